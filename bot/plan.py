@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.intake import Report
 from runners import backends
 from runners.backends.spec import Backend
-from workers.subject import Assignment, Materials, Prepared, Subject, Target
+from workers.contracts.subject import Assignment, Materials, Prepared, Subject, Target
 
 # Runs a model that came with no word about where it fails.
 FALLBACK = "onnxruntime"

@@ -16,7 +16,7 @@ from bot.service import advance, deliveries, erase, events, jobs, orders, replie
 from bot.service.context import this_service
 from bot.service.due import PASSING, TASKS
 from bot.store.tables import Case, Delivery, Job
-from workers import messages
+from workers.contracts import messages
 from workers.settings import fleet_settings
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 
-from workers.messages import BOT_QUEUE
+from workers.contracts.messages import BOT_QUEUE
 
 # Redis answers in milliseconds. A caller that waits longer than this had better leave it to the sweep.
 SOCKET_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 5, "socket_keepalive": True}

@@ -21,12 +21,12 @@ from runners.guest import wire
 from runners.host import Host
 from runners.runner import Runner
 from workers import proof
+from workers.contracts.observation import Finding, Node, Observation, Run, Setting, Tensor
+from workers.contracts.subject import Assignment
 from workers.diagnosis.compare import Tolerance, differences
 from workers.diagnosis.signature import same_error, signature
 from workers.graph.inputs import MAX_ELEMENTS
 from workers.limits.coreml_converters import MAX_RANK, RANK
-from workers.results import Finding, Investigation, Node, Run, Setting, Tensor
-from workers.subject import Assignment
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ def _outputs(reply: Reply) -> Values | None:
 
 def _on_a_mac(
     assignment: Assignment, runner: Runner, description: Description, base: Run, blank: Finding
-) -> Investigation:
+) -> Observation:
     subject, folder = assignment.subject, runner.guest.folder
     given: Values = wire.load(folder / subject.inputs) if subject.inputs else {}
     expected: Values = wire.load(folder / subject.expected) if subject.expected else {}
@@ -122,7 +122,7 @@ def _on_a_mac(
     on_cpu = _outputs(predict(CPU_ONLY)) if suspect and units != CPU_ONLY else None
     wrong, settled = (None, False) if outputs is None else wrong_values(outputs, on_cpu, expected)
     if outputs is not None and not wrong:
-        return Investigation(runs=(replace(run, outcome="passes", values_checked=settled),))
+        return Observation(runs=(replace(run, outcome="passes", values_checked=settled),))
     # Core ML can fail in a sandbox whatever the model.
     if reason := proof.prove(runner.guest.host, runner.backend, runner.version):
         raise NotRun(reason)
@@ -139,10 +139,10 @@ def _on_a_mac(
         same_as_reported=same_error(error, message) if error and not wrong else None,
         notes=(),
     )
-    return Investigation(runs=(replace(run, outcome="fails"),), findings=(finding,), log=reply.log)
+    return Observation(runs=(replace(run, outcome="fails"),), findings=(finding,), log=reply.log)
 
 
-def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Investigation:
+def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     """Raises NotRun."""
     backend, error = backends.find(assignment.target.backend), assignment.claim.error
     reason = f"compiling and predicting {apple.NO_MAC}".replace("needs", "need")
@@ -167,4 +167,4 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
         )
         if assignment.pool == "macos-arm" and apple.is_mac():
             return _on_a_mac(assignment, runner, description, run, limit)
-    return Investigation(runs=(run,), findings=(limit,) * bool(limit.culprit))
+    return Observation(runs=(run,), findings=(limit,) * bool(limit.culprit))

@@ -16,6 +16,8 @@ from msgspec.structs import replace
 
 from runners.backends.spec import Values
 from runners.errors import NotRun
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment, Claim
 from workers.diagnosis.case import Case, imposed_shapes
 from workers.diagnosis.diagnose import Diagnosis, explain
 from workers.diagnosis.examine import Examination, examine_case
@@ -27,8 +29,6 @@ from workers.graph.cut import Cut
 from workers.graph.inputs import SIZES, make_inputs
 from workers.graph.view import free_inputs
 from workers.job import Job, OutOfTime
-from workers.results import Investigation, Run
-from workers.subject import Assignment, Claim
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
 
 @dataclass(frozen=True)
 class Inquiry:
-    investigation: Investigation
+    investigation: Observation
     feeds: Values  # with which the model failed, or passed
     failure: Failure | None = None
     minimal: Cut | None = None
@@ -142,7 +142,7 @@ def _texts(*written: Written) -> dict[str, str]:
     return {each.finding.minimal.script: each.script for each in written if each.finding.minimal}
 
 
-def _with_cures(found: Investigation, whole: Case, written: Written, diagnosis: Diagnosis) -> Investigation:
+def _with_cures(found: Observation, whole: Case, written: Written, diagnosis: Diagnosis) -> Observation:
     from workers.rewrites.search import find_rewrite  # Its rules take a tenth of a second to import.
 
     job, first = whole.job, found.findings[0]
@@ -188,17 +188,17 @@ def inquire(
     if not failure or not (
         asked or (failure.kind == "error" and failure.stage != "run" and not failure.signature.ops)
     ):
-        return Inquiry(Investigation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
+        return Inquiry(Observation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
 
     diagnosis = explain(examined, failure)
     reported = _is_reported(diagnosis.failure, assignment.claim)
     if diagnosis.too_new and not reported:
         raise NotRun(diagnosis.whole_graph)
     if not asked:
-        return Inquiry(Investigation(runs=(run,)), whole.feeds)
+        return Inquiry(Observation(runs=(run,)), whole.feeds)
     written = finding_of(job, diagnosis, len(whole.view.units))
     finding = replace(written.finding, same_as_reported=reported, trials=job.trials - started)
-    found = Investigation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
+    found = Observation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
     if diagnosis.minimal and not diagnosis.unfinished:
         with contextlib.suppress(OutOfTime):
             found = replace(found, runs=(run, *_variants(whole, assignment.pool)))

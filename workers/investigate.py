@@ -14,10 +14,10 @@ from runners.errors import NotRun, SandboxUnavailable
 from runners.guest import wire
 from runners.host import Host
 from workers import limits
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment
 from workers.job import OutOfTime, start_job
 from workers.releases import resolve
-from workers.results import Investigation, Run
-from workers.subject import Assignment
 
 # Modules that import onnx are imported late, once the guests are already importing their own.
 
@@ -32,7 +32,7 @@ def _values(path: Path) -> Values:
         return {name: one.astype(object) if one.dtype.kind == "U" else one for name, one in saved.items()}
 
 
-def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Investigation:
+def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     if assignment.pool == "cpu" and (predicted := limits.predict(assignment, version, folder, host)):
         return predicted
     subject, backend = assignment.subject, backends.find(assignment.target.backend)
@@ -55,7 +55,7 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Inv
             return follow(job, assignment, model, inquiry, others)
 
 
-def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Investigation:
+def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     if assignment.prove:
         from workers.releases.trust import distrust
 
@@ -72,7 +72,7 @@ def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Inves
     return _onnx(assignment, version, folder, host)
 
 
-def investigate(assignment: Assignment, folder: Path, host: Host) -> Investigation:
+def investigate(assignment: Assignment, folder: Path, host: Host) -> Observation:
     """Raises NotRun only if no release could be chosen, or there is no sandbox."""
     backend, started = backends.find(assignment.target.backend), time.monotonic()
     release = resolve(host, backend, assignment.target.version, assignment.exact)
@@ -89,6 +89,6 @@ def investigate(assignment: Assignment, folder: Path, host: Host) -> Investigati
             outcome="not-run",
             reason=reason,
         )
-        found = Investigation(runs=(run,))
+        found = Observation(runs=(run,))
     first = replace(found.runs[0], asked=assignment.asked, stated_version=release.stated)
     return replace(found, runs=(first, *found.runs[1:]))

@@ -24,8 +24,8 @@ import msgspec
 
 from runners import backends, errors
 from runners.host import Host, Limits
-from workers.results import Investigation, Run
-from workers.subject import Assignment, Materials, Prepared
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment, Materials, Prepared
 
 log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
@@ -127,14 +127,14 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
 
 def investigate(
     assignment: Assignment, folder: Path, host: Host, spares: list[Child] | None = None
-) -> Investigation:
+) -> Observation:
     """Raises only SandboxUnavailable, UnknownBackend, and UnknownRelease for an exact assignment."""
     target = assignment.target
     backends.find(target.backend)
     request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
     try:
         child = spares.pop() if spares else _start()
-        investigation, progress = _run(child, request, Investigation, assignment.seconds)
+        investigation, progress = _run(child, request, Observation, assignment.seconds)
     except errors.NotRun as error:
         if isinstance(error, errors.SandboxUnavailable) or (
             assignment.exact and isinstance(error, errors.UnknownRelease)
@@ -148,7 +148,7 @@ def investigate(
             reason=str(error),
             asked=assignment.asked,
         )
-        return Investigation(runs=(run,))
+        return Observation(runs=(run,))
     return msgspec.structs.replace(investigation, log="\n".join([*progress, investigation.log]).strip())
 
 

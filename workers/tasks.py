@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from runners.errors import NotRun, UnknownBackend
 from runners.host import Host
 from workers import steps
+from workers.contracts.messages import BadMessage, NewerMessage, Order, Reply, decode
 from workers.files import MissingFile, NoRoom, need_room
 from workers.fleet import UNREACHABLE
 from workers.fleet.lease import Lease
 from workers.fleet.member import Interrupted, Member
 from workers.fleet.proofs import Proofs
 from workers.logs import redact
-from workers.messages import BadMessage, NewerMessage, Order, Reply, decode
 
 log = logging.getLogger(__name__)
 

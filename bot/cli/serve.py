@@ -23,8 +23,8 @@ from bot.settings import Settings, load
 from bot.store.database import connect
 from runners import backends
 from runners.host import this_host
+from workers.contracts.messages import BOT_QUEUE
 from workers.logs import start_logging
-from workers.messages import BOT_QUEUE
 
 log = logging.getLogger(__name__)
 

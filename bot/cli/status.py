@@ -11,7 +11,7 @@ from bot.hosting.start import adopt_settings, join
 from bot.hosting.survey import Survey, survey
 from bot.store.database import connect
 from runners.host import GIB
-from workers.messages import Presence
+from workers.contracts.messages import Presence
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

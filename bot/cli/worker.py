@@ -11,8 +11,8 @@ from bot.hosting import crew
 from bot.hosting.children import exit_on_signals, running
 from bot.hosting.start import join, open_bot, refusing
 from runners.backends import POOLS
+from workers.contracts.messages import BOT_QUEUE
 from workers.logs import start_logging
-from workers.messages import BOT_QUEUE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

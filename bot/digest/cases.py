@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct
 
 from runners.environments.builds import LABELLED
+from workers.contracts.observation import Finding
 from workers.releases.versions import ordinal
-from workers.results import Finding
 
 Model = Literal["minimal", "original"]
 Outcome = Literal["fails", "passes"]

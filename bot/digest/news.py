@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from bot.digest.cases import Stored, build_name
-from workers.results import Finding
+from workers.contracts.observation import Finding
 
 
 class Change(Struct, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from bot.digest.news import Reported
 from bot.service import results
 from bot.store.tables import Case, History, Job, Order
 from runners import backends
-from workers.subject import Assignment, Claim, Subject
+from workers.contracts.subject import Assignment, Claim, Subject
 
 PURPOSE = "digest"
 

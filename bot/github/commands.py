@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 from bot import plan
-from workers.subject import Target
+from workers.contracts.subject import Target
 
 USAGE = """\
 | Command | What it does |

@@ -7,9 +7,9 @@ import gc
 from celery.beat import EmbeddedService, Scheduler
 
 from bot.tasks import SCHEDULE
+from workers.contracts.messages import BOT_QUEUE
 from workers.fleet import Fleet
 from workers.fleet.member import Member
-from workers.messages import BOT_QUEUE
 
 # Its tasks wait on GitHub and on downloads, so there are more threads than cores.
 THREADS = 8

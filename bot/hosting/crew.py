@@ -13,7 +13,7 @@ import psutil
 
 from bot.hosting.children import Child
 from runners.host import GIB
-from workers.messages import BOT_QUEUE
+from workers.contracts.messages import BOT_QUEUE
 
 # PG* are libpq's own settings.
 _BOTS_ONLY = re.compile(r"WHICHOP_(GITHUB_|WEBHOOK_|DATABASE_).*|PG[A-Z]+|(GH|GITHUB)_\w*TOKEN")

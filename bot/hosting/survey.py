@@ -11,9 +11,9 @@ from sqlalchemy import Engine, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.tables import Case, Delivery, Job, Order
+from workers.contracts.messages import BOT_QUEUE, Presence
 from workers.files import free_disk
 from workers.fleet import UNREACHABLE, Fleet, keys
-from workers.messages import BOT_QUEUE, Presence
 
 
 class Survey(Struct, frozen=True, kw_only=True):

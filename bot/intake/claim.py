@@ -10,7 +10,7 @@ from bot.intake.backends import Clues, Failing
 from bot.intake.fields import answer
 from bot.intake.report import Topic
 from bot.intake.wording import Clause
-from workers.subject import Claim
+from workers.contracts.subject import Claim
 
 Complaint = Literal["error", "crash", "hang", "mismatch", "speed"]
 _Name = TypeVar("_Name")

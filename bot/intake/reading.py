@@ -22,7 +22,7 @@ from bot.intake.tensors import pasted_inputs
 from bot.intake.text import clean, posts
 from bot.intake.versions import versions_of
 from bot.intake.wording import clauses_of
-from workers.subject import Script, Target
+from workers.contracts.subject import Script, Target
 
 # Sixteen of GitHub's largest bodies. What a longer thread holds after that is not read.
 MOST_CHARACTERS = 1 << 20

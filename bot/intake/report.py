@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from workers.subject import Claim, Script, Target
+from workers.contracts.subject import Claim, Script, Target
 
 Topic = Literal["bug", "feature", "question", "build"]
 LinkKind = Literal["file", "repository", "gist", "hub", "drive", "share"]

@@ -14,8 +14,8 @@ from bot.intake import python
 from bot.intake.blocks import Block
 from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
+from workers.contracts.subject import Script
 from workers.materials.unpack import quoted
-from workers.subject import Script
 
 # Code that is introduced like this is not the repro.
 _ASIDE = re.compile(

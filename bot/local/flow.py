@@ -20,7 +20,7 @@ from runners.backends.spec import Backend
 from runners.errors import NotRun
 from runners.host import GIB, Host
 from workers import steps
-from workers.subject import Assignment, Materials, Prepared
+from workers.contracts.subject import Assignment, Materials, Prepared
 
 log = logging.getLogger(__name__)
 

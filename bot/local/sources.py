@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from bot import intake
 from bot.cli.errors import BadInput
 from bot.local.issue import ADDRESS, read_issue
+from workers.contracts.subject import Script
 from workers.materials.kinds import Kind, kind_of
-from workers.subject import Script
 
 Role = Literal["report", "text", "page", "script", "file"]
 

@@ -18,9 +18,9 @@ from bot.service.due import attempt, later_if_missing, make_due
 from bot.settings import MIB
 from bot.store.tables import Case, Job
 from bot.summary import Result, worth_posting
+from workers.contracts.messages import Reply
+from workers.contracts.observation import Finding
 from workers.files.errors import MissingFile
-from workers.messages import Reply
-from workers.results import Finding
 
 log = logging.getLogger(__name__)
 

@@ -24,9 +24,9 @@ from bot.settings import MIB
 from bot.store.locks import hold
 from bot.store.tables import Case, Job, Unfetched
 from bot.summary import merge, worth_posting
+from workers.contracts.messages import new_token
+from workers.contracts.subject import Prepared
 from workers.files.disk import need_room
-from workers.messages import new_token
-from workers.subject import Prepared
 
 log = logging.getLogger(__name__)
 

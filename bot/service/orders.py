@@ -17,9 +17,9 @@ from bot.service.results import no_worker
 from bot.store.locks import hold
 from bot.store.tables import Case, Job, Order
 from runners import backends
-from workers import messages
+from workers.contracts import messages
+from workers.contracts.subject import Assignment, Materials
 from workers.fleet import UNREACHABLE
-from workers.subject import Assignment, Materials
 
 # Nobody waits for these, so they never stand in a queue before a new report.
 BACKGROUND = ("bisect", "digest")

@@ -13,8 +13,8 @@ from bot.service.context import Service
 from bot.service.due import TASKS
 from bot.store.tables import Case, History, Order
 from runners import backends
-from workers.messages import Reply
-from workers.results import Finding, Run
+from workers.contracts.messages import Reply
+from workers.contracts.observation import Finding, Run
 
 
 def make_case_due(service: Service, session: Session, case_id: int) -> None:

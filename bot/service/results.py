@@ -14,9 +14,9 @@ from bot.settings import Settings
 from bot.store.tables import Case, Job, Order, Repository
 from bot.summary import Attempt, Result
 from bot.summary.text import plain
-from workers.messages import Manifest
-from workers.results import Finding, Investigation, Minimal
-from workers.subject import Assignment, Prepared, Target
+from workers.contracts.messages import Manifest
+from workers.contracts.observation import Finding, Minimal, Observation
+from workers.contracts.subject import Assignment, Prepared, Target
 
 # Enough to mend a file in one go, and short enough for the room that a comment leaves.
 _MOST_MISTAKES = 3
@@ -82,7 +82,7 @@ def _absent_pools(job: Job, attempts: list[Attempt]) -> list[Attempt]:
     ]
 
 
-def _gist(found: Investigation) -> list[str]:
+def _gist(found: Observation) -> list[str]:
     return [run.outcome for run in found.runs[:1]] + [finding.signature for finding in found.findings[:1]]
 
 

@@ -13,7 +13,7 @@ from bot.service.context import Service
 from bot.service.due import PASSING, TASKS
 from bot.store.locks import hold
 from bot.store.tables import Case, Delivery, Job, Repository, Usage
-from workers.messages import BOT_QUEUE
+from workers.contracts.messages import BOT_QUEUE
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from bot.github.configuration import Configuration
 from bot.github.payloads import Event
 from bot.intake import Report
 from bot.store.columns import Json, Words
-from workers import messages
-from workers.results import Finding
-from workers.subject import Materials, Target
+from workers.contracts import messages
+from workers.contracts.observation import Finding
+from workers.contracts.subject import Materials, Target
 
 
 class Unfetched(Struct, frozen=True):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from runners.backends.spec import Backend
-from workers.results import Run
-from workers.subject import Assignment, Claim
+from workers.contracts.observation import Run
+from workers.contracts.subject import Assignment, Claim
 
 PHONES = {"ios": "iOS", "android": "Android"}
 # Core ML's words for the stages after conversion, which only a Mac reaches.

@@ -10,7 +10,7 @@ from bot.summary.merge import STILL_RUNNING
 from bot.summary.phrases import device, failure, release, run_title
 from bot.summary.result import Result
 from bot.summary.text import code, counted, prose, sentence, table
-from workers.results import Finding, Run
+from workers.contracts.observation import Finding, Run
 
 # GitHub refuses a body over 65,536 characters. The rest is room for the marker and a reply above it.
 LIMIT = 60_000

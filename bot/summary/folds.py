@@ -8,7 +8,7 @@ from bot.summary.phrases import node_name, release, run_title, typed
 from bot.summary.picture import picture
 from bot.summary.result import Result
 from bot.summary.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
-from workers.results import Finding, Node, Rewrite, Run, Tensor
+from workers.contracts.observation import Finding, Node, Rewrite, Run, Tensor
 
 # A file's name as Markdown: a link, where it can be downloaded.
 Link = Callable[[str], str]

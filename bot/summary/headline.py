@@ -7,7 +7,7 @@ from collections.abc import Callable
 from bot.summary.phrases import COMMIT, device, failure, history, release, title
 from bot.summary.result import Result, Verdict
 from bot.summary.text import code, counted, listed, plain, prose, sentence
-from workers.results import Finding, Rewrite, Run
+from workers.contracts.observation import Finding, Rewrite, Run
 
 
 def headline(result: Result) -> str:

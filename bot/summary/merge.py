@@ -13,8 +13,8 @@ from bot.summary.answers import beyond_reach, unanswered
 from bot.summary.files import with_names
 from bot.summary.result import Result, Verdict
 from runners import backends
-from workers.results import Finding, Investigation, Run
-from workers.subject import Assignment, Claim, Prepared
+from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.subject import Assignment, Claim, Prepared
 
 STILL_RUNNING = "still running"
 # A model that stops at one of these gives no values at all.
@@ -26,7 +26,7 @@ class Attempt(Struct, frozen=True):
     """An assignment and what became of it. With neither an investigation nor a reason, it is under way."""
 
     assignment: Assignment
-    investigation: Investigation | None = None
+    investigation: Observation | None = None
     reason: str | None = None  # why it will not run
 
 
@@ -95,12 +95,12 @@ def merge(
     )
 
 
-def _investigation(attempt: Attempt) -> Investigation:
+def _investigation(attempt: Attempt) -> Observation:
     if attempt.investigation and attempt.investigation.runs:
         found = attempt.investigation
         if attempt.assignment.asked:
             return _beside_claim(found, attempt.assignment.claim)
-        return Investigation(runs=tuple(replace(run, asked=False) for run in found.runs))
+        return Observation(runs=tuple(replace(run, asked=False) for run in found.runs))
     assignment = attempt.assignment
     run = Run(
         backend=assignment.target.backend,
@@ -110,10 +110,10 @@ def _investigation(attempt: Attempt) -> Investigation:
         reason=attempt.reason or ("the worker reported nothing" if attempt.investigation else STILL_RUNNING),
         asked=assignment.asked,
     )
-    return Investigation(runs=(run,))
+    return Observation(runs=(run,))
 
 
-def _beside_claim(found: Investigation, claim: Claim) -> Investigation:
+def _beside_claim(found: Observation, claim: Claim) -> Observation:
     """With no pasted error to compare, a complaint of wrong values still tells another failure apart."""
     first = next(iter(found.findings), None)
     if not first or claim.complaint != "mismatch" or first.same_as_reported is not None:
@@ -178,7 +178,7 @@ def _without_placeholders(pools: list[Attempt]) -> list[Attempt]:
     if not predictions:
         notes = [note for one in earlier if one not in shown for note in _run(one).notes]
         if notes and _run(real).outcome == "not-run":
-            real = replace(real, investigation=Investigation(runs=(replace(_run(real), notes=tuple(notes)),)))
+            real = replace(real, investigation=Observation(runs=(replace(_run(real), notes=tuple(notes)),)))
         return [*shown, real]
     predicted = replace(_investigation(predictions[0]), runs=_investigation(real).runs)
     return [*shown, replace(predictions[0], investigation=predicted)]

@@ -7,7 +7,7 @@ from collections import Counter
 
 from bot.summary.text import code, listed, plain, prose
 from runners import backends
-from workers.results import Finding, Node, Run, Tensor
+from workers.contracts.observation import Finding, Node, Run, Tensor
 
 FAILS = {
     "error": ("fails", "fail"),

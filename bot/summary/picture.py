@@ -6,7 +6,7 @@ import re
 
 from bot.summary.phrases import typed
 from bot.summary.text import block, clipped
-from workers.results import Finding, Tensor
+from workers.contracts.observation import Finding, Tensor
 
 # GitHub shrinks a picture to the comment's width, and past this its labels cannot be read.
 MOST_NODES = 10

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from workers.results import Finding, Rewrite, Run
+from workers.contracts.observation import Finding, Rewrite, Run
 
 Verdict = Literal["invalid-model", "reproduced", "predicted", "not-reproduced", "needs-info", "not-run"]
 

@@ -5,7 +5,7 @@ import pytest
 from bot import plan
 from bot.intake import Report
 from tests.support.results import MODEL
-from workers.subject import Prepared, Subject, Target
+from workers.contracts.subject import Prepared, Subject, Target
 
 SCRIPT = Subject(kind="script", path="prepared/repro.py", name="repro.py")
 PACKAGE = Subject(kind="coreml", path="prepared/m.mlpackage", name="m.mlpackage")

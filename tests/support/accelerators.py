@@ -14,7 +14,7 @@ from runners.errors import NotRun
 from runners.host import this_host
 from runners.runner import Runner
 from workers import steps
-from workers.subject import Assignment, Claim, Subject, Target
+from workers.contracts.subject import Assignment, Claim, Subject, Target
 
 
 def parsed(text, opset=17):

@@ -28,10 +28,10 @@ from bot.store.tables import Base, Delivery
 from tests.support import results
 from tests.support.github import FakeGitHub
 from tests.support.waiting import wait_for
-from workers import messages
+from workers.contracts import messages
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Prepared
 from workers.fleet import Fleet
-from workers.results import Investigation, Run
-from workers.subject import Prepared
 
 
 def report(shape="1, 6, 8, 8", more=""):
@@ -59,7 +59,7 @@ def fails(assignment, **changes):
 def passes(assignment):
     version = assignment.target.version or "1.0"
     run = Run(backend=assignment.target.backend, version=version, pool=assignment.pool, outcome="passes")
-    return Investigation(runs=(run,))
+    return Observation(runs=(run,))
 
 
 def usual(assignment):

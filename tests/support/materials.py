@@ -10,8 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from runners.guest import wire
 from runners.host import this_host
+from workers.contracts.subject import Materials, Script
 from workers.materials.prepare import prepare
-from workers.subject import Materials, Script
 
 
 def model_bytes(op="Relu", **inputs):

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from bot.intake import Report
 from bot.summary import Attempt, merge
 from runners import backends
-from workers.results import Finding, Investigation, Minimal, Node, Rewrite, Run, Tensor
-from workers.subject import Assignment, Claim, Prepared, Subject, Target
+from workers.contracts.observation import Finding, Minimal, Node, Observation, Rewrite, Run, Tensor
+from workers.contracts.subject import Assignment, Claim, Prepared, Subject, Target
 
 MODEL = Subject(kind="onnx", path="files/net.onnx", name="net.onnx")
 PRELU = Node(
@@ -53,7 +53,7 @@ def attempt(backend, outcome, *findings, pool=None, claim=None, subject=MODEL, a
     rewrite = run.pop("rewrite", None)
     first = Run(backend=backend, version="0.26.0", pool=pool, outcome=outcome, **run)
     texts = {"out/a/r.py": "print('repro')", "out/a/w.py": "print('rewrite')"}
-    found = Investigation(runs=(first, *more), findings=findings, rewrite=rewrite, texts=texts)
+    found = Observation(runs=(first, *more), findings=findings, rewrite=rewrite, texts=texts)
     return Attempt(assignment, found)
 
 

@@ -6,9 +6,9 @@ import pytest
 from runners.errors import NotRun
 from runners.guest.coreml import COMPILE_WARNING, compiling
 from tests.support.accelerators import investigated, package
+from workers.contracts.observation import Tensor
+from workers.contracts.subject import Subject
 from workers.coreml import made_up, wrong_values
-from workers.results import Tensor
-from workers.subject import Subject
 
 
 def test_a_package_with_too_high_a_rank_is_predicted_to_fail(tmp_path):

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from tests.support.servers import free_ports, s3_server
+from workers.contracts.messages import BadMessage, Blob, new_token
 from workers.files import MissingFile, NoRoom, StoreUnavailable, free_disk, open_store
 from workers.files import store as store_module
-from workers.messages import BadMessage, Blob, new_token
 from workers.settings import DAY, FleetSettings
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from workers.messages import BadMessage, NewerMessage, Order, Reply, decode, encode
-from workers.subject import Assignment, Subject, Target
+from workers.contracts.messages import BadMessage, NewerMessage, Order, Reply, decode, encode
+from workers.contracts.subject import Assignment, Subject, Target
 
 # As the first release wrote it. While VERSION is 1, this must stay readable.
 FIRST_ORDER = {

@@ -7,7 +7,7 @@ import msgspec
 
 from runners.host import Limits
 from workers import steps
-from workers.subject import Materials
+from workers.contracts.subject import Materials
 
 
 def test_a_child_whose_worker_is_gone_leaves_without_a_traceback(tmp_path):

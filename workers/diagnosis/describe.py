@@ -10,9 +10,9 @@ import onnx
 from onnx import helper
 
 from runners.guest import graphs
+from workers.contracts.observation import Node, Tensor
 from workers.graph.cut import Trace
 from workers.graph.inputs import is_fixed
-from workers.results import Node, Tensor
 
 MOST_NEIGHBOURS = 6
 MAX_ATTRIBUTE = 60

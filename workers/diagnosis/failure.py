@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from runners.backends.spec import Options
 from runners.outcome import Outcome
+from workers.contracts.observation import Kind
 from workers.diagnosis.case import Case
 from workers.diagnosis.signature import Signature, signature_of
 from workers.graph.cut import Cut
 from workers.graph.view import View
 from workers.job import Job
-from workers.results import Kind
 
 # What a job calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")

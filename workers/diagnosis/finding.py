@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from workers.contracts.observation import Finding
 from workers.diagnosis import repro
 from workers.diagnosis.describe import describe, neighbours
 from workers.diagnosis.diagnose import Diagnosis
@@ -19,7 +20,6 @@ from workers.graph.cut import Cut
 from workers.graph.files import self_contained
 from workers.graph.view import identity
 from workers.job import Job, OutOfTime
-from workers.results import Finding
 
 log = logging.getLogger(__name__)
 

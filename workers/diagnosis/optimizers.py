@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 
 from runners.backends.spec import Options
 from runners.errors import NotRun
+from workers.contracts.observation import Setting
 from workers.diagnosis.case import Case
 from workers.diagnosis.examine import Examination, examine_case
 from workers.diagnosis.failure import Failure, passes
 from workers.diagnosis.search import each_enough
 from workers.graph.cut import Cut
 from workers.job import Job
-from workers.results import Setting
 
 # A rule, the pass that sets the scene for it, and perhaps one more.
 MOST_NAMED = 3

@@ -12,6 +12,7 @@ import numpy as np
 from runners.backends.spec import Values
 from runners.outcome import Outcome
 from runners.runner import outcome_of
+from workers.contracts.observation import Minimal
 from workers.diagnosis.case import Case
 from workers.diagnosis.failure import Failure
 from workers.diagnosis.signature import MEMORY_SIGNALS
@@ -19,7 +20,6 @@ from workers.graph import shrink, source
 from workers.graph.cut import Cut
 from workers.graph.view import View
 from workers.job import Job
-from workers.results import Minimal
 
 # A repro holds its model and inputs, and beyond this is no longer something to hand to a person.
 MAX_BYTES = 32 << 20

@@ -14,11 +14,11 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from workers.contracts.messages import Blob, Manifest, Token, check_manifest
 from workers.files.disk import need_room
 from workers.files.errors import MissingFile
 from workers.files.folder import Folder
 from workers.files.storage import Storage
-from workers.messages import Blob, Manifest, Token, check_manifest
 from workers.settings import FleetSettings
 
 # Files are stored a moment before the database names them, so the quota never takes the newest.

@@ -17,9 +17,18 @@ from redis.retry import Retry
 
 from runners.backends import POOLS
 from workers.app import SOCKET_OPTIONS, make_app, verified
+from workers.contracts.messages import (
+    BOT_QUEUE,
+    ORDER_TASK,
+    BadMessage,
+    Order,
+    Presence,
+    Reply,
+    decode,
+    encode,
+)
 from workers.files import open_store
 from workers.fleet import keys
-from workers.messages import BOT_QUEUE, ORDER_TASK, BadMessage, Order, Presence, Reply, decode, encode
 from workers.settings import FleetSettings, fleet_settings
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 
+from workers.contracts.messages import REPLY_TASK, Reply, encode
 from workers.fleet import keys
 from workers.fleet.client import UNREACHABLE, Fleet
-from workers.messages import REPLY_TASK, Reply, encode
 
 # Each script is given the keys: lease, starts, reply, cancelled; and the arguments: worker, lease in
 # milliseconds, seconds to remember.

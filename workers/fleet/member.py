@@ -14,11 +14,11 @@ from importlib.metadata import version
 
 from celery.worker import state
 
+from workers.contracts.messages import Presence
 from workers.files import free_disk
 from workers.fleet.client import UNREACHABLE, Fleet
 from workers.fleet.lease import Lease
 from workers.fleet.proofs import Proofs
-from workers.messages import Presence
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from runners.host import Host
+from workers.contracts.messages import ORDER_TASK
 from workers.fleet.client import Fleet
 from workers.fleet.member import Member
 from workers.fleet.proofs import Proofs
-from workers.messages import ORDER_TASK
 from workers.tasks import Bench, carry_out
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from runners import backends
 from runners.host import Host
-from workers.results import Investigation
-from workers.subject import Assignment
+from workers.contracts.observation import Observation
+from workers.contracts.subject import Assignment
 
 
-def predict(assignment: Assignment, version: str, folder: Path, host: Host) -> Investigation | None:
+def predict(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation | None:
     """None for a backend that has no static limits. Raises NotRun and OutOfTime."""
     if not backends.find(assignment.target.backend).static:
         return None

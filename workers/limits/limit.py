@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from workers.results import Kind
+from workers.contracts.observation import Kind
 
 Release = tuple[int, int]
 

@@ -17,6 +17,8 @@ from runners.devices import apple
 from runners.errors import NotInstallable, NotRun
 from runners.guest import wire
 from runners.host import Host
+from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.subject import Assignment
 from workers.diagnosis.describe import describe, neighbours
 from workers.diagnosis.diagnose import diagnose
 from workers.graph import files
@@ -28,8 +30,6 @@ from workers.limits import relevance
 from workers.limits.limit import Breach, Survey
 from workers.limits.platforms import PLATFORMS, Reported
 from workers.limits.typed import Typed
-from workers.results import Finding, Investigation, Run
-from workers.subject import Assignment
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def _faulty(reported: Reported, model: onnx.ModelProto) -> list[str]:
     return names or [identity(node) for node in whole.nodes]
 
 
-def _with_a_rewrite(reported: Reported, found: Investigation) -> Investigation:
+def _with_a_rewrite(reported: Reported, found: Observation) -> Observation:
     from workers.rewrites.search import find_static_rewrite  # Its rules take a while to import.
 
     log.info("Looking for a rewrite")
@@ -117,7 +117,7 @@ def _why_not_run(reported: Reported) -> str:
     return f"{'it converts, and compiling ' * reported.converts}it {apple.NO_MAC}"
 
 
-def _surveyed(assignment: Assignment, reported: Reported) -> Investigation:
+def _surveyed(assignment: Assignment, reported: Reported) -> Observation:
     job, claim = reported.job, assignment.claim
     view, survey = PLATFORMS[job.backend.name](reported, reported.model)
     run = Run(
@@ -129,11 +129,11 @@ def _surveyed(assignment: Assignment, reported: Reported) -> Investigation:
     )
     if not (answers := relevance.answers(survey, claim)):
         clear = "The model breaks none of the fatal limits that whichop knows."
-        return Investigation(runs=(replace(run, notes=(clear, *survey.notes)),))
+        return Observation(runs=(replace(run, notes=(clear, *survey.notes)),))
     # Without the reporter's inputs, shapes are those that the platform sees: an open one is often the fault.
     trace = Trace(View(reported.model), reported.values(reported.model), view.types, ())
     first, *rest = (_finding(reported, view, trace, breaches) for breaches in answers)
-    return Investigation(runs=(run,), findings=(_in_context(first, survey, claim.error), *rest))
+    return Observation(runs=(run,), findings=(_in_context(first, survey, claim.error), *rest))
 
 
 def _in_context(finding: Finding, survey: Survey, error: str | None) -> Finding:
@@ -160,7 +160,7 @@ def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> 
         yield Reported(job, started, files.load(path), given, assignment.claim.error)
 
 
-def predicted(assignment: Assignment, version: str, folder: Path, host: Host) -> Investigation:
+def predicted(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     """Raises NotRun and OutOfTime."""
     with _started(assignment, version, folder, host) as reported:
         if _conversion_fails(reported, reported.model):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from workers.contracts.subject import Claim
 from workers.limits.limit import Breach, Survey
-from workers.subject import Claim
 
 # onnxruntime's log lines below the level of an error.
 CHATTER = re.compile(r"\[[WIV]:onnxruntime|\b(WARN|INFO)\b")

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from runners.errors import NotInstallable
+from workers.contracts.subject import Materials, Subject
 from workers.materials.inventory import Inventory, Item
 from workers.materials.models import likeliest_first, whole_model
 from workers.materials.outline import Outline
 from workers.materials.sandboxed import Sandboxed
 from workers.materials.unpack import Refused, quoted
-from workers.subject import Materials, Subject
 
 # Each is investigated in turn. A report compares two models, rarely three.
 MOST_SUBJECTS = 4

@@ -15,6 +15,7 @@ from runners.backends.spec import Backend
 from runners.errors import NotInstallable
 from runners.guest import graphs
 from runners.host import Host
+from workers.contracts.subject import Claim, Materials, Prepared, Subject
 from workers.diagnosis.signature import same_error
 from workers.materials.attached import MOST_SUBJECTS, Attached
 from workers.materials.inventory import Item
@@ -28,7 +29,6 @@ from workers.scripts.kept import Kept, keep
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Handoff, Record
 from workers.scripts.verdict import Fails, Unsettled, Verdict, cut_off, judge, unfinished
-from workers.subject import Claim, Materials, Prepared, Subject
 
 _LEVELS = ("disable", "basic", "extended", "layout", "all")
 _INEXACT = "The script also applies passes of its own or with arguments, which the trials leave out."

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
+from workers.contracts.subject import Materials, Prepared, Subject
 from workers.materials.attached import MOST_SUBJECTS, Attached
 from workers.materials.inventory import take_inventory
 from workers.materials.sandboxed import Sandboxed
-from workers.subject import Materials, Prepared, Subject
 
 
 def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:

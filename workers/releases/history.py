@@ -16,11 +16,11 @@ from runners.backends.spec import Backend
 from runners.environments.releases import releases
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
+from workers.contracts.observation import Finding, Observation, Releases, Run
+from workers.contracts.subject import Assignment
 from workers.job import OutOfTime
 from workers.releases.search import Edge, State, Test, edge, steady
 from workers.releases.versions import nearest, ordinal
-from workers.results import Finding, Investigation, Releases, Run
-from workers.subject import Assignment
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +36,12 @@ MOST_FOR_EVERY = 8
 
 def follow_with(
     assignment: Assignment,
-    investigation: Investigation,
+    investigation: Observation,
     host: Host,
     deadline: float,
     whole: Try,
     minimal: Try | None = None,
-) -> Investigation:
+) -> Observation:
     """Adds the newest release's run and, with `assignment.bisect`, the first finding's edges."""
     first, *others = investigation.runs
     if not (assignment.newest or assignment.bisect) or first.outcome == "not-run" or first.version is None:

@@ -12,14 +12,14 @@ from runners.environments.python import is_cached
 from runners.environments.releases import releases
 from runners.errors import NotRun
 from runners.runner import Runner
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment
 from workers.diagnosis.case import Case
 from workers.diagnosis.examine import Examination, examine_case
 from workers.inquiry import Inquiry, run_of
 from workers.job import Job
 from workers.releases.history import follow_with
 from workers.releases.search import State
-from workers.results import Investigation, Run
-from workers.subject import Assignment
 
 # Writing outside a buffer kills one release and only spoils the values of another.
 MEMORY_FAULTS = frozenset({"crash", "mismatch"})
@@ -75,7 +75,7 @@ class Others:
 
 def follow(
     job: Job, assignment: Assignment, model: onnx.ModelProto, inquiry: Inquiry, others: Others
-) -> Investigation:
+) -> Observation:
     """The job's own backend is closed first, since a device takes one at a time."""
     first = inquiry.investigation.runs[0]
     job.runner.__exit__()

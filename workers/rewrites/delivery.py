@@ -12,9 +12,9 @@ from onnx import numpy_helper
 
 from runners.errors import NotRun
 from runners.guest import graphs
+from workers.contracts.observation import Rewrite
 from workers.graph.files import is_external
 from workers.job import Job
-from workers.results import Rewrite
 from workers.rewrites.drafts import Draft, hand_over
 from workers.rewrites.probes import is_float
 from workers.rewrites.script import assemble

@@ -14,11 +14,11 @@ from runners.backends.spec import Values
 from runners.errors import NotRun
 from runners.guest import graphs
 from runners.outcome import Outcome
+from workers.contracts.observation import Rewrite
 from workers.diagnosis.diagnose import Diagnosis, diagnose
 from workers.diagnosis.signature import signature_of
 from workers.graph.view import View, identity
 from workers.job import Job, OutOfTime
-from workers.results import Rewrite
 from workers.rewrites import places
 from workers.rewrites.catalogue import FAMILIES, catalogue
 from workers.rewrites.delivery import deliver

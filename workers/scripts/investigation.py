@@ -13,16 +13,16 @@ from runners import backends
 from runners.backends.spec import Backend
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
+from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.subject import Assignment
 from workers.diagnosis.signature import same_error, signature
 from workers.releases.search import State
-from workers.results import Finding, Investigation, Run
 from workers.scripts.execution import execute
 from workers.scripts.kept import Kept, kept_for
 from workers.scripts.packages import without_library_versions
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Record
 from workers.scripts.verdict import Fails, Passes, Unsettled, Verdict, judge
-from workers.subject import Assignment
 
 
 @dataclass(frozen=True)
@@ -78,17 +78,17 @@ class _Script:
         return replace(run, outcome="fails", stage=verdict.stage)
 
 
-def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Investigation:
+def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     backend, folder = backends.find(assignment.target.backend), folder.absolute()
     kept = kept_for(folder / assignment.subject.path)
     script = _Script(assignment, backend, kept, folder, host, time.monotonic() + assignment.seconds)
     if backends.find(kept.backend).family != backend.family:
         unused = Unsettled(f"the script does not use {backend.title}")
-        return Investigation(runs=(script.run(version, unused, Record()),))
+        return Observation(runs=(script.run(version, unused, Record()),))
     verdict, record = script.on(version)
     failure = verdict if isinstance(verdict, Fails) else None
     findings = (_finding(failure, backend, version),) if failure and assignment.asked else ()
-    found = Investigation(runs=(script.run(version, verdict, record),), findings=findings, log=record.log)
+    found = Observation(runs=(script.run(version, verdict, record),), findings=findings, log=record.log)
 
     def attempt(other: str) -> tuple[State, Run]:
         there, record = script.on(other)

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from workers.contracts.subject import Materials, Script
 from workers.materials.inventory import Inventory, Item
-from workers.subject import Materials, Script
 
 # An export script and a run script, and perhaps a later correction of one.
 MOST_SCRIPTS = 4

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runners.outcome import Status
-from workers.results import Node
+from workers.contracts.observation import Node
 
 # Why an exception is no backend's bug. A comparison is the script's own check of values.
 Cause = Literal[

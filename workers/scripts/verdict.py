@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass
 
 from runners.guest.capture import CUT_OFF
+from workers.contracts.observation import Kind, Node
+from workers.contracts.subject import Claim
 from workers.diagnosis.signature import same_error
 from workers.materials.unpack import quoted
-from workers.results import Kind, Node
 from workers.scripts import packages
 from workers.scripts.record import Failure, Record
-from workers.subject import Claim
 
 _OWN_CHECK = "This rests on the script's own comparison, which nothing here could check."
 _ROUNDING = "The script's comparison fails by no more than rounding."

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from bot import cli
 from bot.store.tables import Job, Order, Usage
 from tests.support.desk import fails, passes, report, usual
-from workers.results import Releases
+from workers.contracts.observation import Releases
 
 
 def test_a_label_trigger_waits_for_its_label_and_runs_once(desk, repository):

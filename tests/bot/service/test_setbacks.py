@@ -10,7 +10,7 @@ from bot.service import jobs, results
 from bot.service.due import MOST_CRASHES
 from bot.store.tables import Case, Delivery, History, Job, Order
 from tests.support.desk import fails, passes, report
-from workers import messages
+from workers.contracts import messages
 
 
 def answered_once(issue):

@@ -13,8 +13,8 @@ from bot.summary import comment, merge
 from bot.summary.comment import LIMIT
 from bot.summary.text import BREAK, plain
 from tests.support.results import MINIMAL, PRELU, REWRITE, attempt, finding, merged
-from workers.results import Node, Releases, Run, Setting, Tensor
-from workers.subject import Prepared, Subject, Target
+from workers.contracts.observation import Node, Releases, Run, Setting, Tensor
+from workers.contracts.subject import Prepared, Subject, Target
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 NEWEST = Run(backend="tvm", version="0.27.0", pool="cpu", outcome="passes", newest=True)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bot.intake import Link, Report
 from bot.summary import Result, comment, merge, result_json, worth_posting
 from tests.support.results import MINIMAL, MODEL, REWRITE, attempt, finding, merged
-from workers.subject import Claim, Prepared, Subject, Target
+from workers.contracts.subject import Claim, Prepared, Subject, Target
 
 COREML = "onnxruntime-coreml"
 

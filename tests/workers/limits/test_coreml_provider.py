@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.accelerators import UNKNOWN_RANK, parsed
+from workers.contracts.subject import Claim
 from workers.limits import coreml_ops, relevance
 from workers.limits.coreml_ops import NETWORK, PROGRAM
 from workers.limits.coreml_provider import Setup, survey
 from workers.limits.partitions import partitions
 from workers.limits.typed import Typed
-from workers.subject import Claim
 
 
 def surveyed(text, release=21, model_format=NETWORK, **setup):

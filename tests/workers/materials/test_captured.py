@@ -10,8 +10,8 @@ from bot.intake import read
 from runners.errors import NotInstallable
 from runners.host import Limits, this_host
 from tests.support.materials import model_bytes, npy, npz, prepared, values, with_weights_in, zipped
+from workers.contracts.subject import Claim, Script, Target
 from workers.materials import captured
-from workers.subject import Claim, Script, Target
 
 RELU = model_bytes()
 X = np.arange(6, dtype=np.float32).reshape(2, 3)

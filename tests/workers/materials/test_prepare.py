@@ -34,7 +34,7 @@ def test_a_plain_model_needs_neither_onnx_nor_a_sandbox(tmp_path):
         import pathlib, sys
         from runners.host import this_host
         from workers.materials.prepare import prepare
-        from workers.subject import Materials
+        from workers.contracts.subject import Materials
         found = prepare(Materials(files=("net.onnx", "in.npz")), pathlib.Path(sys.argv[1]), this_host())
         assert found.subjects[0].inputs and not {"onnx", "runners.call"} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", program, tmp_path], check=False).returncode == 0

@@ -7,9 +7,9 @@ from msgspec import UNSET
 
 from runners.errors import NotInstallable
 from tests.support.results import MODEL, finding
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment, Claim, Target
 from workers.releases import history
-from workers.results import Investigation, Run
-from workers.subject import Assignment, Claim, Target
 
 STATES = {"x": ("bad", "fails"), ".": ("good", "passes"), "o": ("unknown", "fails")}
 
@@ -32,7 +32,7 @@ def follow(monkeypatch):
             return lambda version: tried.append(version) or run(letters, version)
 
         state, first = run(whole, start)
-        found = Investigation(runs=(first,), findings=(finding(version=start),) * (state == "bad"))
+        found = Observation(runs=(first,), findings=(finding(version=start),) * (state == "bad"))
         assignment = Assignment(
             subject=MODEL,
             target=Target(backend="tvm", version=stated),

@@ -6,8 +6,8 @@ import pytest
 from runners import backends
 from runners.host import this_host
 from tests.support.materials import prepared, values
+from workers.contracts.subject import Assignment, Claim, Target
 from workers.scripts import investigate
-from workers.subject import Assignment, Claim, Target
 
 TVM = "0.27.0.post1"
 RELAX = """

@@ -6,10 +6,10 @@ import pytest
 
 from runners.backends.spec import Requirements
 from runners.host import this_host
+from workers.contracts.subject import Claim, Materials, Script
 from workers.materials.inventory import Inventory
 from workers.scripts.packages import choices, export_defaults, newest_ir, without_library_versions
 from workers.scripts.recipe import Recipe, recipe_for
-from workers.subject import Claim, Materials, Script
 
 BACKEND = Requirements(("onnxruntime==1.21.1", "onnx"))
 

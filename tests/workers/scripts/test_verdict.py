@@ -2,9 +2,9 @@
 
 import pytest
 
+from workers.contracts.subject import Claim
 from workers.scripts.record import BuildTarget, Comparison, Failure, Progress, Record, Stage
 from workers.scripts.verdict import Fails, Passes, Unsettled, judge
-from workers.subject import Claim
 
 PASTED = Claim(error="InternalError: the shape of the slot has not been computed", complaint="error")
 WRONG = Claim(complaint="mismatch")

@@ -119,7 +119,7 @@ class Rewrite(Struct, frozen=True, kw_only=True):
     largest_difference: float = 0
 
 
-class Investigation(Struct, frozen=True, kw_only=True):
+class Observation(Struct, frozen=True, kw_only=True):
     runs: tuple[Run, ...]  # the assigned one first
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None

@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from runners.backends import POOLS
-from workers.results import Investigation
-from workers.subject import Assignment, Materials, Prepared
+from workers.contracts.observation import Observation
+from workers.contracts.subject import Assignment, Materials, Prepared
 
 VERSION = 1
 
@@ -91,7 +91,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     tools: dict[str, str] = {}  # versions: of whichop, and of the device that the backend was proved on
     files: Manifest = {}  # that the step added, in the order's scope
     prepared: Prepared | None = None
-    investigation: Investigation | None = None
+    investigation: Observation | None = None
     fault: str | None = None  # ours: the reason for `not-run`
 
     def __post_init__(self) -> None:

@@ -1,0 +1,1 @@
+"""The data that crosses a boundary between the bot and its workers."""
