@@ -20,11 +20,11 @@ from runners.errors import NotRun
 from runners.guest import wire
 from runners.host import Host
 from runners.runner import Runner
+from runners.symptom import Kind, observed
 from workers import proof
 from workers.contracts.observation import Finding, Node, Observation, Run, Setting, Tensor
 from workers.contracts.subject import Assignment
 from workers.diagnosis.compare import Tolerance, differences
-from workers.diagnosis.signature import same_error, signature
 from workers.graph.inputs import MAX_ELEMENTS
 from workers.limits.coreml_converters import MAX_RANK, RANK
 
@@ -126,17 +126,17 @@ def _on_a_mac(
     # Core ML can fail in a sandbox whatever the model.
     if reason := proof.prove(runner.guest.host, runner.backend, runner.version):
         raise NotRun(reason)
-    message, error = wrong or reply.message, assignment.claim.error
+    message = wrong or reply.message
     finding = replace(
         blank,
         evidence="executed",
         kind="mismatch" if wrong else {"crash": "crash", "hang": "hang"}.get(reply.status, "error"),
         message=message,
         stage=reply.stage,
-        signature="" if wrong else signature(message),
+        signature="" if wrong else observed(Kind.ERROR, message).signature,
         culprit=blank.culprit if reply.stage == "compile" else (),
         settings=(ON_THE_CPU,) if on_cpu is not None and not _apart(on_cpu, expected) else (),
-        same_as_reported=same_error(error, message) if error and not wrong else None,
+        says=(),
         notes=(),
     )
     return Observation(runs=(replace(run, outcome="fails"),), findings=(finding,), log=reply.log)
@@ -144,7 +144,7 @@ def _on_a_mac(
 
 def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     """Raises NotRun."""
-    backend, error = backends.find(assignment.target.backend), assignment.claim.error
+    backend = backends.find(assignment.target.backend)
     reason = f"compiling and predicting {apple.NO_MAC}".replace("needs", "need")
     run = Run(backend=backend.name, version=version, pool=assignment.pool, outcome="not-run", reason=reason)
     with Runner(host, backend, version, folder) as runner:
@@ -162,7 +162,7 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
             stage=RANK.stage,
             signature=RANK.name,
             culprit=_too_high(description),
-            same_as_reported=RANK.explains(error) or None,
+            says=RANK.says,
             notes=(f"The limit is in `{RANK.source}`.",),
         )
         if assignment.pool == "macos-arm" and apple.is_mac():

@@ -16,15 +16,16 @@ from msgspec.structs import replace
 
 from runners.backends.spec import Values
 from runners.errors import NotRun
+from runners.symptom import matches
 from workers.contracts.observation import Observation, Run
-from workers.contracts.subject import Assignment, Claim
+from workers.contracts.subject import Assignment
+from workers.contracts.symptom import reported
 from workers.diagnosis.case import Case, imposed_shapes
 from workers.diagnosis.diagnose import Diagnosis, explain
 from workers.diagnosis.examine import Examination, examine_case
 from workers.diagnosis.failure import Failure
 from workers.diagnosis.finding import Written, finding_of
 from workers.diagnosis.optimizers import cures, examine_with
-from workers.diagnosis.signature import same_error
 from workers.graph.cut import Cut
 from workers.graph.inputs import SIZES, make_inputs
 from workers.graph.view import free_inputs
@@ -113,15 +114,6 @@ def run_of(examined: Examination, pool: str) -> Run:
     )
 
 
-def _is_reported(failure: Failure, claim: Claim) -> bool | None:
-    if not claim.error or failure.kind == "invalid-model":
-        return None
-    if failure.kind == "error":
-        return same_error(claim.error, failure.message)
-    # What people paste for these is their own assertion or their shell's message.
-    return None if claim.complaint in (failure.kind, None) else False
-
-
 def _variants(case: Case, pool: str) -> Iterator[Run]:
     job = case.job
     for label, options in (job.backend.alternatives(job.options) if job.backend.alternatives else {}).items():
@@ -186,18 +178,18 @@ def inquire(
     run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=made_up)
     # For the table an error is only reduced if it names no op, as when the release is too old for the model.
     if not failure or not (
-        asked or (failure.kind == "error" and failure.stage != "run" and not failure.signature.ops)
+        asked or (failure.kind == "error" and failure.stage != "run" and not failure.symptom.ops)
     ):
         return Inquiry(Observation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
 
     diagnosis = explain(examined, failure)
-    reported = _is_reported(diagnosis.failure, assignment.claim)
-    if diagnosis.too_new and not reported:
+    # A release that is too old for the model's format tests nothing, unless that is the very complaint.
+    if diagnosis.too_new and not any(matches(one, failure.symptom) for one in reported(assignment.claim)):
         raise NotRun(diagnosis.whole_graph)
     if not asked:
         return Inquiry(Observation(runs=(run,)), whole.feeds)
     written = finding_of(job, diagnosis, len(whole.view.units))
-    finding = replace(written.finding, same_as_reported=reported, trials=job.trials - started)
+    finding = replace(written.finding, trials=job.trials - started)
     found = Observation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
     if diagnosis.minimal and not diagnosis.unfinished:
         with contextlib.suppress(OutOfTime):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
+from runners.backends.spec import Backend, Options, Phrase, Requirements, Trial, Values
 from runners.devices import apple
 from runners.errors import NotRun
 
@@ -13,6 +13,16 @@ OLD_PYTHON = "3.7"
 OLD_COREMLTOOLS = {"1.0": "3.0", "1.1": "3.1"}
 # Arguments of convert() after which the Core ML model no longer takes or gives the same arrays.
 CHANGE_VALUES = ("image_input_names", "image_output_names", "class_labels")
+GRAMMAR = (
+    Phrase(r"convert function for op '(?P<op>[\w.:]+)' not implemented", "convert"),
+    Phrase(r"Unsupported fx node (?P<node>\S+), kind (?P<op>[\w.]+)", "convert"),
+    Phrase(r"(?:while converting op|Unsupported ONNX ops) of type: (?P<op>[\w,]+)", "convert"),
+    Phrase(r'Op "(?P<node>[^"]*)" \(op_type: (?P<op>\w+)\)', "convert"),
+    Phrase(r"You will not be able to run predict\(\) on this Core ML model\.", "compile", wraps=True),
+    Phrase(r"Underlying exception message was:", wraps=True),
+    Phrase(r"Error compiling model|compiler error|mlmodelc|execution plan", "compile"),
+    Phrase(r"Unable to compute the prediction|Error computing NN outputs|Espresso|E5RT", "run"),
+)
 
 
 def coremltools_requirements(version: str) -> Requirements:
@@ -112,6 +122,7 @@ BACKENDS = (
         name="coremltools",
         title="coremltools",
         family="coremltools",
+        grammar=GRAMMAR,
         pools=("cpu", "macos-arm"),
         package="coremltools",
         requirements=coremltools_requirements,
@@ -124,6 +135,7 @@ BACKENDS = (
         name="onnx-coreml",
         title="onnx-coreml",
         family="onnx-coreml",
+        grammar=GRAMMAR,
         pools=("cpu", "macos-arm"),
         package="onnx-coreml",
         requirements=onnx_coreml_requirements,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from runners.backends.onnxruntime_grammar import GRAMMAR
 from runners.backends.spec import Backend, Options, Requirements, Trial, Values
 
 LEVELS = {
@@ -148,5 +149,6 @@ CPU = Backend(
     optimizers=optimizers,
     unoptimized=unoptimized,
     without=without,
+    grammar=GRAMMAR,
 )
 BACKENDS = (CPU,)

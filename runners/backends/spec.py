@@ -49,6 +49,21 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Phrase:
+    """One form in a backend's errors and warnings, pasted or observed.
+
+    The pattern's named groups are facts: `status`, `op` (one, or a list), `node`, `provider`,
+    `optimizer` and `tensor`.
+    """
+
+    pattern: str
+    stage: str | None = None  # that any message with it comes from
+    wraps: bool = False  # it stands around many errors, and so says nothing of which one this is
+    warns: bool = False  # its line is a warning
+    installation: bool = False  # the fault is in a driver, a library or a file, whatever the model
+
+
+@dataclass(frozen=True)
 class Backend:
     name: str
     title: str  # as a comment spells it
@@ -80,4 +95,5 @@ class Backend:
     # Other options that are run once after a failure and reported, by label: {"wasm": {...}}.
     alternatives: Callable[[Options], dict[str, Options]] | None = None
     coarse_float32: bool = False  # float32 may be computed with a 10-bit mantissa (TF32, float16)
+    grammar: tuple[Phrase, ...] = ()  # of its messages
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits

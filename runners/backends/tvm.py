@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
+from runners.backends.spec import Backend, Options, Phrase, Requirements, Trial, Values
 
 IMPORT_ARGUMENTS = ("shape_dict", "dtype_dict", "opset", "keep_params_in_input", "sanitize_input_names")
 # Passes that a build can do without. The last two are in every pipeline.
 FUSING_PASSES = ("FuseOps", "FoldConstant")
 OPTIONAL_PASSES = ("RewriteDataflowReshape", "StaticPlanBlockMemory")
+GRAMMAR = (
+    Phrase(r"Error converting operator (?P<op>\w+), with inputs: .*", "import", wraps=True),
+    Phrase(r"not supported for frontend \w+: (?P<op>[\w., ]+)", "import"),
+    Phrase(r"Unsupported function types? (?P<op>\[[^\]]*\]|[\w.]+)", "import"),
+    Phrase(r"CodeGenVM cannot handle this intrinsic now:\s.{0,80}?(?P<op>relax\.[\w.]+)", "compile"),
+    Phrase(r"Check failed:", wraps=True),
+    Phrase(r"Device API \w+ is not enabled|Cannot find (?:global )?function", installation=True),
+)
 HEAD = """import numpy as np
 import tvm
 from tvm import relax
@@ -147,5 +155,6 @@ CPU = Backend(
     optimizers=optimizers,
     unoptimized=unoptimized,
     without=without,
+    grammar=GRAMMAR,
 )
 BACKENDS = (CPU,)

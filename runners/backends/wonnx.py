@@ -6,11 +6,16 @@ import math
 from typing import Any
 
 from runners.backends import chromium
-from runners.backends.spec import Backend, Options, Trial, Values
+from runners.backends.spec import Backend, Options, Phrase, Trial, Values
 from runners.errors import NotRun
 from runners.guest.browser.scripts import Library
 
 LIBRARY = Library("@webonnx/wonnx-wasm", "wonnx.js", "wonnx")
+GRAMMAR = (
+    Phrase(r"(?:GPU model|IR|compile) error:", "load", wraps=True),
+    Phrase(r"compiling node '(?P<node>[^']*)' failed:", "load", wraps=True),
+    Phrase(r"(?:op|operator) (?P<op>[A-Z]\w+) is not implemented", "load"),
+)
 
 
 def shaped(flat: Any, declared: Any) -> Any:
@@ -55,6 +60,7 @@ BACKENDS = (
         name="wonnx",
         title="wonnx",
         family="wonnx",
+        grammar=GRAMMAR,
         pools=("browser",),
         package=LIBRARY.package,
         requirements=lambda version: chromium.requirements(LIBRARY.package, version),

@@ -1,6 +1,6 @@
 """What `investigate` gives back. These are the parts of `result.json`, so fields are only ever added.
 
-Paths are relative to the job's folder until `merge` names them for the output folder.
+Paths are relative to the job's folder until the judge names them for the output folder.
 """
 
 from __future__ import annotations
@@ -9,7 +9,9 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-Kind = Literal["error", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
+from workers.contracts.deviation import Deviation
+
+Kind = Literal["error", "warning", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
 
 
 class Tensor(Struct, frozen=True, kw_only=True):
@@ -78,8 +80,22 @@ class Finding(Struct, frozen=True, kw_only=True):
     flaky: bool = False
     fatal: bool = True  # False: a static limit that only moves the culprit to the CPU
     unfinished: bool = False  # the budget ran out: the culprit is the smallest failing graph so far
-    same_as_reported: bool | None = None  # None: the report pasted no error
+    same_as_reported: bool | None = None  # set by the judge. None: the report gives no symptom to compare
+    error: str | None = None  # of an invalid model: what the backend raised, which `message` explains
+    says: tuple[str, ...] = ()  # of a static limit: pieces of what upstream prints when it is broken
+    own_check: bool = False  # only the script's own comparison finds the values wrong
     notes: tuple[str, ...] = ()
+
+
+class Gap(Struct, frozen=True, kw_only=True):
+    """The value of a passing run's outputs that is farthest from a witness's, relative to its size."""
+
+    output: str
+    witness: str  # as a comment spells it
+    got: str
+    wanted: str
+    largest: float = 0  # the largest absolute difference between finite values
+    rounding: bool = True  # rounding explains it
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -100,6 +116,9 @@ class Run(Struct, frozen=True, kw_only=True):
     made_up_inputs: bool = False
     values_checked: bool = True  # False: it ran, and nothing could settle whether its values are right
     on_cpu: tuple[str, ...] = ()  # nodes that fell back
+    deviations: tuple[Deviation, ...] = ()  # those that no field above tells
+    gaps: tuple[Gap, ...] = ()  # at most one for each witness
+    not_finite: tuple[str, ...] = ()  # outputs of a passing run that hold NaN or infinity
     notes: tuple[str, ...] = ()
 
 
@@ -119,7 +138,20 @@ class Rewrite(Struct, frozen=True, kw_only=True):
     largest_difference: float = 0
 
 
+class ScriptRun(Struct, frozen=True, kw_only=True):
+    """What the reporter's script itself showed, whoever is at fault."""
+
+    errors: tuple[str, ...] = ()  # that it met, caught or not
+    warnings: tuple[str, ...] = ()
+    died: bool = False
+    own_check: Literal["passes", "fails"] | None = None  # None: it compares no values, or did not get there
+    numbers: str | None = None  # what its own check found, as a clause
+    missing_file: str | None = None  # that it stopped for
+
+
 class Observation(Struct, frozen=True, kw_only=True):
+    """What one backend did with one subject. It says nothing about the report."""
+
     runs: tuple[Run, ...]  # the assigned one first
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None
@@ -127,3 +159,4 @@ class Observation(Struct, frozen=True, kw_only=True):
     searched: tuple[Run, ...] = ()  # of the whole model on releases that `runs` leaves out
     texts: dict[str, str] = {}  # path -> content, for the scripts that a comment quotes
     log: str = ""
+    script: ScriptRun | None = None  # when the subject is a script

@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from workers.contracts.deviation import Deviation
+from workers.contracts.observation import ScriptRun
+
 
 class Target(Struct, frozen=True, kw_only=True):
     backend: str
@@ -20,6 +23,7 @@ class Script(Struct, frozen=True, kw_only=True):
     source: str
     name: str = "repro.py"
     arguments: tuple[str, ...] = ()
+    deviations: tuple[Deviation, ...] = ()  # from the text that was pasted
 
 
 class Claim(Struct, frozen=True, kw_only=True):
@@ -27,6 +31,8 @@ class Claim(Struct, frozen=True, kw_only=True):
 
     error: str | None = None
     complaint: Literal["error", "crash", "hang", "mismatch", "speed"] | None = None
+    told: Literal["crash", "hang", "mismatch", "speed"] | None = None  # in words, beside a pasted error
+    language: str | None = None  # of the reporter's program, unless that is Python
     platform: str | None = None  # linux, windows, macos, ios, android, web
     processor: str | None = None  # x86_64, arm64, ...
     device: str | None = None
@@ -56,6 +62,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     name: str  # as the reporter knows it
     inputs: str | None = None  # the reporter's, in the format of `runners.guest.wire.save`
     expected: str | None = None  # likewise: outputs of the framework that exported it, one more witness
+    seen: str | None = None  # likewise: the outputs that the report's script got from the backend
+    seen_on: str | None = None  # which was this one, as NAME@VERSION
+    provider: str | None = None  # the execution provider or target that the script asked for, but the CPU
+    deviations: tuple[Deviation, ...] = ()
     options: dict[str, dict[str, Any]] = {}  # by backend family, as the script passed them
     quantized: bool = False  # by the report's script, so its values may be lost before any backend runs it
     notes: tuple[str, ...] = ()
@@ -66,6 +76,8 @@ class Prepared(Struct, frozen=True, kw_only=True):
     backends: tuple[str, ...] = ()  # that the scripts handed a model to
     missing: str | None = None  # with no subject: what the reporter can supply, as one clause
     not_run: str | None = None  # with no subject: why, when the reporter cannot help
+    script: ScriptRun | None = None
+    refused_model: bool = False  # `missing` is about a file that was given as a model or its inputs
 
 
 class Assignment(Struct, frozen=True, kw_only=True):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from runners.outcome import Outcome
+from runners.symptom import MEMORY_SIGNALS
 from workers.diagnosis.failure import Failure, failure_of
 from workers.diagnosis.reduction import Reduced
-from workers.diagnosis.signature import MEMORY_SIGNALS
 from workers.graph.view import View
 from workers.job import Job
 

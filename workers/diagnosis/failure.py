@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
+from runners import symptom
 from runners.backends.spec import Options
 from runners.outcome import Outcome
+from runners.symptom import Symptom, matches
 from workers.contracts.observation import Kind
 from workers.diagnosis.case import Case
-from workers.diagnosis.signature import Signature, signature_of
 from workers.graph.cut import Cut
 from workers.graph.view import View
 from workers.job import Job
 
 # What a job calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
+_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,14 @@ class Failure:
     kind: Kind
     message: str
     stage: str | None
-    signature: Signature
+    symptom: Symptom
     names: frozenset[str] = frozenset()  # of the model's nodes and tensors, which messages may quote
     ops: frozenset[str] = frozenset()
     or_wrong_values: bool = False  # for a crash: they count as the same failure
 
     def is_like(self, outcome: Outcome, view: View) -> bool:
         """For a trial that did not pass."""
-        return self.signature.matches(signature_of(outcome, self.names | view.names, self.ops | view.ops))
+        return matches(self.symptom, symptom_of(outcome, self.names | view.names, self.ops | view.ops))
 
     def shown_by(self, job: Job, cut: Cut, again: bool = False) -> bool:
         if self.kind == "mismatch":
@@ -44,20 +47,40 @@ class Failure:
         return self.is_like(outcome, View(cut.model))
 
 
+def symptom_of(outcome: Outcome, names: Collection[str], ops: Collection[str]) -> Symptom:
+    """Of a trial that did not pass. `names` are the model's nodes and tensors, and `ops` its op types."""
+    if outcome.status != "error":
+        kind = symptom.Kind.CRASH if outcome.status == "crash" else symptom.Kind.HANG
+        return symptom.observed(kind, outcome.message, stage=outcome.stage, cause=outcome.signal)
+    found = symptom.observed(
+        symptom.Kind.ERROR,
+        outcome.message,
+        stage=outcome.stage,
+        cause=outcome.exception,
+        names=names,
+        ops=ops,
+    )
+    # With a status code it comes from native code, through one line of Python that says nothing.
+    if found.place or found.status:
+        return found
+    frames = [frame for frame in _FRAME.findall(outcome.log) if "runners/" not in frame[0]]
+    return replace(found, place=f"{frames[-1][0].rpartition('/')[2]}:{frames[-1][1]}") if frames else found
+
+
 def failure_of(outcome: Outcome, view: View) -> Failure:
     """For an error, a crash or a hang."""
     kind: Kind = "crash" if outcome.status == "crash" else "hang" if outcome.status == "hang" else "error"
     message = _TRIAL_FILE.sub("model.onnx", outcome.message.strip()) or outcome.exception or ""
-    signature = signature_of(outcome, view.names, view.ops)
-    return Failure(kind, message, outcome.stage, signature, view.names, view.ops)
+    seen = symptom_of(outcome, view.names, view.ops)
+    return Failure(kind, message, outcome.stage, seen, view.names, view.ops)
 
 
 def mismatch(message: str) -> Failure:
-    return Failure("mismatch", message, "run", Signature("mismatch"))
+    return Failure("mismatch", message, "run", Symptom(symptom.Kind.MISMATCH))
 
 
 def invalid(message: str, outcome: Outcome) -> Failure:
-    return Failure("invalid-model", message, outcome.stage, Signature("invalid-model"))
+    return Failure("invalid-model", message, outcome.stage, Symptom(symptom.Kind.UNKNOWN))
 
 
 def passes(job: Job, cut: Cut, options: Options) -> bool:

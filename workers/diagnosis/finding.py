@@ -15,7 +15,6 @@ from workers.diagnosis.describe import describe, neighbours
 from workers.diagnosis.diagnose import Diagnosis
 from workers.diagnosis.optimizers import guilty_optimizers
 from workers.diagnosis.shrinking import shrunk
-from workers.diagnosis.signature import signature
 from workers.graph.cut import Cut
 from workers.graph.files import self_contained
 from workers.graph.view import identity
@@ -47,7 +46,7 @@ def _described(job: Job, diagnosis: Diagnosis) -> Finding:
         kind=failure.kind,
         message=failure.message[:MAX_MESSAGE],
         stage=failure.stage,
-        signature=signature(failure.message, failure.names) if failure.kind == "error" else failure.kind,
+        signature=failure.symptom.signature if failure.symptom.lines else failure.kind,
         culprit=tuple(describe(trace, unit, inside) for unit in units),
         whole_graph=diagnosis.whole_graph,
         neighbours=neighbours(trace, units),

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from runners.guest import graphs
 from runners.outcome import Outcome
+from runners.symptom import HEAD, WORD
 from workers.diagnosis.case import Case
 from workers.diagnosis.failure import Failure
 from workers.diagnosis.search import Units, reduce
-from workers.diagnosis.signature import HEAD, WORD
 from workers.graph.cut import Cut, Trace
 from workers.graph.shrink import bypasses
 from workers.graph.view import View, identity

@@ -12,10 +12,10 @@ import numpy as np
 from runners.backends.spec import Values
 from runners.outcome import Outcome
 from runners.runner import outcome_of
+from runners.symptom import MEMORY_SIGNALS
 from workers.contracts.observation import Minimal
 from workers.diagnosis.case import Case
 from workers.diagnosis.failure import Failure
-from workers.diagnosis.signature import MEMORY_SIGNALS
 from workers.graph import shrink, source
 from workers.graph.cut import Cut
 from workers.graph.view import View
@@ -61,7 +61,7 @@ def _fails(job: Job, failure: Failure, cut: Cut, text: str) -> bool:
         return True
     if failure.kind == "mismatch" and outcome.signal in MEMORY_SIGNALS:
         return True  # Spoilt memory shows as either.
-    unstaged = replace(failure, signature=replace(failure.signature, stage=outcome.stage))
+    unstaged = replace(failure, symptom=replace(failure.symptom, stage=outcome.stage))
     return unstaged.is_like(outcome, View(cut.model))
 
 

@@ -19,8 +19,8 @@ class Api:
     since: Release
     dtypes: tuple[str, ...]
     source: str
-    refuses_value: str  # its words for a value that is not a tensor
-    refuses_dtype: str
+    refuses_value: tuple[str, ...]  # its words for a value that is not a tensor
+    refuses_dtype: tuple[str, ...]
 
 
 # For each backend, the newest row first.
@@ -31,8 +31,8 @@ APIS = (
         (0, 0),
         (*COMMON, "uint32", "uint64"),
         "objectivec/ort_enums.mm",
-        "unsupported value type|ORTValue is not a tensor",
-        "unsupported tensor element type",
+        ("unsupported value type", "ORTValue is not a tensor"),
+        ("unsupported tensor element type",),
     ),
     Api(
         "onnxruntime-node",
@@ -40,8 +40,8 @@ APIS = (
         (0, 0),
         JAVASCRIPT,
         "js/node/src/tensor_helper.cc",
-        "Non tensor type",
-        "(?i)unsupported .*type",
+        ("Non tensor type",),
+        ("unsupported tensor type", "unsupported element type", "unsupported data type"),
     ),
     Api(
         "onnxruntime-react-native",
@@ -49,8 +49,8 @@ APIS = (
         (1, 24),
         JAVASCRIPT,
         "js/react_native/cpp/TensorUtils.cpp",
-        "(?i)tensor",
-        "Unsupported or unknown tensor data type",
+        ("tensor type", "not a tensor", "non-tensor"),
+        ("Unsupported or unknown tensor data type",),
     ),
     Api(
         "onnxruntime-react-native",
@@ -58,8 +58,8 @@ APIS = (
         (0, 0),
         (*COMMON, "bool", "float64", "int16"),
         "js/react_native/ios/TensorHelper.mm",
-        "only tensor type is supported|Not supported type",
-        "unsupported tensor type|Unexpected (type|value)",
+        ("only tensor type is supported", "Not supported type"),
+        ("unsupported tensor type", "Unexpected type", "Unexpected value"),
     ),
 )
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Callable, Iterator
 
+from runners.symptom import pasted
 from workers.limits.limit import Breach, Limit, Survey
 from workers.limits.typed import Place, Typed, is_static
 
@@ -14,12 +14,18 @@ RANK = Limit(
     "rank",
     True,
     "coremltools/converters/mil/mil/program.py",
-    r"(?i)rank (<=|greater than|more than) [45]|more than rank 4|rank [6-9] tensor",
+    (
+        "rank <= 5",
+        "rank <= 4",
+        "rank greater than 5",
+        "rank more than 5",
+        "more than rank 4",
+        "rank 6 tensor",
+    ),
     stage="compile",
 )
 # Converters rewrite this pattern in rank 4, and most such models work. Only a fitting error names it.
 LOWERED = Limit("rank, in a pattern that converters lower", True, RANK.source, stage="compile")
-COMPILE_ERROR = re.compile(r"(?i)error compiling|compiler error|not be able to run predict")
 IGNORED_MODE = Limit(
     "DepthToSpace's mode", True, "onnx_coreml/_operators.py", kind="mismatch", stage="convert"
 )
@@ -69,7 +75,7 @@ def _high_rank(
             )
             if not lowered(view, names) or RANK.explains(error):
                 yield Breach(RANK, first, tuple(dict.fromkeys(nodes)), message)
-            elif COMPILE_ERROR.search(error or ""):
+            elif pasted(error or "").stage == LOWERED.stage:
                 doubt = (
                     " The converter works around that with other reshapes: the likely cause, but unconfirmed."
                 )

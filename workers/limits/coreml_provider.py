@@ -24,27 +24,29 @@ UNKNOWN_OUTPUT = Limit(
     "unknown rank at a partition's output",
     True,
     f"{SOURCE}builders/model_builder.cc",
-    "Unable to get shape for output",
+    ("Unable to get shape for output",),
     stage="load",
 )
 EMPTY_INPUT = Limit(
     "no elements at a partition's input",
     True,
     f"{SOURCE}coreml_execution_provider.cc",
-    "has zero elements",
+    ("has zero elements",),
     stage="run",
 )
 HELPER, BUILDERS = f"{SOURCE}builders/helper.cc", f"{SOURCE}builders/impl/"
 OP = Limit("op", False, f"{SOURCE}builders/op_builder_factory.cc")
-UNKNOWN_RANK = Limit("unknown rank", False, HELPER, "has no shape")
-DYNAMIC = Limit("dynamic shape", False, HELPER, "only allow static input shapes|Dynamic shape is not")
-LARGE = Limit("large dimension", False, HELPER, r"dim > 16384|memory limit of 16384")
-ZERO = Limit("zero dimension", False, HELPER, "dimension values of 0")
-RANK = Limit("rank", False, HELPER, "rank greater than 5")
-TYPE = Limit("type", False, f"{BUILDERS}base_op_builder.cc", r"Input type: \[\d+\] is not")
-EXTERNAL = Limit("external weights", False, f"{BUILDERS}base_op_builder.cc", "with external data location")
+UNKNOWN_RANK = Limit("unknown rank", False, HELPER, ("has no shape",))
+DYNAMIC = Limit("dynamic shape", False, HELPER, ("only allow static input shapes", "Dynamic shape is not"))
+LARGE = Limit("large dimension", False, HELPER, ("dim > 16384", "memory limit of 16384"))
+ZERO = Limit("zero dimension", False, HELPER, ("dimension values of 0",))
+RANK = Limit("rank", False, HELPER, ("rank greater than 5",))
+TYPE = Limit("type", False, f"{BUILDERS}base_op_builder.cc", ("Input type: [",))
+EXTERNAL = Limit("external weights", False, f"{BUILDERS}base_op_builder.cc", ("with external data location",))
 CONDITION = Limit("condition", False, BUILDERS)
-SPLIT = Limit("partitions", False, f"{SOURCE}coreml_execution_provider.cc", "number of partitions supported")
+SPLIT = Limit(
+    "partitions", False, f"{SOURCE}coreml_execution_provider.cc", ("number of partitions supported",)
+)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from workers.contracts.observation import Kind
+from workers.contracts.symptom import is_said
 
 Release = tuple[int, int]
 
@@ -21,12 +22,12 @@ class Limit:
     name: str
     fatal: bool  # False: the node only moves to the CPU
     source: str  # the upstream file that sets it
-    says: str | None = None  # a pattern for what upstream prints when it is broken
+    says: tuple[str, ...] = ()  # pieces of what upstream prints when it is broken
     kind: Kind = "unsupported"
     stage: str | None = None
 
     def explains(self, error: str | None) -> bool:
-        return bool(self.says and error and re.search(self.says, error))
+        return is_said(self.says, error)
 
 
 @dataclass(frozen=True)

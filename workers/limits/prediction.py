@@ -65,7 +65,7 @@ def _finding(reported: Reported, view: Typed, trace: Trace, breaches: Sequence[B
         culprit=tuple(describe(trace, unit) for unit in units),
         neighbours=neighbours(trace, units),
         fatal=limit.fatal,
-        same_as_reported=limit.explains(reported.error) or None,
+        says=limit.says,
         notes=tuple(notes),
     )
 

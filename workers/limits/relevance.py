@@ -4,16 +4,9 @@ from __future__ import annotations
 
 import re
 
+from runners.symptom import is_warning
 from workers.contracts.subject import Claim
 from workers.limits.limit import Breach, Survey
-
-# onnxruntime's log lines below the level of an error.
-CHATTER = re.compile(r"\[[WIV]:onnxruntime|\b(WARN|INFO)\b")
-FAILURE = re.compile(r"(?i)error|fail|exception|traceback|fault|abort")
-
-
-def _only_warnings(error: str) -> bool:
-    return not any(FAILURE.search(line) and not CHATTER.search(line) for line in error.splitlines())
 
 
 def _order(breach: Breach, error: str) -> tuple[bool, bool]:
@@ -27,7 +20,7 @@ def answers(survey: Survey, claim: Claim) -> list[list[Breach]]:
     chosen = sorted(survey.fatal, key=lambda breach: _order(breach, error))
     slow = claim.complaint == "speed"
     # A move to the CPU explains a warning or slowness, and never a failure.
-    if slow or (error and not chosen and _only_warnings(error)):
+    if slow or (error and not chosen and all(map(is_warning, error.splitlines()))):
         warned = [b for b in survey.breaches if not b.limit.fatal and b.limit.explains(error)]
         warned.sort(key=lambda breach: _order(breach, error))
         split = [b for b in (survey.slowest,) if b and (slow or b.limit.explains(error))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 
 import onnx
@@ -12,6 +13,7 @@ from runners.environments.python import is_cached
 from runners.environments.releases import releases
 from runners.errors import NotRun
 from runners.runner import Runner
+from runners.symptom import matches
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.diagnosis.case import Case
@@ -42,7 +44,11 @@ def _state(inquiry: Inquiry, there: Examination) -> State:
         return "bad"
     if {failure.kind, there.failure.kind} <= MEMORY_FAULTS:
         return "unknown" if _elsewhere(inquiry, there) else "bad"
-    return "bad" if failure.signature.recurs_as(there.failure.signature) else "unknown"
+    return (
+        "bad"
+        if matches(dataclasses.replace(failure.symptom, release="this"), there.failure.symptom)
+        else "unknown"
+    )
 
 
 class Others:

@@ -14,9 +14,10 @@ from runners.backends.spec import Values
 from runners.errors import NotRun
 from runners.guest import graphs
 from runners.outcome import Outcome
+from runners.symptom import matches
 from workers.contracts.observation import Rewrite
 from workers.diagnosis.diagnose import Diagnosis, diagnose
-from workers.diagnosis.signature import signature_of
+from workers.diagnosis.failure import symptom_of
 from workers.graph.view import View, identity
 from workers.job import Job, OutOfTime
 from workers.rewrites import places
@@ -109,7 +110,7 @@ class _Searcher:
             return {node.op_type for node in fault.trace.view.nodes if identity(node) in fault.culprit}
 
         alike = (known for known in self.faults if ops(known) == ops(diagnosis))
-        if not any(known.failure.signature.matches(diagnosis.failure.signature) for known in alike):
+        if not any(matches(known.failure.symptom, diagnosis.failure.symptom) for known in alike):
             log.info("That uncovers another fault, at %s", ", ".join(sorted(ops(diagnosis))) or "no node")
             self.faults.append(diagnosis)
             self.held.append(draft)
@@ -287,7 +288,7 @@ def _promise(problem: Problem, draft: Draft, verdict: Verdict, before: Outcome) 
     # With a size or a parameter given, the rules that need it to be constant now fit.
     opened = bool(step.rule.given) or (step.op in outermost and step.op not in view.ops)
     names, ops = view.names | problem.view.names, view.ops | problem.view.ops
-    same = signature_of(before, names, ops).matches(signature_of(verdict.outcome, names, ops))
+    same = matches(symptom_of(before, names, ops), symptom_of(verdict.outcome, names, ops))
     return opened + (not same and (opened or step.rule.family != "type"))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import time
 from typing import Any, Callable, Iterable, Iterator, TypeVar
 
@@ -12,6 +11,7 @@ from runners.guest.capture import coreml_ops, failures, journal, relax_ops, torc
 from runners.guest.capture.closeness import difference, distance
 from runners.guest.capture.hooks import harmless
 from runners.guest.capture.torch_nodes import Program
+from runners.symptom import Kind, Symptom, matches, observed
 
 __all__ = ["Program", "before_use", "ran", "search"]
 
@@ -93,13 +93,13 @@ def _in_tvm(entry: failures.Seen) -> dict[str, Any] | None:
                 return torch_nodes.describe(step.node, (step.args, step.kwargs), step.value)
     if program:
         with harmless():
-            found = _same_error(entry.error, _alone(program))
+            found = _fails_alone(entry.error, _alone(program))
             if found:
                 return found
     if module is None:
         return relax_ops.in_traceback(entry.error, None) if entry.backend == "tvm" else None
     found = relax_ops.in_traceback(entry.error, module) or relax_ops.left_behind(entry.error, module)
-    return found or _same_error(entry.error, relax_ops.alone(first or module))
+    return found or _fails_alone(entry.error, relax_ops.alone(first or module))
 
 
 def _alone(subject: Any) -> Iterable[tuple[Any, ...]]:
@@ -137,14 +137,15 @@ def _error_of(run: Callable[[], Any]) -> Exception | None:
     return None
 
 
-def _same_error(error: BaseException, trials: Iterable[tuple[Any, ...]]) -> dict[str, Any] | None:
-    def gist(error: BaseException) -> tuple[str, list[str]]:
-        # Variables and sizes differ in a module of one op, and the first words do not.
-        return type(error).__name__, re.findall(r"\b[A-Za-z]{3,}\b", str(error))[:6]
+def _fails_alone(error: BaseException, trials: Iterable[tuple[Any, ...]]) -> dict[str, Any] | None:
+    """The first node that raises the same error by itself."""
+
+    def symptom(error: BaseException) -> Symptom:
+        return observed(Kind.ERROR, str(error), cause=type(error).__name__)
 
     for node, run, *_ in _in_turn(trials, "error"):
         other = _error_of(run)
-        if other is not None and gist(other) == gist(error):
+        if other is not None and matches(symptom(error), symptom(other)):
             return dict(node)
     return None
 

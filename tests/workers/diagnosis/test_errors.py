@@ -13,7 +13,6 @@ from workers.diagnosis import diagnose
 from workers.diagnosis.case import Case
 from workers.diagnosis.corruption import without_victims
 from workers.diagnosis.reduction import Reduced
-from workers.diagnosis.signature import same_error
 from workers.graph.cut import Cut
 from workers.graph.files import load
 
@@ -40,18 +39,6 @@ def test_an_error_gets_its_node_its_real_shapes_and_a_small_repro_that_a_fixed_r
     script = found.texts[finding.minimal.script]
     assert bench.job(OLD).runner.script(script).status == "error"
     assert bench.job(NEW).runner.script(script).status == "pass"
-
-
-@pytest.mark.parametrize(
-    ("pasted", "same"),
-    [
-        ("NOT_IMPLEMENTED : Could not find an implementation for Cos(7) node with name '/a/Cos'", True),
-        ("Invalid rank for input: x Got: 1 Expected: 2", False),
-        (None, None),
-    ],
-)
-def test_it_says_whether_that_is_the_pasted_error(bench, pasted, same):
-    assert bench.finding(OLD, WAVE, X, error=pasted).same_as_reported is same
 
 
 def test_hostile_names_stay_text_in_the_repro(bench):
@@ -257,19 +244,6 @@ def test_an_output_without_a_type_does_not_make_a_refused_model_invalid(bench):
     model.opset_import.add(domain="some.vendor", version=1)
     model.graph.output[0].ClearField("type")
     assert bench.finding(NEW, model, {"x": floats(3)}).kind != "invalid-model"
-
-
-@pytest.mark.parametrize(
-    ("pasted", "same"),
-    [
-        ("FAIL : /src/fuse.cc:77 virtual Status ort::Fuse::Apply(ort::Graph &, ort::No", True),
-        ("FAIL : /src/fuse.cc:77 virtual Status ort::Fuse::Apply(ort::Graph &, ort::Node &) no axis", False),
-        ("FAIL : /src/fuse.cc:91 virtual Status ort::Fuse::Apply(ort::Graph &, ort::No", False),
-    ],
-)
-def test_a_paste_that_ends_before_the_errors_words_is_known_by_its_start(pasted, same):
-    message = "/b/fuse.cc:77 virtual Status ort::Fuse::Apply(ort::Graph&, ort::Node&) Its bound is a double"
-    assert same_error(pasted, message) is same
 
 
 def test_spoilt_memory_is_blamed_on_the_node_that_spoils_it_and_not_on_its_neighbours(bench):
