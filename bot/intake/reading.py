@@ -45,10 +45,12 @@ def read(
     repository: str | None = None,
     date: str | None = None,
     asked: bool = False,
+    attached: bool = False,
 ) -> Report:
     """Read an issue, or a whole thread that was pasted as one text. It never raises.
 
-    With `asked`, someone has told us to run it, so it is taken for a bug whatever it looks like.
+    With `asked`, someone has told us to run it, so its material is read whatever its topic.
+    `attached` says that files were given beside it.
     """
     thread = _thread(text, comments)
     title = clean(title)[:300].strip() or _title(thread[0].body)
@@ -59,9 +61,10 @@ def read(
 
     links, scripts = links_of(blocks), scripts_of(blocks)
     model_texts = tuple(dict.fromkeys(block.text for block in blocks if block.kind == "model"))
-    has_model = bool(model_texts or any(link.kind != "repository" for link in links) or _makes_model(scripts))
-    topic = "bug" if asked else topic_of(clues, title, has_model)
-    if topic != "bug":
+    linked = any(link.kind != "repository" for link in links)
+    has_model = bool(attached or model_texts or linked or _makes_model(scripts))
+    topic = topic_of(clues, title, has_model)
+    if topic != "bug" and not asked:
         return Report(title=title, topic=topic, date=date)
 
     failing = failing_of(clues)
@@ -72,6 +75,7 @@ def read(
     private = is_private(clauses) and not has_model
     return Report(
         title=title,
+        topic=topic,
         date=date,
         links=links,
         hub_models=hub_models_of(blocks),

@@ -12,6 +12,7 @@ from workers.contracts.subject import Claim, Script, Target
 
 Topic = Literal["bug", "feature", "question", "build"]
 LinkKind = Literal["file", "repository", "gist", "hub", "drive", "share"]
+_CLAIMED = ("error", "complaint", "platform", "processor", "device", "compared_with", "worked_on")
 
 
 class Comment(Struct, frozen=True, kw_only=True):
@@ -54,6 +55,7 @@ class Report(Struct, frozen=True, kw_only=True):
     targets: tuple[Target, ...] = ()  # the failing backends, not those used for comparison
     claim: Claim = Claim()
     private: bool = False  # the reporter says that the model cannot be shared
+    points_to_model: bool = False  # it says where the model can be had, though not by a link that is fetched
     # Why code that was pasted cannot be run, as one clause for the reporter.
     unusable: str | None = None
 
@@ -77,14 +79,14 @@ class Report(Struct, frozen=True, kw_only=True):
             self.topic,
             [(link.url, link.saved_as) for link in self.links],
             self.hub_models,
-            self.scripts,
+            [_fields(script, "source", "name", "arguments") for script in self.scripts],
             self.model_texts,
             self.pasted_inputs,
             self.named_files[:1],
             self.packages,
             self.versions,
             self.targets,
-            self.claim,
+            _fields(self.claim, *_CLAIMED),
             self.private,
         )
         return hashlib.sha256(msgspec.json.encode(material, order="deterministic")).hexdigest()
@@ -107,3 +109,8 @@ class Report(Struct, frozen=True, kw_only=True):
             "targets": msgspec.to_builtins(self.targets),
             "claim": msgspec.to_builtins(self.claim),
         }
+
+
+def _fields(data: Struct, *names: str) -> msgspec.Raw:
+    """Only these, so that a field which a release adds changes no fingerprint and starts no run."""
+    return msgspec.Raw(msgspec.json.encode({name: getattr(data, name) for name in names}))

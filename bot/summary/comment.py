@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 
 from bot.summary.folds import folds
 from bot.summary.headline import headline
-from bot.summary.merge import STILL_RUNNING
+from bot.judge import STILL_RUNNING
 from bot.summary.phrases import device, failure, release, run_title
-from bot.summary.result import Result
+from bot.judge import Result
 from bot.summary.text import code, counted, prose, sentence, table
 from workers.contracts.observation import Finding, Run
 

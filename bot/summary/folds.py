@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from bot.summary.phrases import node_name, release, run_title, typed
 from bot.summary.picture import picture
-from bot.summary.result import Result
+from bot.judge import Result
 from bot.summary.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
 from workers.contracts.observation import Finding, Node, Rewrite, Run, Tensor
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bot.summary.phrases import COMMIT, device, failure, history, release, title
-from bot.summary.result import Result, Verdict
+from bot.judge import Result, Verdict
 from bot.summary.text import code, counted, listed, plain, prose, sentence
 from workers.contracts.observation import Finding, Rewrite, Run
 

@@ -97,3 +97,8 @@ class Backend:
     coarse_float32: bool = False  # float32 may be computed with a 10-bit mantissa (TF32, float16)
     grammar: tuple[Phrase, ...] = ()  # of its messages
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
+
+    @property
+    def real_pool(self) -> str:
+        """Where it really runs. An earlier pool only converts, or checks limits."""
+        return self.pools[-1]

@@ -7,8 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 DeviationKind = Literal[
+    "backend",  # another one than the report is about
     "provider",  # the script or the report asks for an execution provider or target that was not used
-    "device",  # another GPU, phone or processor
+    "device",  # another GPU, or a phone
+    "processor",  # another architecture
     "system",  # another operating system
     "language",  # the reporter's program is in a language that was not run
     "release",  # of the backend

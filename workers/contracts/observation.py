@@ -83,6 +83,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     same_as_reported: bool | None = None  # set by the judge. None: the report gives no symptom to compare
     error: str | None = None  # of an invalid model: what the backend raised, which `message` explains
     says: tuple[str, ...] = ()  # of a static limit: pieces of what upstream prints when it is broken
+    trigger: str | None = None  # of a rebuilt model: the type, attribute or opset that it fails for
     own_check: bool = False  # only the script's own comparison finds the values wrong
     notes: tuple[str, ...] = ()
 
@@ -113,6 +114,7 @@ class Run(Struct, frozen=True, kw_only=True):
     oldest: bool = False  # the oldest that can be installed
     every_release: bool = False  # it passes on all that can be installed
     processor: str | None = None
+    system: str | None = None  # linux or macos
     made_up_inputs: bool = False
     values_checked: bool = True  # False: it ran, and nothing could settle whether its values are right
     on_cpu: tuple[str, ...] = ()  # nodes that fell back

@@ -32,6 +32,7 @@ class Claim(Struct, frozen=True, kw_only=True):
     error: str | None = None
     complaint: Literal["error", "crash", "hang", "mismatch", "speed"] | None = None
     told: Literal["crash", "hang", "mismatch", "speed"] | None = None  # in words, beside a pasted error
+    compares: bool = False  # it sets the outputs of one framework, provider or release beside another's
     language: str | None = None  # of the reporter's program, unless that is Python
     platform: str | None = None  # linux, windows, macos, ios, android, web
     processor: str | None = None  # x86_64, arm64, ...

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from workers.contracts.deviation import Deviation
 from workers.contracts.observation import Finding, Rewrite, Run
 
 Verdict = Literal["invalid-model", "reproduced", "predicted", "not-reproduced", "needs-info", "not-run"]
@@ -21,20 +22,17 @@ class Result(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None
     rewrites_tried: tuple[str, ...] = ()
+    deviations: tuple[Deviation, ...] = ()  # of the run that the verdict rests on
     notes: tuple[str, ...] = ()
     unfetched: dict[str, str] = {}  # link -> why
     private: bool = False  # the reporter cannot share the model
     own_check_fails: bool = False  # the script finds the values wrong, and the references do not
     pending: bool = False  # some pool has yet to report
-    quiet: bool = False  # not worth a comment that nobody asked for
+    quiet: bool = False  # it meets no row of the judge's table, so it is posted only when asked for
+    silence: str | None = None  # why it is quiet
     # Neither is part of `result.json`. Both are keyed by the names that the findings and the rewrite use.
     files: dict[str, str] = {}  # -> path in the job's folder
     texts: dict[str, str] = {}  # -> content
-
-
-def worth_posting(result: Result) -> bool:
-    """Whether to comment unasked. A command gets its answer regardless."""
-    return not result.quiet
 
 
 def result_json(result: Result) -> bytes:

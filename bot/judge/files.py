@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from bot.summary.result import Result
+from bot.judge.result import Result
 
 # A worker's paths are not trusted, so only these endings carry over into a name.
 SUFFIXES = {".onnx", ".npz", ".py", ".html", ".mlmodel", ".mlpackage", ".json"}

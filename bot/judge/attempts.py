@@ -1,0 +1,116 @@
+"""Chooses, among all that the pools have reported, the attempts that speak for each backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runners import backends
+from runners.symptom import Kind, matches
+from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.subject import Assignment, Claim
+from workers.contracts.symptom import is_said, reported, shown
+
+STILL_RUNNING = "still running"
+
+
+class Attempt(Struct, frozen=True):
+    """An assignment and what became of it. With neither an observation nor a reason, it is under way."""
+
+    assignment: Assignment
+    investigation: Observation | None = None
+    reason: str | None = None  # why it will not run
+
+    @property
+    def pending(self) -> bool:
+        return self.investigation is None and self.reason is None
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        found = self.investigation
+        return found.findings if found and found.runs and self.assignment.asked else ()
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        """The assigned one first. Never empty."""
+        assignment = self.assignment
+        if self.investigation and self.investigation.runs:
+            return tuple(replace(run, asked=run.asked and assignment.asked) for run in self.investigation.runs)
+        run = Run(
+            backend=assignment.target.backend,
+            version=assignment.target.version,
+            pool=assignment.pool,
+            outcome="not-run",
+            reason=STILL_RUNNING if self.pending else self.reason or "the worker reported nothing",
+            asked=assignment.asked,
+        )
+        return (run,)
+
+
+def is_reported(finding: Finding, claim: Claim) -> bool | None:
+    """Whether it shows the reported symptom. None if there is nothing to compare."""
+    if finding.evidence == "static":
+        return is_said(finding.says, claim.error) or None
+    symptoms, seen = reported(claim), shown(finding)
+    if not symptoms or seen.kind == Kind.UNKNOWN:
+        return None
+    return any(matches(symptom, seen) for symptom in symptoms)
+
+
+def siblings(attempt: Attempt, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The report's other subjects on the same backend."""
+    ours = attempt.assignment
+    return [
+        one
+        for one in attempts
+        if (one.assignment.target, one.assignment.pool) == (ours.target, ours.pool)
+        and one.assignment.subject != ours.subject
+    ]
+
+
+def is_overruled(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
+    """A script's own check of its models' values counts only where the references could not judge them."""
+    findings = attempt.findings
+    if attempt.assignment.subject.kind != "script" or not findings or findings[0].kind != "mismatch":
+        return False
+    models = [one.runs[0] for one in siblings(attempt, attempts) if one.assignment.subject.kind == "onnx"]
+    return bool(models) and not any(run.outcome == "passes" and not run.values_checked for run in models)
+
+
+def deciding(attempts: Sequence[Attempt], claim: Claim) -> list[Attempt]:
+    """For each asked backend and version."""
+
+    def telling(attempt: Attempt) -> tuple[bool, bool]:
+        first = attempt.findings[:1]
+        return bool(first), any(is_reported(one, claim) is not False for one in first)
+
+    targets: dict[tuple[str, str | None], dict[str, Attempt]] = {}
+    for attempt in attempts:
+        if attempt.assignment.asked and not is_overruled(attempt, attempts):
+            target, pool = attempt.assignment.target, attempt.assignment.pool
+            pools = targets.setdefault((target.backend, target.version), {})
+            # Of several models, the likeliest one that shows something. A control that passes does not.
+            pools[pool] = max(pools.get(pool, attempt), attempt, key=telling)
+    return [one for (name, _), pools in targets.items() for one in _across_pools(name, pools)]
+
+
+def _across_pools(name: str, pools: dict[str, Attempt]) -> list[Attempt]:
+    """A real run replaces what was predicted or merely converted elsewhere."""
+    real = pools.get(backends.find(name).real_pool)
+    if real is None:
+        return list(pools.values())
+    if real.runs[0].outcome != "not-run":
+        return [real]
+    earlier = [one for one in pools.values() if one is not real]
+    ran = [one for one in earlier if one.runs[0].outcome != "not-run"]
+    # A pool that only checks limits has no run of its own to show beside the real pool's.
+    checked = [one for one in earlier if one not in ran and one.investigation]
+    for one in checked:
+        if one.findings and one.investigation:
+            return [*ran, replace(one, investigation=replace(one.investigation, runs=real.runs))]
+    notes = tuple(note for one in checked for note in one.runs[0].notes)
+    if notes:
+        real = replace(real, investigation=Observation(runs=(replace(real.runs[0], notes=notes),)))
+    return [*ran, real]

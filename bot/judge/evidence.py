@@ -1,0 +1,115 @@
+"""All that the judge's table looks at, for the one run that a verdict rests on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.intake import Report
+from bot.judge.attempts import is_reported
+from bot.judge.deviations import HIDES, UNSETTLING
+from runners.symptom import Kind, Symptom, matches, observed
+from workers.contracts.deviation import Deviation, DeviationKind
+from workers.contracts.observation import Finding, Gap, Run, ScriptRun
+from workers.contracts.subject import Subject
+from workers.contracts.symptom import reported
+
+
+@dataclass(frozen=True)
+class Evidence:
+    report: Report
+    script: ScriptRun = ScriptRun()  # noqa: RUF009 (it is frozen)
+    # When something ran.
+    subject: Subject | None = None
+    run: Run | None = None
+    finding: Finding | None = None
+    deviations: tuple[Deviation, ...] = ()
+    rewritten: bool = False
+    all_passed: bool = False  # every subject, on every backend that was asked for
+    # When nothing did.
+    refused_model: bool = False
+    unfetched: bool = False
+    could_run: bool = False  # a worker would take the model if one came
+
+    @cached_property
+    def symptoms(self) -> tuple[Symptom, ...]:
+        return reported(self.report.claim)
+
+    def reports(self, kind: Kind) -> bool:
+        return any(one.kind == kind for one in self.symptoms)
+
+    def has(self, *kinds: DeviationKind) -> bool:
+        return any(one.kind in kinds for one in self.deviations)
+
+    @cached_property
+    def as_reported(self) -> bool | None:
+        return self.finding and is_reported(self.finding, self.report.claim)
+
+    @property
+    def paste_is_back(self) -> bool:
+        """A crash or a hang that is told of in words counts as pasted. Wrong values do not."""
+        told_only = self.reports(Kind.MISMATCH) and not any(one.text for one in self.symptoms)
+        return bool(self.as_reported) and not told_only
+
+    @cached_property
+    def hiding(self) -> list[Deviation]:
+        """The deviations that could keep the reported symptom from showing."""
+        # Without its own release, a pass on every one that can be installed is the most that can be said.
+        excused = "release" if self.run and self.run.every_release else None
+        return [
+            one for one in self.deviations if one.kind != excused and any(map(HIDES[one.kind], self.symptoms))
+        ]
+
+    @cached_property
+    def unsettled(self) -> str | None:
+        """Why a run that passes is still no answer, as a clause."""
+        claim = self.report.claim
+        if "speed" in (claim.complaint, claim.told) and not self.symptoms:
+            return "the report is about speed, which whichop does not measure"
+        if again := self._seen_again():
+            return again
+        for one in self.deviations:
+            if one.kind in UNSETTLING:
+                return one.text[0].lower() + one.text[1:].rstrip(".")
+        return self._values_unsettled() if self.reports(Kind.MISMATCH) else None
+
+    def _seen_again(self) -> str | None:
+        """What the reporter pointed at showed here too, though no backend could be blamed."""
+        script, gaps = self.script, self.run.gaps if self.run else ()
+        printed = [
+            *(observed(Kind.ERROR, text) for text in script.errors),
+            *(observed(Kind.WARNING, text) for text in script.warnings),
+            *([Symptom(Kind.CRASH)] if script.died else []),
+        ]
+        for seen in printed:
+            if any(matches(symptom, seen) for symptom in self.symptoms):
+                return f"the script shows the reported {seen.kind.value} here too, but its model alone does not"
+        if beyond := next((gap for gap in gaps if not gap.rounding), None):
+            return f"no fault of the backend was found, but {_numbers(beyond)}, which is more than rounding"
+        if script.own_check == "fails":
+            checked = self.run is not None and self.run.values_checked
+            numbers = "; ".join(filter(None, [script.numbers, *map(_numbers, gaps[:1])]))
+            within = ", but the backend's outputs are within rounding of the references" if checked else ""
+            return f"the script's own check fails here too{within}" + (f" ({numbers})" if numbers else "")
+        return None
+
+    def _values_unsettled(self) -> str | None:
+        run, subject, claim = self.run, self.subject, self.report.claim
+        assert run and subject
+        if run.not_finite:
+            return f"`{run.not_finite[0]}` holds NaN or infinity here too, and no fault of the backend was found"
+        if not run.values_checked:
+            return "the report is about wrong values, and nothing here could say which values are right"
+        if subject.quantized:
+            return "whichop judges how a quantized model is run, and not how much quantizing it loses"
+        if self.script.own_check == "passes":
+            return None
+        if claim.compared_with and subject.kind == "onnx" and not subject.expected:
+            return f"the report compares with {claim.compared_with}, whose outputs were not available"
+        if claim.compared_with and run.gaps:
+            return f"the outputs differ here too, but within rounding ({_numbers(run.gaps[0])})"
+        return None
+
+
+def _numbers(gap: Gap) -> str:
+    return f"`{gap.output}` holds {gap.got} where {gap.witness} has {gap.wanted}"

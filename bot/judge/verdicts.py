@@ -1,0 +1,185 @@
+"""Joins what every pool has reported so far into one result."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from bot.intake import Report
+from bot.judge.attempts import Attempt, deciding, is_overruled, is_reported, siblings
+from bot.judge.deviations import deviations_of
+from bot.judge.evidence import Evidence
+from bot.judge.files import with_names
+from bot.judge.result import Result, Verdict
+from bot.judge.table import TOPICS, silence
+from runners import backends
+from workers.contracts.observation import Finding, Run, ScriptRun
+from workers.contracts.subject import Claim, Prepared
+
+_ORDER: tuple[Verdict, ...] = ("invalid-model", "reproduced", "predicted", "not-reproduced", "not-run")
+
+
+class FailedLink(Protocol):
+    @property
+    def url(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def ours(self) -> bool: ...  # the reporter could not have helped it
+
+
+def judge(
+    report: Report,
+    prepared: Prepared,
+    attempts: Sequence[Attempt],
+    failures: Sequence[FailedLink] = (),
+    available: Collection[str] | None = None,
+) -> Result:
+    """`available` names the backends that could run a model if one came; None means all."""
+    if prepared.subjects:
+        result, case = _with_subject(report, prepared, attempts, bool(failures))
+    else:
+        result, case = _without_subject(report, prepared, failures, available)
+    why = silence(result.verdict, case)
+    return replace(
+        result,
+        private=report.private,
+        unfetched={failure.url: failure.reason for failure in failures},
+        pending=any(attempt.pending for attempt in attempts),
+        quiet=why is not None,
+        silence=why and (result.reason if result.verdict == "not-run" else why),
+    )
+
+
+def would_start(report: Report, available: Collection[str] | None = None) -> bool:
+    """Unasked: if there is something to run, or a file to ask for."""
+    if report.has_material:
+        return report.actionable
+    return not judge(report, Prepared(), [], available=available).quiet
+
+
+def _verdict(case: Evidence) -> Verdict:
+    if case.finding and case.finding.kind == "invalid-model":
+        return "invalid-model"
+    if case.finding:
+        return "reproduced" if case.finding.evidence == "executed" else "predicted"
+    passes = case.run and case.run.outcome == "passes"
+    return "not-reproduced" if passes and not case.unsettled else "not-run"
+
+
+def _rank(case: Evidence) -> tuple[object, ...]:
+    """The reporter's own failure first, and then by the order of verdicts."""
+    other_failure = not case.finding or case.as_reported is False
+    return other_failure, _ORDER.index(_verdict(case)), bool(case.run and case.run.outcome == "not-run")
+
+
+def _with_subject(
+    report: Report, prepared: Prepared, attempts: Sequence[Attempt], unfetched: bool
+) -> tuple[Result, Evidence]:
+    table = [run for one in attempts if not one.assignment.asked for run in one.runs]
+    chosen = deciding(attempts, report.claim)
+    if not chosen:
+        reason = "nothing in the report can be run on the backend that was asked for"
+        return Result(verdict="not-run", reason=reason, runs=tuple(table)), Evidence(report)
+
+    def evidence(attempt: Attempt) -> Evidence:
+        found, subject, run = attempt.investigation, attempt.assignment.subject, attempt.runs[0]
+        others = siblings(attempt, attempts)
+        script = (found and found.script) or prepared.script or ScriptRun()
+        if any(is_overruled(one, attempts) for one in others):
+            script = replace(script, own_check="fails")
+        # A Mac that is missing leaves a pass of the conversion whole, if that is what failed.
+        rest = [one for one in (*chosen, *others) if one.assignment.target != attempt.assignment.target]
+        return Evidence(
+            report,
+            script,
+            subject,
+            run,
+            finding=next(iter(attempt.findings), None),
+            deviations=deviations_of(report, subject, run),
+            rewritten=bool(found and found.rewrite),
+            all_passed=all(one.runs[0].outcome == "passes" for one in (*rest, *others))
+            and not any(one.pending for one in attempts if one.assignment.asked),
+            unfetched=unfetched,
+        )
+
+    ranked = sorted(((evidence(one), one) for one in chosen), key=lambda pair: _rank(pair[0]))
+    (case, first), asked = ranked[0], [attempt for _, attempt in ranked]
+    verdict, run, found = _verdict(case), first.runs[0], first.investigation
+    reason = case.unsettled if run.outcome == "passes" else run.reason or "its failure could not be explained"
+    subject = first.assignment.subject
+    result = Result(
+        verdict=verdict,
+        reason=reason if verdict == "not-run" else None,
+        subject=subject.name,
+        runs=(*(run for one in asked for run in one.runs), *table),
+        findings=tuple(_compared(finding, report.claim) for one in asked for finding in one.findings),
+        rewrite=found.rewrite if found and case.finding else None,
+        rewrites_tried=found.rewrites_tried if found else (),
+        deviations=case.deviations if run.outcome != "not-run" or case.finding else (),
+        notes=(*subject.notes, *_other_subjects(first, attempts)),
+        own_check_fails=run.outcome == "passes" and case.script.own_check == "fails",
+    )
+    texts = {path: text for one in asked if one.investigation for path, text in one.investigation.texts.items()}
+    return with_names(result, texts), case
+
+
+def _compared(finding: Finding, claim: Claim) -> Finding:
+    same = is_reported(finding, claim)
+    # Wrong values that were only told of cannot be shown to be these.
+    unpasted = same and finding.kind == "mismatch" and not claim.error
+    return replace(finding, same_as_reported=None if unpasted else same)
+
+
+def _other_subjects(first: Attempt, attempts: Sequence[Attempt]) -> list[str]:
+    """What became of the report's other models on the same backend."""
+    ours = first.assignment.subject
+    said = {"passes": "passes", "fails": "fails too", "not-run": "was not run"}
+    outcomes = [
+        f"Another model or set of inputs {said[one.runs[0].outcome]}."
+        if one.assignment.subject.name == ours.name
+        else f"`{one.assignment.subject.name}` {said[one.runs[0].outcome]}."
+        for one in siblings(first, attempts)
+        if "script" not in (ours.kind, one.assignment.subject.kind)
+    ]
+    return [f"This is about `{ours.name}`. {' '.join(dict.fromkeys(outcomes))}"] if outcomes else []
+
+
+def _without_subject(
+    report: Report, prepared: Prepared, failures: Sequence[FailedLink], available: Collection[str] | None
+) -> tuple[Result, Evidence]:
+    runs = tuple(
+        Run(
+            backend=target.backend,
+            version=target.version,
+            pool=backends.find(target.backend).real_pool,
+            outcome="not-run",
+            reason="no model to run",
+        )
+        for target in report.targets
+    )
+    case = Evidence(
+        report,
+        prepared.script or ScriptRun(),
+        refused_model=prepared.refused_model,
+        unfetched=bool(failures),
+        could_run=any(available is None or name in available for name in report.backends),
+    )
+    if report.topic != "bug" and not report.has_material:
+        reason = f"it reads as {TOPICS[report.topic]}, and has no model or script"
+    elif any(failure.ours for failure in failures):
+        reason = "the report's files could not be fetched"
+    elif prepared.not_run and not prepared.missing:
+        reason = prepared.not_run
+    else:
+        missing = prepared.missing or report.unusable
+        return Result(verdict="needs-info", reason=missing or _lacking(report), runs=runs), case
+    return Result(verdict="not-run", reason=reason, runs=runs), case
+
+
+def _lacking(report: Report) -> str:
+    if report.named_files:
+        return f"the report names `{report.named_files[0]}`, which is not attached"
+    return "the report has no model, and no script that builds one"
