@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from bot import pages
+from bot.pages import views
 from bot.service import deliveries
 from bot.service.context import Service, open_service
 from bot.settings import Settings
@@ -73,7 +73,7 @@ def serving(service: Service) -> Starlette:
         except ClientDisconnect:
             return _say(400, "The body was cut short.")
 
-    return Starlette(routes=[Route("/webhook", webhook, methods=["POST"]), *pages.routes(service)])
+    return Starlette(routes=[Route("/webhook", webhook, methods=["POST"]), *views.routes(service)])
 
 
 def application(settings: Settings) -> Starlette:

@@ -13,6 +13,7 @@ from bot.cli.errors import BadInput
 # `bot.cli.NAME` has `add_arguments(parser)` and `main(arguments) -> int`.
 COMMANDS = {
     "run": "reproduce a report, a model or a script, and print the comment",
+    "replay": "show what the App would have said on a list of issues, and post nothing",
     "read": "show what would be taken from a report",
     "serve": "answer GitHub's webhooks",
     "worker": "take jobs from one pool of a fleet",

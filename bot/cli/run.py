@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
+import datetime
 import io
 import logging
 import shutil
-import signal
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-from bot import plan
+from msgspec.structs import replace
+
 from bot.cli.errors import BadInput
+from bot.cli.progress import exit_on_sigterm, show_progress
+from bot.judge import Result
 from bot.local import out
-from bot.local.flow import answer
+from bot.local.flow import answer, job_folder
 from bot.local.sources import gather_sources
-from bot.summary import Result, comment
-from runners.errors import SandboxUnavailable, UnknownRelease
+from bot.pipeline import Choices, Search
+from bot.summary import comment
+from bot.targets import parse_target
 from runners.host import this_host
 
 log = logging.getLogger(__name__)
 
-# No run lasts a week, so a folder this old was left by one that was killed.
-ABANDONED_SECONDS = 7 * 86400
 SWITCHES = {
     "--bisect": "find the release that broke it and the one that fixed it",
     "--no-rewrite": "do not look for a rewrite",
@@ -54,6 +53,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="write comment.md, result.json and its files here"
     )
+    parser.add_argument(
+        "--date",
+        metavar="YYYY-MM-DD",
+        help="the day of the report, whose packages its script was written for",
+    )
     for switch, text in SWITCHES.items():
         parser.add_argument(switch, action="store_true", help=text)
 
@@ -61,25 +65,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     try:
         host = this_host(sandboxed=not arguments.no_sandbox)
-        chosen = tuple(plan.target(text) for given in arguments.backend for text in given.split(","))
+        chosen = tuple(parse_target(text) for given in arguments.backend for text in given.split(","))
     except ValueError as error:
         raise BadInput(str(error)) from None
-    choices = plan.Choices(
-        backends=chosen, rewrite=not arguments.no_rewrite, bisect=arguments.bisect, exact=True
-    )
-    _show_progress(logging.WARNING if arguments.quiet else logging.INFO)
+    date = None if arguments.date is None else _day(arguments.date)
+    search = Search.ALWAYS if arguments.bisect else Search.NEVER
+    choices = Choices(backends=chosen, rewrite=not arguments.no_rewrite, search=search, exact=True)
+    show_progress(logging.WARNING if arguments.quiet else logging.INFO)
     sources = gather_sources(arguments.sources, arguments.offline)
+    if date:
+        sources = replace(sources, report=replace(sources.report, date=date))
     if arguments.out:
         out.make_folder(arguments.out)
     if arguments.no_sandbox:
         log.warning("No sandbox: the report's code runs with all your rights")
 
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the folder is removed
-    with _job_folder(host.cache) as folder:
-        try:
-            result = answer(sources, choices, Path(folder), host, arguments.offline)
-        except (SandboxUnavailable, UnknownRelease) as error:
-            raise BadInput(str(error)) from None
+    exit_on_sigterm()
+    with job_folder(host.cache) as folder:
+        result = answer(sources, choices, folder, host, offline=arguments.offline, table=not chosen)
         text = comment(result)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
@@ -87,9 +90,7 @@ def main(arguments: argparse.Namespace) -> int:
             print(text, end="", flush=True)
         finally:  # A reader that left early still gets the files.
             if arguments.out:
-                out.write(
-                    result, text, Path(folder), arguments.out, [Path(word) for word in arguments.sources]
-                )
+                out.write(result, text, folder, arguments.out, [Path(word) for word in arguments.sources])
     if arguments.out:
         log.info("Wrote %s to %s", ", ".join(["comment.md", "result.json", *result.files]), arguments.out)
     elif result.files:
@@ -107,32 +108,8 @@ def _something_fails(result: Result) -> bool:
     )
 
 
-def _job_folder(cache: Path) -> tempfile.TemporaryDirectory[str]:
-    """In the cache, because /tmp is often memory and a model can be gigabytes."""
+def _day(text: str) -> str:
     try:
-        (cache / "runs").mkdir(parents=True, exist_ok=True)
-        for left in (cache / "runs").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
-                    shutil.rmtree(left, ignore_errors=True)
-        return tempfile.TemporaryDirectory(dir=cache / "runs", prefix="", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise BadInput(
-            f"the cache {cache} cannot be written ({error.strerror}): set WHICHOP_CACHE_DIR"
-        ) from None
-
-
-def _show_progress(level: int) -> None:
-    started = time.time()
-
-    class Timed(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            # Names come from strangers' models, and must not steer the terminal.
-            message = "".join(letter if letter.isprintable() else " " for letter in record.getMessage())
-            return f"[{record.created - started:5.1f}s] {message}"
-
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(Timed())
-    for package in ("bot", "workers", "runners"):
-        logging.getLogger(package).setLevel(level)
-        logging.getLogger(package).addHandler(handler)
+        return datetime.date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise BadInput(f"--date {text!r} is not a day: write it like 2024-03-31") from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from bot import plan
+from bot.targets import parse_target
 from workers.contracts.subject import Target
 
 USAGE = """\
@@ -85,7 +85,7 @@ def _read(words: list[str], line: int) -> Command:
     if len(names) > MOST_TARGETS:
         return Command(name, line, mistake=f"name at most {MOST_TARGETS} backends")
     try:
-        return Command(name, line, tuple(plan.target(each) for each in dict.fromkeys(names)))
+        return Command(name, line, tuple(parse_target(each) for each in dict.fromkeys(names)))
     except ValueError as error:
         return Command(name, line, mistake=str(error)[:500])
 

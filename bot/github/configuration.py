@@ -9,8 +9,8 @@ from typing import Any, Literal
 import yaml
 from msgspec import Struct
 
-from bot import plan
 from bot.intake import decode
+from bot.targets import parse_target
 
 PATH = ".github/whichop.yml"
 # A file with every key and a comment on each is about 1 KB.
@@ -69,7 +69,7 @@ def _backends(node: yaml.Node) -> tuple[str, ...]:
     for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
         for name in _text(item).replace(",", " ").split():
             try:
-                target = plan.target(name)
+                target = parse_target(name)
             except ValueError as error:
                 raise _Mistake(item, str(error)) from None
             if target.version:

@@ -14,7 +14,7 @@ from bot.github.addresses import web_url
 from bot.github.client import PERMISSIONS
 from bot.github.connection import Connection
 from bot.github.errors import GitHubError
-from bot.pages.views import render
+from bot.pages.render import render
 from bot.settings import Settings
 
 # Those about installations come without asking.

@@ -1,26 +1,31 @@
-"""Fetches, prepares, investigates and merges on this machine, with the steps that the workers use."""
+"""Drives the pipeline on this machine, with the steps that the workers use."""
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
+import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot import plan
+from bot import pipeline
 from bot.cli.errors import BadInput
-from bot.fetch import Failure, gather, prune
+from bot.fetch import gather, prune
+from bot.judge import Attempt, Result
 from bot.local.sources import Sources
-from bot.summary import Attempt, Result, merge
+from bot.pipeline import Choices, Known, plan
 from runners import backends
 from runners.backends.spec import Backend
-from runners.errors import NotRun
+from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
 from runners.host import GIB, Host
 from workers import steps
-from workers.contracts.subject import Assignment, Materials, Prepared
+from workers.contracts.subject import Assignment
 
 log = logging.getLogger(__name__)
 
@@ -28,25 +33,64 @@ log = logging.getLogger(__name__)
 MOST_AT_ONCE = 4
 # Enough that running a report again, even one with a large model, fetches nothing twice.
 KEPT_DOWNLOADS = 8 * GIB
+# No run lasts a week, so a folder this old was left by one that was killed.
+ABANDONED_SECONDS = 7 * 86400
 
 
-def answer(sources: Sources, choices: plan.Choices, folder: Path, host: Host, offline: bool) -> Result:
-    with steps.ahead() as spares:
-        materials, prepared, unfetched = _prepared(sources, choices, folder, host, offline)
-        if prepared.subjects and not choices.backends:
-            available = tuple(one.name for one in backends.every() if _runs_here(one))
-            choices = replace(choices, available=available)
-        attempts = _attempts(plan.assignments(materials, prepared, choices), folder, host, spares)
-    report = sources.report if prepared.subjects else replace(sources.report, targets=materials.targets)
-    return merge(report, prepared, attempts, unfetched)
-
-
-def _prepared(
-    sources: Sources, choices: plan.Choices, folder: Path, host: Host, offline: bool
-) -> tuple[Materials, Prepared, Sequence[Failure]]:
-    report = sources.report
+@contextlib.contextmanager
+def job_folder(cache: Path) -> Iterator[Path]:
+    """In the cache, because /tmp is often memory and a model can be gigabytes."""
     try:
-        gathered = gather(report, folder, host.cache / "downloads", local=sources.files, offline=offline)
+        (cache / "runs").mkdir(parents=True, exist_ok=True)
+        for left in (cache / "runs").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
+                    shutil.rmtree(left, ignore_errors=True)
+        made = tempfile.TemporaryDirectory(dir=cache / "runs", prefix="", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise BadInput(
+            f"the cache {cache} cannot be written ({error.strerror}): set WHICHOP_CACHE_DIR"
+        ) from None
+    with made as folder:
+        yield Path(folder)
+
+
+def answer(
+    sources: Sources, choices: Choices, folder: Path, host: Host, *, offline: bool, table: bool
+) -> Result:
+    """With `table`, a model is also run once on every other backend that this machine has."""
+    known = Known(report=sources.report, choices=choices, veto=sources.veto)
+    spares: list[steps.Child] = []
+    with contextlib.ExitStack() as stack:
+        while not isinstance(step := pipeline.next_step(known), pipeline.Done):
+            try:
+                match step:
+                    case pipeline.Fetch():
+                        known = _fetched(known, sources.files, folder, host, offline)
+                    case pipeline.Prepare(materials):
+                        log.info("Looking for the model and its inputs")
+                        spares = stack.enter_context(steps.ahead())
+                        known = replace(known, prepared=steps.prepare(materials, folder, host))
+                        if table:
+                            known = replace(known, choices=replace(choices, table=_backends_here()))
+                    case pipeline.Investigate(assignments):
+                        made = _attempts(assignments, folder, host, spares)
+                        known = replace(known, attempts=(*known.attempts, *made))
+                    case pipeline.SearchReleases(assignments):
+                        made = _attempts(assignments, folder, host, spares)
+                        known = replace(known, searches=(*known.searches, *made))
+                    case pipeline.Wait():
+                        raise AssertionError("each step here is finished before the next")
+            except (SandboxUnavailable, UnknownRelease) as error:
+                raise BadInput(str(error)) from None
+    if not sources.told and not (known.prepared and known.prepared.subjects):
+        raise BadInput(f"nothing to run: {_why_nothing(known)}")
+    return step.result
+
+
+def _fetched(known: Known, files: Sequence[Path], folder: Path, host: Host, offline: bool) -> Known:
+    try:
+        gathered = gather(known.report, folder, host.cache / "downloads", local=files, offline=offline)
     except ValueError as error:
         raise BadInput(str(error)) from None
     except OSError as error:
@@ -54,16 +98,14 @@ def _prepared(
             f"{error.filename or 'a SOURCE'} cannot be copied: {error.strerror or error}"
         ) from None
     prune(host.cache / "downloads", KEPT_DOWNLOADS)
-    materials = plan.materials(report, gathered.files, gathered.hub_models, chosen=choices.backends)
-    prepared = Prepared()
-    if materials.files or materials.scripts or materials.model_texts or materials.hub_models:
-        log.info("Looking for the model and its inputs")
-        prepared = steps.prepare(materials, folder, host)
-    if not prepared.subjects and not sources.told:
-        failures = [f"{failure.url}: {failure.reason}" for failure in gathered.failures]
-        why = next(iter(failures), prepared.missing or prepared.not_run or "no model was given")
-        raise BadInput(f"nothing to run: {why}")
-    return materials, prepared, gathered.failures
+    materials = plan.materials(known.report, gathered.files, gathered.hub_models, known.choices.backends)
+    return replace(known, materials=materials, unfetched=gathered.failures)
+
+
+def _why_nothing(known: Known) -> str:
+    if known.unfetched:
+        return f"{known.unfetched[0].url}: {known.unfetched[0].reason}"
+    return (known.prepared and (known.prepared.missing or known.prepared.not_run)) or "no model was given"
 
 
 def _can_be(pool: str) -> bool:
@@ -71,7 +113,7 @@ def _can_be(pool: str) -> bool:
 
 
 def _runs_here(backend: Backend) -> bool:
-    if not _can_be(backend.pools[-1]):
+    if not _can_be(backend.real_pool):
         return False
     try:
         backend.access()
@@ -80,24 +122,23 @@ def _runs_here(backend: Backend) -> bool:
     return True
 
 
+def _backends_here() -> tuple[str, ...]:
+    return tuple(one.name for one in backends.every() if _runs_here(one))
+
+
 def _attempts(
     assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[steps.Child]
 ) -> list[Attempt]:
     def attempt(assignment: Assignment) -> Attempt:
         if not _can_be(assignment.pool):
             return Attempt(assignment, reason="it needs a Mac")
-        log.info("Running %s on %s", assignment.subject.name, backends.find(assignment.target.backend).title)
+        doing = "Searching releases for %s on %s" if assignment.bisect else "Running %s on %s"
+        log.info(doing, assignment.subject.name, backends.find(assignment.target.backend).title)
         return Attempt(
             assignment, steps.investigate(assignment, folder, host, spares if assignment.asked else None)
         )
 
-    attempts: list[Attempt] = []
-    for assignment in (one for one in assignments if one.asked):
-        place = (assignment.target, assignment.pool)
-        earlier = [one for one in attempts if (one.assignment.target, one.assignment.pool) == place]
-        # Another model of the same report is worth its time only while none has failed.
-        if not any(one.investigation and one.investigation.findings for one in earlier):
-            attempts.append(attempt(assignment))
+    attempts = [attempt(one) for one in assignments if one.asked]
     if table := [one for one in assignments if not one.asked]:
         from multiprocessing.pool import ThreadPool
 

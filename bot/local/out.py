@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bot.cli.errors import BadInput
-from bot.summary import Result, result_json
+from bot.judge import Result, result_json
 
 
 def make_folder(out: Path) -> None:
@@ -41,7 +41,17 @@ def write(result: Result, comment: str, folder: Path, out: Path, sources: Sequen
                 shutil.copytree(made, target, dirs_exist_ok=True)
             else:
                 shutil.copyfile(made, target)
-        for target, content in texts.items():
-            target.write_bytes(content)
     except OSError as error:
         raise BadInput(f"--out {out} cannot be written: {error.strerror or error}") from None
+    for target, content in texts.items():
+        write_whole(target, content)
+
+
+def write_whole(target: Path, content: bytes) -> None:
+    """Never half of it, even if this process is killed."""
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(target)
+    except OSError as error:
+        raise BadInput(f"{target} cannot be written: {error.strerror or error}") from None

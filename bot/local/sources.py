@@ -7,19 +7,25 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot import intake
 from bot.cli.errors import BadInput
-from bot.local.issue import ADDRESS, read_issue
 from workers.contracts.subject import Script
 from workers.materials.kinds import Kind, kind_of
 
+if TYPE_CHECKING:
+    from bot.intake.thread import Thread
+
 Role = Literal["report", "text", "page", "script", "file"]
 
+ADDRESS = re.compile(
+    r"(?:https?://)?(?:www\.)?(?P<host>[\w.:-]+)/(?P<repository>[\w.-]+/[\w.-]+)/issues/(?P<number>\d{1,9})/?([?#].*)?",
+    re.ASCII,
+)
 ROLES: dict[str, Role] = {
     ".md": "report",
     ".markdown": "report",
@@ -50,6 +56,7 @@ class Sources(Struct, frozen=True, kw_only=True):
     report: intake.Report
     files: tuple[Path, ...]
     told: bool  # someone wrote a report or a script, so a lack of material is an answer and not a mistake
+    veto: str | None = None  # as a thread's
 
 
 def gather_sources(words: Sequence[str], offline: bool) -> Sources:
@@ -72,20 +79,31 @@ def gather_sources(words: Sequence[str], offline: bool) -> Sources:
     written = having("report") or ([] if issues else having("text", "page")[:1])
     if len(reports := [*(found[0] for found in issues), *map(str, written)]) > 1:
         raise BadInput(f"give one report at a time, not both {reports[0]} and {reports[1]}")
-    report = intake.Report()
+    files = tuple(path for path in roles if path not in written)
+    links = [link for word in addresses if not ADDRESS.fullmatch(word) for link in _links(word)]
+    report, veto, attached = intake.Report(), None, bool(files or links)
     if issues:
-        report = read_issue(issues[0])
+        thread = _thread(issues[0])
+        report, veto = thread.report(asked=True, attached=attached), thread.veto
     elif written:
         text = _text(written[0])
-        report = intake.read(f"````html\n{text}\n````" if roles[written[0]] == "page" else text, asked=True)
+        text = f"````html\n{text}\n````" if roles[written[0]] == "page" else text
+        report = intake.read(text, asked=True, attached=attached)
 
     scripts = [Script(source=_text(path), name=path.name) for path in having("script")]
-    links = [link for word in addresses if not ADDRESS.fullmatch(word) for link in _links(word)]
     return Sources(
         report=replace(report, scripts=(*scripts, *report.scripts), links=(*links, *report.links)),
-        files=tuple(path for path in roles if path not in written),
+        files=files,
         told=bool(reports or scripts),
+        veto=veto,
     )
+
+
+def _thread(address: re.Match[str]) -> Thread:
+    from bot.local.tracker import open_tracker  # httpx is slow to import
+
+    with open_tracker(address["repository"], address["host"]) as tracker:
+        return tracker.issue(int(address["number"]))
 
 
 def _is_address(word: str) -> bool:

@@ -1,5 +1,1 @@
-"""A page for each run, at an address that cannot be guessed."""
-
-from bot.pages.views import routes
-
-__all__ = ["routes"]
+"""The pages: one for each run, at an address that cannot be guessed, and that of a replay."""

@@ -3,14 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import re
-from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markdown_it import MarkdownIt
-from markupsafe import Markup
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 from starlette.requests import Request
@@ -18,11 +12,12 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from bot.github.addresses import web_url
+from bot.judge import result_json
+from bot.pages.render import render
 from bot.service import results
 from bot.service.context import Service
 from bot.store.columns import Words
 from bot.store.tables import Case, History, Job, Repository
-from bot.summary import result_json
 from workers.files.errors import MissingFile
 
 HEADERS = {
@@ -37,21 +32,6 @@ HEADERS = {
 }
 # A few days of the busiest repository, and a few years of a case's digests.
 _MOST_ROWS = 200
-# The text of a Mermaid picture is no use without the script that draws it.
-_PICTURE = re.compile(
-    r"<details><summary>[^<]*</summary>\s*"
-    r"<pre><code class=\"language-mermaid\">[^<]*</code></pre>\s*</details>"
-)
-
-_markdown = MarkdownIt("commonmark").enable("table")
-_templates = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, undefined=StrictUndefined
-)
-_templates.filters["moment"] = lambda at: datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
-def render(template: str, **values: object) -> str:
-    return _templates.get_template(template).render(values)
 
 
 def _page(template: str, status: int = 200, **values: object) -> Response:
@@ -78,8 +58,6 @@ def _run(service: Service, request: Request) -> Response:
             job=job,
             case=case,
             issue_url=f"{web_url(service.settings.github_api_url)}/{case.repository.full_name}/issues/{case.number}",
-            # The summary has escaped whatever came from outside.
-            comment=Markup(_PICTURE.sub("", _markdown.render(job.comment or ""))),
             posted=case.shown_job == job.id and case.comment_id is not None,
             in_shadow=service.in_shadow(case.repository),
             has_result=result is not None,

@@ -10,15 +10,16 @@ from functools import partial
 from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
-from bot import plan
+from bot import pipeline
 from bot.github.errors import Gone, Refused
+from bot.judge import Result
+from bot.pipeline import Choices, Search
 from bot.service import erase, jobs, orders, publish, results
 from bot.service.context import Service
 from bot.service.due import attempt, later_if_missing, make_due
 from bot.settings import MIB
 from bot.store.tables import Case, Job
-from bot.summary import Result, worth_posting
-from workers.contracts.messages import Reply
+from workers.contracts.messages import Manifest, Reply
 from workers.contracts.observation import Finding
 from workers.files.errors import MissingFile
 
@@ -39,7 +40,7 @@ def _advance(service: Service, session: Session, case: Case) -> None:
         _plan(service, session, job)
         if result := results.result_of(job):
             job.verdict, job.finding = result.verdict, _first_finding(job, result)
-            job.wanted = job.asked or worth_posting(result)
+            job.wanted = job.asked or not result.quiet
             job.likeness = results.likeness(job.finding)
             job.comment = results.comment_of(service.settings, session, job, result)
         session.commit()
@@ -55,7 +56,7 @@ def _advance(service: Service, session: Session, case: Case) -> None:
         log.warning("nothing is posted on %s#%d: %s", case.repository.full_name, case.number, error)
     session.commit()
     if job and result and job.finished_at is None:
-        _search_releases(service, session, job, result)
+        _search_releases(service, session, job)
         if not any(order.open for order in job.orders):
             _finish(service, session, job, result)
     return None
@@ -78,24 +79,38 @@ def _plan(service: Service, session: Session, job: Job) -> None:
     for order in job.orders:
         if order.reply and order.reply.files.keys() - job.files.keys():
             job.files = order.reply.files | job.files
-    prepared = results.prepared_of(job)
-    if (
-        job.materials
-        and prepared
-        and prepared.subjects
-        and not job.ended
-        and not results.orders_for(job, "investigate")
-    ):
-        defaults = job.case.repository.configuration.backends
-        choices = plan.Choices(backends=job.targets, defaults=defaults, available=orders.announced(service))
-        for assignment in plan.assignments(job.materials, prepared, choices):
+    while True:
+        _dispatch(service, session, job)
+        if not isinstance(step := _next_step(service, job), pipeline.Investigate):
+            return
+        for assignment in step.assignments:
             budgeted = replace(assignment, seconds=service.settings.investigation_seconds)
-            orders.place(session, job, budgeted, "investigate")
+            orders.place(session, job, budgeted, "investigate", files=_prepared_files(job))
+
+
+def _dispatch(service: Service, session: Session, job: Job) -> None:
     session.commit()
     orders.dispatch(service)
     # Which of them no worker can take is known only now.
     for order in job.orders:
         session.expire(order, ["unserved"])
+
+
+def _next_step(service: Service, job: Job) -> pipeline.Step:
+    wishes = job.case.repository.configuration
+    unasked = Search.IF_REPRODUCED if service.settings.bisect and wishes.bisect else Search.NEVER
+    choices = Choices(
+        backends=job.targets,
+        defaults=wishes.backends,
+        table=orders.announced(service),
+        search=Search.ALWAYS if job.bisect else unasked,
+    )
+    return pipeline.next_step(results.known_of(job, choices))
+
+
+def _prepared_files(job: Job) -> Manifest:
+    """The job's files, without what investigations have added."""
+    return next((order.message.files for order in results.orders_for(job, "investigate")), job.files)
 
 
 def _first_finding(job: Job, result: Result) -> Finding | None:
@@ -107,22 +122,12 @@ def _first_finding(job: Job, result: Result) -> Finding | None:
     return next((one for findings in found for one in findings if replace(one, minimal=None) == first), first)
 
 
-def _search_releases(service: Service, session: Session, job: Job, result: Result) -> None:
+def _search_releases(service: Service, session: Session, job: Job) -> None:
     """After the first comment, since it can take minutes."""
-    unasked = service.settings.bisect and job.case.repository.configuration.bisect
-    if job.ended or not (job.bisect or (unasked and result.verdict == "reproduced")):
-        return
-    placed = [order.message.assignment for order in results.orders_for(job, "bisect")]
-    for one in results.attempts_of(job):
-        found, search = one.investigation, replace(one.assignment, bisect=True)
-        if not (found and found.runs and search.asked and search.subject.kind == "onnx") or search in placed:
-            continue
-        if found.runs[0].outcome == "fails" or (job.bisect and found.runs[0].outcome == "passes"):
-            orders.place(
-                session, job, search, "bisect", files=results.orders_for(job, "investigate")[0].message.files
-            )
-    session.commit()
-    orders.dispatch(service)
+    if isinstance(step := _next_step(service, job), pipeline.SearchReleases):
+        for assignment in step.assignments:
+            orders.place(session, job, assignment, "bisect", files=_prepared_files(job))
+        _dispatch(service, session, job)
 
 
 def _finish(service: Service, session: Session, job: Job, result: Result) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from bot.intake.thread import Thread
 from bot.service.context import Service
-from bot.service.material import Thread
 from bot.store.locks import hold
 from bot.store.tables import Case, Erasure, Job, Repository
 
@@ -42,7 +42,7 @@ def jobs(service: Service, session: Session, case: Case, unwanted: Sequence[Job]
 
 def withdrawn(service: Service, session: Session, case: Case, thread: Thread) -> bool:
     """Erases the jobs that used a link which is no longer on the issue. Gives whether there were any."""
-    gone = thread.lacks((link.url for job in case.jobs for link in job.report.links), case.brought)
+    gone = thread.lacks(link.url for job in case.jobs for link in job.report.links)
     stale = [job for job in case.jobs if any(link.url in gone for link in job.report.links)]
     newest, fingerprint = case.job, case.fingerprint
     # An older result must not come back in place of the newest.

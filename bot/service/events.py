@@ -13,10 +13,11 @@ from bot.github import commands, configuration
 from bot.github.errors import Gone, Refused
 from bot.github.payloads import Event
 from bot.intake import Report
-from bot.service import erase, jobs, obey, quotas
+from bot.intake.thread import Thread
+from bot.judge import would_start
+from bot.service import erase, jobs, obey, orders, quotas
 from bot.service.context import Service
 from bot.service.due import attempt, later_if_missing, make_due, wake
-from bot.service.material import Thread
 from bot.store.locks import hold
 from bot.store.tables import Case, Delivery, Repository
 
@@ -107,7 +108,7 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
     remote = service.remote(repository)
     try:
         issue = remote.issue(number, event.issue.id)
-        thread = Thread(repository.full_name, issue, tuple(remote.comments(number)))
+        comments = tuple(remote.comments(number))
     except Gone:
         return erase.case(service, session, case)
     for mistake in service.read_configuration(repository).mistakes:
@@ -116,6 +117,7 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
 
     # It is stored only once there is something to remember about it.
     case = case or Case(repository=repository, number=number, brought=(), last_command=0)
+    thread = Thread(repository.full_name, issue, comments, case.brought)
     case.issue_id, case.open = issue.id, issue.state == "open"
     if erase.withdrawn(service, session, case, thread) or (case.id and event.action == "unlocked"):
         make_due(service, case)
@@ -149,7 +151,7 @@ def _command(event: Event) -> commands.Command | None:
 
 def _triggered(case: Case, thread: Thread, event: Event) -> bool:
     wishes, issue = case.repository.configuration, thread.issue
-    if case.muted or issue.state != "open" or issue.locked or issue.author.is_bot:
+    if case.muted or issue.state != "open" or issue.locked or thread.veto:
         return False
     if wishes.trigger == "label":
         return wishes.label.lower() in issue.label_names
@@ -164,7 +166,7 @@ def _is_new(case: Case, thread: Thread, event: Event, report: Report) -> bool:
     if case.fingerprint is not None or event.action in ("opened", "labeled"):
         return report.fingerprint != case.fingerprint
     # Mere talk on an issue from before the App was installed starts nothing.
-    return report.fingerprint != thread.before(event).report(case.brought).fingerprint
+    return report.fingerprint != thread.before(event).report().fingerprint
 
 
 def _start_unasked(
@@ -174,8 +176,8 @@ def _start_unasked(
     assert event
     if not _triggered(case, thread, event) or jobs.was_started(case, delivery.id):
         return
-    report = thread.report(case.brought)
-    if not _is_new(case, thread, event, report) or not jobs.worth_starting(service, report):
+    report = thread.report()
+    if not _is_new(case, thread, event, report) or not would_start(report, orders.within_reach(service)):
         return
     person = thread.issue.author.id
     if limit := quotas.reached(session, service.settings, case.repository.id, person):

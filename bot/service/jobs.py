@@ -14,18 +14,17 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from bot import fetch, plan
+from bot import fetch, pipeline
 from bot.fetch.policy import operator_policy
 from bot.intake import Report
-from bot.service import erase, orders, quotas
+from bot.pipeline import plan
+from bot.service import erase, orders, quotas, results
 from bot.service.context import Service
 from bot.service.due import TASKS, attempt, make_due
 from bot.settings import MIB
 from bot.store.locks import hold
 from bot.store.tables import Case, Job, Unfetched
-from bot.summary import merge, worth_posting
 from workers.contracts.messages import new_token
-from workers.contracts.subject import Prepared
 from workers.files.disk import need_room
 
 log = logging.getLogger(__name__)
@@ -37,13 +36,6 @@ _DOWNLOADS_AT_ONCE = 2
 
 def was_started(case: Case, cause: str) -> bool:
     return any(job.cause == cause for job in case.jobs)
-
-
-def worth_starting(service: Service, report: Report) -> bool:
-    """Unasked: if there is something to run, or one file to ask for."""
-    if report.has_material:
-        return report.actionable
-    return worth_posting(merge(report, Prepared(), [], available=orders.within_reach(service)))
 
 
 def start(service: Service, session: Session, case: Case, report: Report, cause: str, person: int) -> Job:
@@ -154,5 +146,5 @@ def _fetch(service: Service, session: Session, job: Job) -> None:
             job.materials = plan.materials(
                 job.report, gathered.files, gathered.hub_models, chosen=job.targets
             )
-            if files or job.materials.scripts or job.materials.model_texts:
-                orders.place(session, job, job.materials, "prepare")
+            if isinstance(step := pipeline.next_step(results.known_of(job)), pipeline.Prepare):
+                orders.place(session, job, step.materials, "prepare")

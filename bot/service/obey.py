@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlalchemy.orm import Session
 
 from bot.github.commands import USAGE, Command
 from bot.github.payloads import Comment
+from bot.intake.thread import Thread
 from bot.service import erase, jobs, quotas
 from bot.service.context import Service
 from bot.service.due import make_due
-from bot.service.material import Thread
 from bot.service.results import configuration_note
 from bot.store.tables import Case, Delivery
 from bot.summary.text import sentence
@@ -94,7 +96,7 @@ def _rerun(
         return f"Not run: {limit} is used up."
     case.muted = False
     case.brought = (*case.brought, comment.id)
-    report = thread.report(case.brought, asked=True)
+    report = replace(thread, brought=case.brought).report(asked=True)
     job = jobs.start(service, session, case, report, cause=cause, person=person)
     job.asked, job.by_maintainer = True, by_maintainer
     job.targets, job.bisect = command.targets, command.name == "bisect"

@@ -67,7 +67,7 @@ def withdraw(service: Service, unwanted: Iterable[Order], reason: str) -> None:
 def within_reach(service: Service) -> tuple[str, ...]:
     """The backends whose pool has a worker. That of `cpu` may be starting, but it will come."""
     pools = {"cpu"}.union(*(worker.pools for worker in service.fleet.workers()))
-    return tuple(backend.name for backend in backends.every() if backend.pools[-1] in pools)
+    return tuple(backend.name for backend in backends.every() if backend.real_pool in pools)
 
 
 def announced(service: Service) -> tuple[str, ...]:
@@ -77,7 +77,7 @@ def announced(service: Service) -> tuple[str, ...]:
         backend.name
         for backend in backends.every()
         if any(
-            backend.pools[-1] in one.pools and backend.name in one.backends + one.proving for one in workers
+            backend.real_pool in one.pools and backend.name in one.backends + one.proving for one in workers
         )
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 from sqlalchemy import select
@@ -10,12 +11,13 @@ from sqlalchemy.orm import Session
 
 from bot import summary
 from bot.github.configuration import PATH
+from bot.judge import Attempt, Result
+from bot.pipeline import Choices, Known
 from bot.settings import Settings
 from bot.store.tables import Case, Job, Order, Repository
-from bot.summary import Attempt, Result
 from bot.summary.text import plain
 from workers.contracts.messages import Manifest
-from workers.contracts.observation import Finding, Minimal, Observation
+from workers.contracts.observation import Finding, Minimal
 from workers.contracts.subject import Assignment, Prepared, Target
 
 # Enough to mend a file in one go, and short enough for the room that a comment leaves.
@@ -36,37 +38,45 @@ def orders_for(job: Job, purpose: str) -> list[Order]:
     return [order for order in job.orders if order.purpose == purpose]
 
 
-def prepared_of(job: Job) -> Prepared | None:
-    """None while it is being fetched or prepared."""
+def known_of(job: Job, choices: Choices | None = None) -> Known:
+    """The job as the pipeline sees it. `choices` matter only to what is still to be started."""
+    return Known(
+        report=job.report,
+        choices=choices or Choices(backends=job.targets),
+        available=job.available,
+        materials=job.materials,
+        unfetched=job.unfetched,
+        prepared=_prepared(job),
+        attempts=_attempts(job, "investigate"),
+        searches=_attempts(job, "bisect"),
+        stopped=job.ended,
+    )
+
+
+def _prepared(job: Job) -> Prepared | None:
     for order in orders_for(job, "prepare"):
         if order.reply and order.reply.prepared:
             return order.reply.prepared
-        reason = order.reply.fault if order.reply else order.unserved
-        return Prepared(not_run=reason) if reason else None
-    return Prepared(not_run=job.ended) if job.ended or job.materials else None
+        if reason := order.reply.fault if order.reply else order.unserved:
+            return Prepared(not_run=reason)
+    return None
 
 
-def attempts_of(job: Job) -> list[Attempt]:
+def _attempts(job: Job, purpose: str) -> tuple[Attempt, ...]:
     attempts = []
-    for order in orders_for(job, "investigate"):
+    for order in orders_for(job, purpose):
         assignment, reply = order.message.assignment, order.reply
         assert assignment
         found = reply.investigation if reply else None
-        for search in orders_for(job, "bisect"):
-            fuller = search.reply.investigation if search.reply else None
-            same = search.message.assignment == replace(assignment, bisect=True)
-            # A search that ran out of time, or met another failure, takes nothing away.
-            if same and found and fuller and _gist(fuller) == _gist(found):
-                found = (
-                    fuller
-                    if fuller.rewrite
-                    else replace(fuller, rewrite=found.rewrite, texts=found.texts | fuller.texts)
-                )
         attempts.append(Attempt(assignment, found, reply.fault if reply else order.unserved))
-    return attempts
+    return tuple(attempts)
 
 
-def _absent_pools(job: Job, attempts: list[Attempt]) -> list[Attempt]:
+def attempts_of(job: Job) -> list[Attempt]:
+    return known_of(job).searched_attempts()
+
+
+def _absent_pools(job: Job, attempts: Sequence[Attempt]) -> list[Attempt]:
     """A row of the table for each pool that had no worker, so that nobody takes silence for a pass."""
     model = next((one.assignment.subject for one in attempts if one.assignment.subject.kind == "onnx"), None)
     if model is None or job.targets:
@@ -82,21 +92,9 @@ def _absent_pools(job: Job, attempts: list[Attempt]) -> list[Attempt]:
     ]
 
 
-def _gist(found: Observation) -> list[str]:
-    return [run.outcome for run in found.runs[:1]] + [finding.signature for finding in found.findings[:1]]
-
-
 def result_of(job: Job) -> Result | None:
-    """None until there is a first real result: a finding, or nothing more to expect of those asked."""
-    if (prepared := prepared_of(job)) is None:
-        return None
-    attempts = attempts_of(job)
-    if prepared.subjects and job.ended and not attempts:
-        prepared = Prepared(not_run=job.ended)
-    attempts += _absent_pools(job, attempts)
-    result = summary.merge(job.report, prepared, attempts, job.unfetched, job.available)
-    waiting = any(one.assignment.asked and not (one.investigation or one.reason) for one in attempts)
-    return None if waiting and not result.findings else result
+    known = known_of(job)
+    return replace(known, attempts=(*known.attempts, *_absent_pools(job, known.attempts))).result()
 
 
 def _shareable(minimal: Minimal, private: bool) -> bool:

@@ -2,8 +2,9 @@
 
 import pytest
 
-from bot import plan
 from bot.intake import Report
+from bot.pipeline import plan
+from bot.targets import parse_target
 from tests.support.results import MODEL
 from workers.contracts.subject import Prepared, Subject, Target
 
@@ -18,15 +19,15 @@ def planned(report=REPORT, subjects=(MODEL,), scripted=(), **choices):
 
 
 def test_the_reported_backend_is_investigated_and_the_others_run_once():
-    asked, table = planned(available=("tvm", "onnxruntime", "onnxruntime-objc"))
+    asked, table = planned(table=("tvm", "onnxruntime", "onnxruntime-objc"))
     assert (asked.target, asked.asked, asked.newest) == (REPORT.targets[0], True, True)
     assert (table.target, table.asked, table.rewrite) == (Target(backend="onnxruntime"), False, False)
 
 
 def test_a_chosen_backend_runs_alone_with_the_reporters_version_and_options():
-    [one] = planned(backends=(plan.target("tvm"),), available=("onnxruntime",), exact=True)
+    [one] = planned(backends=(parse_target("tvm"),), table=("onnxruntime",), exact=True)
     assert (one.target, one.exact) == (REPORT.targets[0], False)
-    [one] = planned(backends=(plan.target("TVM@v0.27.0"),) * 2, exact=True)
+    [one] = planned(backends=(parse_target("TVM@v0.27.0"),) * 2, exact=True)
     assert (one.target.version, one.target.options, one.exact) == ("0.27.0", {"fused": True}, True)
 
 
@@ -46,7 +47,7 @@ def test_a_script_goes_only_to_its_own_backend_and_its_package_to_the_mac():
 @pytest.mark.parametrize("text", ["tensorflow", "tvm@", "tvm@--index-url", "tvm@1.0 six", "tvm@../x"])
 def test_a_bad_target_is_refused(text):
     with pytest.raises(ValueError, match=r"unknown backend|not a version"):
-        plan.target(text)
+        parse_target(text)
 
 
 def test_a_script_after_its_models_runs_only_on_the_backend_that_it_called():

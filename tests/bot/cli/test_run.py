@@ -99,7 +99,7 @@ def test_a_report_with_nothing_to_run_is_answered_without_loading_the_heavy_libr
         env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
     )
     assert (done.returncode, done.stdout.startswith("**Nothing to run on TVM 0.26.0 yet:**")) == (0, True)
-    assert "bot.plan" in imported(done)
+    assert "bot.pipeline" in imported(done)
     assert not imported(done) & {"numpy", "onnx", "celery", "sqlalchemy", "httpx", "github"}
 
 

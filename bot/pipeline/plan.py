@@ -2,49 +2,42 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.intake import Report
+from bot.targets import parse_target
 from runners import backends
-from runners.backends.spec import Backend
 from workers.contracts.subject import Assignment, Materials, Prepared, Subject, Target
 
 # Runs a model that came with no word about where it fails.
 FALLBACK = "onnxruntime"
-# A release, a commit or the name of an operator's build. It reaches installers, so never an option or a path.
-VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
+
+
+class Search(Enum):
+    """When to look for the releases that broke and fixed it."""
+
+    NEVER = auto()
+    IF_REPRODUCED = auto()
+    ALWAYS = auto()  # also for a model that passes, which may have failed on an earlier release
 
 
 class Choices(Struct, frozen=True, kw_only=True):
     backends: tuple[Target, ...] = ()  # asked for by name: only these run
     defaults: tuple[str, ...] = ()  # `NAME[@VERSION]`, for a report that names none
-    available: tuple[str, ...] = ()  # each of these gets one run for the table
+    table: tuple[str, ...] = ()  # each of these gets one run for the table
     rewrite: bool = True
-    bisect: bool = False
+    search: Search = Search.NEVER
     exact: bool = False  # a version in `backends` that has no package is an error
-
-
-def target(text: str) -> Target:
-    """Reads `NAME[@VERSION]`. Raises ValueError with a message fit to show."""
-    name, at, version = text.strip().partition("@")
-    backend = backends.find(name.lower())
-    if not at:
-        return Target(backend=backend.name)
-    if not VERSION.fullmatch(version):
-        raise ValueError(f"{version[:80]!r} is not a version: write it like {backend.name}@1.2.3, or @newest")
-    version = re.sub(r"^[vV](?=\d)", "", version)
-    return Target(backend=backend.name, version="newest" if version == "latest" else version)
 
 
 def materials(
     report: Report,
     files: Sequence[str],
     hub_models: Mapping[str, str] | None = None,
-    date: str | None = None,
     chosen: Sequence[Target] = (),
 ) -> Materials:
     """`chosen` are backends asked for by name, which take the place of those that the report names."""
@@ -57,14 +50,14 @@ def materials(
         hub_models=dict(hub_models or {}),
         packages=report.packages,
         versions=report.versions,
-        date=date or report.date,
+        date=report.date,
         targets=tuple(_as_reported(one, report.targets, report.versions) for one in chosen) or report.targets,
         claim=report.claim,
     )
 
 
 def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> tuple[Assignment, ...]:
-    """One for each asked backend, pool and likely subject, and then one for each backend of the table."""
+    """The likeliest subject for each asked backend and pool, and then one for each backend of the table."""
     pinned = {(one.backend, one.version) for one in choices.backends if one.version}
     asked = [
         Assignment(
@@ -74,12 +67,11 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
             claim=materials.claim,
             rewrite=choices.rewrite,
             newest=True,
-            bisect=choices.bisect,
             exact=choices.exact and (one.backend, one.version) in pinned,
         )
         for one in _asked(materials, prepared, choices)
         for pool in backends.find(one.backend).pools
-        for subject in _subjects(backends.find(one.backend), pool, prepared)
+        for subject in subjects(one, pool, prepared)[:1]
     ]
     model = next((subject for subject in prepared.subjects if subject.kind == "onnx"), None)
     if choices.backends or model is None:
@@ -89,12 +81,12 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
         Assignment(
             subject=model,
             target=Target(backend=backend.name),
-            pool=backend.pools[-1],
+            pool=backend.real_pool,
             asked=False,
             rewrite=False,
         )
         for backend in backends.every()
-        if backend.name in choices.available and backend.name not in taken and backend.run is not None
+        if backend.name in choices.table and backend.name not in taken and backend.run is not None
     ]
     return (*asked, *table)
 
@@ -105,7 +97,7 @@ def _asked(materials: Materials, prepared: Prepared, choices: Choices) -> list[T
         choices.backends
         or materials.targets
         or [Target(backend=name) for name in prepared.backends]
-        or [target(text) for text in choices.defaults]
+        or [parse_target(text) for text in choices.defaults]
         or [Target(backend=FALLBACK)]
     )
     unique: dict[tuple[str, str | None], Target] = {}
@@ -123,15 +115,16 @@ def _as_reported(chosen: Target, reported: Sequence[Target], versions: Mapping[s
     return replace(chosen, version=version, options={**same.options, **chosen.options})
 
 
-def _subjects(backend: Backend, pool: str, prepared: Prepared) -> list[Subject]:
+def subjects(target: Target, pool: str, prepared: Prepared) -> list[Subject]:
     """The likeliest subject that a backend can take, and the others of its kind: one may be a control."""
+    backend = backends.find(target.backend)
     scripted = backends.find(prepared.backends[0]).family if prepared.backends else backend.family
     takes = {"onnx": True, "script": scripted == backend.family, "coreml": "coreml" in backend.package}
     suitable = [subject for subject in prepared.subjects if takes[subject.kind]]
     # The first pool converts. The later one is given what came out.
     converted = [subject for subject in suitable if subject.kind == "coreml" and pool != backend.pools[0]]
     # A script that comes after its models may show what they do not, where it ran as it was written.
-    as_written = prepared.backends[:1] == (backend.name,) and pool == backend.pools[-1]
+    as_written = prepared.backends[:1] == (backend.name,) and pool == backend.real_pool
     return converted or [
         one for one in suitable if one.kind == suitable[0].kind or (one.kind == "script" and as_written)
     ]

@@ -1,0 +1,18 @@
+"""The one way from a report to a result. Pure: it says what comes next, and a driver does it."""
+
+from bot.pipeline.plan import Choices, Search
+from bot.pipeline.steps import Done, Fetch, Investigate, Known, Prepare, SearchReleases, Step, Wait, next_step
+
+__all__ = [
+    "Choices",
+    "Done",
+    "Fetch",
+    "Investigate",
+    "Known",
+    "Prepare",
+    "Search",
+    "SearchReleases",
+    "Step",
+    "Wait",
+    "next_step",
+]
