@@ -65,7 +65,7 @@ class Symptom:
     optimizer: str | None = None
     shapes: tuple[str, ...] = ()
     stage: str | None = None
-    installation: bool = False  # about a driver, a library or a file, whatever the model
+    any_model: bool = False  # see Phrase
     place: str | None = None  # the line of the backend's source that raised it
     lines: tuple[tuple[str, ...], ...] = ()  # its words, without what varies between two reports of one bug
     worded_ops: frozenset[str] = frozenset()  # the program's ops that stand among those words
@@ -142,7 +142,7 @@ def _parsed(
         shapes=tuple(_SHAPE.findall(head)),
         # An error at run time can quote one of loading, as when a subgraph is built late.
         stage="run" if "run" in stages else min(stages, default=None),
-        installation=any(phrase.installation for phrase, _ in found),
+        any_model=any(phrase.any_model for phrase, _ in found),
         place=":".join(place.groups()) if place else None,
         lines=tuple(tuple(word for word in words if word not in named | own) for words in worded),
         worded_ops=frozenset(own),

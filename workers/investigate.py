@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import time
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runners import backends
-from runners.backends.spec import Values
+from runners.backends.spec import Backend, Values
 from runners.errors import NotRun, SandboxUnavailable
 from runners.guest import wire
 from runners.host import Host
 from workers import limits
+from workers.contracts.deviation import Deviation
 from workers.contracts.observation import Observation, Run
-from workers.contracts.subject import Assignment
+from workers.contracts.subject import Assignment, Subject
 from workers.job import OutOfTime, start_job
+from workers.materials.unpack import quoted
 from workers.releases import resolve
 
 # Modules that import onnx are imported late, once the guests are already importing their own.
@@ -46,12 +49,14 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
         given, exported = (
             _values(folder / name) if name else {} for name in (subject.inputs, subject.expected)
         )
+        same_release = subject.seen_on == f"{backend.name}@{version}"
+        seen = _values(folder / subject.seen) if subject.seen and same_release else None
         if not (assignment.newest or assignment.bisect):
-            return inquire(job, assignment, model, given, exported).investigation
+            return inquire(job, assignment, model, given, exported, seen=seen).investigation
         from workers.releases.models import Others, follow
 
         with contextlib.closing(Others(job.runner)) as others:
-            inquiry = inquire(job, assignment, model, given, exported, others.start_newest)
+            inquiry = inquire(job, assignment, model, given, exported, others.start_newest, seen=seen)
             return follow(job, assignment, model, inquiry, others)
 
 
@@ -72,6 +77,17 @@ def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Obser
     return _onnx(assignment, version, folder, host)
 
 
+def _other_providers(subject: Subject, backend: Backend) -> list[Deviation]:
+    """Those that the script asks for, and that this backend stands in for."""
+    return [
+        Deviation(
+            "provider", f"The script asks for {quoted(provider)}, and this ran on {backend.title} without it."
+        )
+        for provider, name in subject.providers.items()
+        if name != backend.name and (name is None or backends.find(name).family == backend.family)
+    ]
+
+
 def investigate(assignment: Assignment, folder: Path, host: Host) -> Observation:
     """Raises NotRun only if no release could be chosen, or there is no sandbox."""
     backend, started = backends.find(assignment.target.backend), time.monotonic()
@@ -90,5 +106,11 @@ def investigate(assignment: Assignment, folder: Path, host: Host) -> Observation
             reason=reason,
         )
         found = Observation(runs=(run,))
-    first = replace(found.runs[0], asked=assignment.asked, stated_version=release.stated)
+    first = replace(
+        found.runs[0],
+        asked=assignment.asked,
+        stated_version=release.stated,
+        system="macos" if sys.platform == "darwin" else "linux",
+        deviations=(*_other_providers(assignment.subject, backend), *found.runs[0].deviations),
+    )
     return replace(found, runs=(first, *found.runs[1:]))

@@ -59,7 +59,7 @@ _MODEL_FAILURE = re.compile(
 _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
     (
         "crash",
-        r"segfault|segmentation|core dump|SIG(SEGV|ABRT|FPE|BUS|ILL)|access violation|EXC_BAD"
+        r"segfault|segmentation|core dump|SIG(SEGV|ABRT|FPE|BUS|ILL)|access violation|EXC_BAD|\babort(s|ed)\b"
         r"|floating point exception|kernel (has )?died|段错误",
     ),
     (
@@ -84,6 +84,27 @@ _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
         r"|(performance|speed|perf) (regression|drop|degrad)|memory (leak|usage)|速度|很慢|遅い",
     ),
 )
+_PASTED_COMPARISON = re.compile(
+    r"Mismatched elements|Not equal to tolerance|Tensor-likes are not|Arrays are not"
+)
+_DIFFERS = re.compile(r"(?i)differ|inconsisten|mismatch|discrepan|(not|n't) (the )?(same|match|equal)|不一致")
+_OUTPUTS = re.compile(r"(?i)result|output|prediction|values|scores|结果")
+_LANGUAGES = (
+    ("C#", r"c#|csharp|\.net\b"),
+    ("C++", r"c\+\+|\bcpp\b|^c$|\bOrt::"),
+    ("Java", r"\bjava\b|kotlin"),
+    ("JavaScript", r"javascript|typescript|node\.?js"),
+    ("Objective-C", r"objective-c|swift"),
+    ("Rust", r"\brust\b"),
+)
+# The model is the project's own, or cannot run without the reporter's code, or no fault of it is claimed.
+_NO_FILE_TITLE = re.compile(
+    r"(?i)\b(unit ?)?tests\b|\b(sample|example|notebook|tutorial|benchmark)|\.ipynb|io_?\s?binding"
+    r"|^(\[\w+\] *)?(how (to|do|can)|add|document|support)\b"
+)
+_NO_FILE_TEXT = re.compile(r"(?i)\bcustom[ _-]?(\w+ )?op(erator)?s?\b|model zoo|\[ +FAILED +\]|\bany model\b")
+# An address that is no discussion, manual or picture.
+_PLACE = re.compile(r"https?://(?!\S*(/issues/|/pull/|/docs?\b|user-images|/assets/|stackoverflow))\S+")
 _OWN_CHECK = r"(?i)diff|mismatch|expected|wrong|close|equal|^AssertionError:?$|\bFAIL(ED)?\b"
 _COMPARES = re.compile(r"\b(allclose|isclose|array_equal)\(")
 _PLATFORMS = (
@@ -180,6 +201,7 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
         _PHONE.search(said) if platform in ("ios", "android") else _GPU.search(said) if accelerated else None
     )
     complaint = "mismatch" if _is_own_assertion(clues) else _complaint(said, clues.error)
+    told = _complaint(said, "") if clues.error else None
     comparing = [
         text
         for text in re.split(r"\. ", said)
@@ -188,6 +210,9 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
     return Claim(
         error=clues.error or None,
         complaint=complaint,
+        told=None if told == "error" else told,
+        compares=complaint == "mismatch" and bool(_PASTED_COMPARISON.search(clues.error) or _compares(title)),
+        language=_language(clues),
         platform=platform,
         processor=_first(_PROCESSORS, where),
         device=failing.elsewhere or (named[0] if named else None),
@@ -198,6 +223,31 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
 
 def is_private(clauses: Sequence[Clause]) -> bool:
     return bool(_PRIVATE.search(", ".join(clause.text for clause in clauses if clause.by_reporter)))
+
+
+def needs_no_file(clues: Clues, title: str) -> bool:
+    """Whether the report's words speak against asking for its model."""
+    lines = [line for block in clues.blocks if block.kind == "prose" for line in block.text.splitlines()]
+    # A link often stands on the line after the sentence that offers it.
+    offered = any(
+        _PLACE.search(line) and re.search(r"(?i)model|\.onnx", f"{before} {line}")
+        for before, line in zip(["", *lines], lines, strict=False)
+    )
+    text = "\n".join([title, *lines, clues.error])
+    return bool(offered or _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text))
+
+
+def _compares(title: str) -> bool:
+    """Only a title is short enough for its words to be the complaint."""
+    return bool(_DIFFERS.search(title) and _OUTPUTS.search(title))
+
+
+def _language(clues: Clues) -> str | None:
+    if any(block.kind == "python" and block.by_reporter for block in clues.blocks):
+        return None
+    foreign = [block.text for block in clues.blocks if block.kind == "foreign" and block.by_reporter]
+    stated = _first(_LANGUAGES, [answer(clues.fields, "onnx runtime api"), _said(clues), *foreign])
+    return stated or ("another language" if foreign else None)
 
 
 def _said(clues: Clues) -> str:
@@ -217,10 +267,7 @@ def _complaint(said: str, error: str) -> Complaint | None:
     if error:
         # An error's own words count only where they cannot be part of an ordinary exception.
         pasted = _first(_COMPLAINTS[:1], [error])
-        compared = re.search(
-            r"Mismatched elements|Not equal to tolerance|Tensor-likes are not|Arrays are not", error
-        )
-        if pasted or compared:
+        if pasted or _PASTED_COMPARISON.search(error):
             return pasted or "mismatch"
         # The reporter's own check of the values raises too.
         own = re.match(r"AssertionError|(?!.*(Error|Exception))", error) and re.search(_OWN_CHECK, error)

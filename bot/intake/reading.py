@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.intake import javascript
 from bot.intake.backends import Clues, failing_of
 from bot.intake.blocks import Block, blocks_of
-from bot.intake.claim import claim_of, is_private, topic_of
+from bot.intake.claim import claim_of, is_private, needs_no_file, topic_of
 from bot.intake.errors import error_of
 from bot.intake.fields import answer, fields_of
 from bot.intake.hub import hub_models_of
@@ -93,6 +93,7 @@ def read(
         ),
         claim=claim_of(clues, title, failing, worked_on),
         private=private,
+        needs_no_file=needs_no_file(clues, title),
         unusable=None if scripts else unusable(blocks),
     )
 

@@ -55,7 +55,7 @@ class Report(Struct, frozen=True, kw_only=True):
     targets: tuple[Target, ...] = ()  # the failing backends, not those used for comparison
     claim: Claim = Claim()
     private: bool = False  # the reporter says that the model cannot be shared
-    points_to_model: bool = False  # it says where the model can be had, though not by a link that is fetched
+    needs_no_file: bool = False  # it says where its model is, or is about something that a model cannot show
     # Why code that was pasted cannot be run, as one clause for the reporter.
     unusable: str | None = None
 

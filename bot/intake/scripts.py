@@ -12,8 +12,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from bot.intake import python
 from bot.intake.blocks import Block
+from bot.intake.layout import NOTICE
 from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
+from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Script
 from workers.materials.unpack import quoted
 
@@ -31,6 +33,8 @@ _FILE = re.compile(r"(?<![\w.-])([A-Za-z_][\w-]{0,60}\.py)\b")
 _RUN = re.compile(
     r"\bpython[\d.]* +(?:-[uWX]\S* +)*(?:\S{0,200}/)?([\w-]{1,60}\.py)\b((?:(?!\d>)[^\n|>&;#`]){0,500})"
 )
+# What is left of a notebook's command. Those that install packages are carried out in another way.
+_SKIPPED_COMMAND = re.compile(r"^\s*(pass  )?# (!(?!pip)[a-z]|wget |curl )", re.M)
 _PIP = re.compile(r"\bpip3? install +([^\n|&;#`]{1,1000})")
 _PIP_OPTIONS_WITH_VALUES = {
     "-i",
@@ -75,6 +79,17 @@ class _Draft:
             return pieces
         return "".join(dict.fromkeys(future.findall(pieces) + missing)) + future.sub("", pieces)
 
+    @property
+    def deviations(self) -> tuple[Deviation, ...]:
+        texts = []
+        if any(source.startswith(NOTICE) for source in self.sources):
+            texts.append("The script had lost its line breaks and indentation, which were restored.")
+        if added := sorted(self.free & USUAL_IMPORTS.keys()):
+            texts.append(f"Imports were added to the script for {', '.join(map(quoted, added))}.")
+        if any(map(_SKIPPED_COMMAND.search, self.sources)):
+            texts.append("The script's shell commands were left out.")
+        return tuple(Deviation("repaired", text) for text in texts)
+
 
 def scripts_of(blocks: Sequence[Block]) -> tuple[Script, ...]:
     drafts = _drafts(blocks)
@@ -91,7 +106,9 @@ def scripts_of(blocks: Sequence[Block]) -> tuple[Script, ...]:
         # One script and one command belong together, whatever the file is called.
         name = draft.name or (next(iter(commands)) if len(commands) == len(by_source) == 1 else "repro.py")
         unique = name if name not in scripts else f"{name.removesuffix('.py')}_{len(scripts) + 1}.py"
-        scripts[unique] = Script(source=source, name=unique, arguments=commands.get(name, ()))
+        scripts[unique] = Script(
+            source=source, name=unique, arguments=commands.get(name, ()), deviations=draft.deviations
+        )
     return tuple(scripts.values())
 
 

@@ -1,7 +1,17 @@
 """From a report and what workers observed to a result. Pure, and the only place that decides."""
 
-from bot.judge.attempts import STILL_RUNNING, Attempt, is_reported
+from bot.judge.attempts import STILL_RUNNING, Attempt
+from bot.judge.deviations import GENERATED_INPUTS
 from bot.judge.result import Result, Verdict, result_json
 from bot.judge.verdicts import judge, would_start
 
-__all__ = ["STILL_RUNNING", "Attempt", "Result", "Verdict", "is_reported", "judge", "result_json", "would_start"]
+__all__ = [
+    "GENERATED_INPUTS",
+    "STILL_RUNNING",
+    "Attempt",
+    "Result",
+    "Verdict",
+    "judge",
+    "result_json",
+    "would_start",
+]

@@ -8,10 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runners import backends
-from runners.symptom import Kind, matches
 from workers.contracts.observation import Finding, Observation, Run
 from workers.contracts.subject import Assignment, Claim
-from workers.contracts.symptom import is_said, reported, shown
+from workers.contracts.symptom import is_reported
 
 STILL_RUNNING = "still running"
 
@@ -37,7 +36,9 @@ class Attempt(Struct, frozen=True):
         """The assigned one first. Never empty."""
         assignment = self.assignment
         if self.investigation and self.investigation.runs:
-            return tuple(replace(run, asked=run.asked and assignment.asked) for run in self.investigation.runs)
+            return tuple(
+                replace(run, asked=run.asked and assignment.asked) for run in self.investigation.runs
+            )
         run = Run(
             backend=assignment.target.backend,
             version=assignment.target.version,
@@ -47,16 +48,6 @@ class Attempt(Struct, frozen=True):
             asked=assignment.asked,
         )
         return (run,)
-
-
-def is_reported(finding: Finding, claim: Claim) -> bool | None:
-    """Whether it shows the reported symptom. None if there is nothing to compare."""
-    if finding.evidence == "static":
-        return is_said(finding.says, claim.error) or None
-    symptoms, seen = reported(claim), shown(finding)
-    if not symptoms or seen.kind == Kind.UNKNOWN:
-        return None
-    return any(matches(symptom, seen) for symptom in symptoms)
 
 
 def siblings(attempt: Attempt, attempts: Sequence[Attempt]) -> list[Attempt]:

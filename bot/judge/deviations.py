@@ -9,10 +9,11 @@ from bot.intake import Report
 from runners import backends
 from runners.symptom import Kind, Symptom
 from workers.contracts.deviation import Deviation, DeviationKind
-from workers.contracts.observation import Run
+from workers.contracts.observation import Run, ScriptRun
 from workers.contracts.subject import Claim, Subject
 from workers.contracts.symptom import reported
 
+GENERATED_INPUTS = Deviation("inputs", "The inputs were generated.")
 PHONES = {"ios": "iOS", "android": "Android"}
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 # Makers put these around a device's name, and reporters leave them out.
@@ -23,14 +24,18 @@ def _any(_: Symptom) -> bool:
     return True
 
 
+def _none(_: Symptom) -> bool:
+    return False
+
+
 def _all_but_refusals(symptom: Symptom) -> bool:
     """Whether a backend accepts an op depends on the model and the release alone."""
     refusal = symptom.kind == Kind.ERROR and symptom.stage in ("load", "import", "convert")
-    return not (refusal and symptom.ops and not symptom.installation)
+    return not (refusal and symptom.ops and not symptom.any_model)
 
 
 def _all_but_errors_of_ops(symptom: Symptom) -> bool:
-    return not (symptom.kind == Kind.ERROR and symptom.ops and not symptom.installation)
+    return not (symptom.kind == Kind.ERROR and symptom.ops and not symptom.any_model)
 
 
 # The symptoms that a pass with this deviation says nothing about.
@@ -45,6 +50,7 @@ HIDES: dict[DeviationKind, Callable[[Symptom], bool]] = {
     "packages": _any,
     "inputs": _all_but_refusals,
     "options": _any,
+    "paths": _none,
     "stand-in": _any,
     "repaired": _any,
     "continued": _any,
@@ -58,12 +64,14 @@ UNSETTLING: tuple[DeviationKind, ...] = ("provider", "device", "processor", "sto
 ELSEWHERE: tuple[DeviationKind, ...] = ("backend", "provider", "device")
 
 
-def deviations_of(report: Report, subject: Subject, run: Run) -> tuple[Deviation, ...]:
+def deviations_of(report: Report, subject: Subject, run: Run, script: ScriptRun) -> tuple[Deviation, ...]:
     """Those that preparing and running recorded, and those that show beside the report."""
     recorded = (*run.deviations, *subject.deviations)
     found = [*_place(report, run), *recorded, *_release(report, run)]
     if run.made_up_inputs and not any(one.kind == "inputs" for one in recorded):
-        found.append(Deviation("inputs", "The inputs were generated."))
+        found.append(GENERATED_INPUTS)
+    if run.outcome == "passes" and not script.finished and not any(one.kind == "stopped" for one in found):
+        found.append(Deviation("stopped", "The script does not run to its end here."))
     if report.claim.language and subject.kind != "script":
         text = f"The report's program is in {report.claim.language}, and only its model was run."
         found.append(Deviation("language", text))
@@ -105,7 +113,9 @@ def _place(report: Report, run: Run) -> Iterator[Deviation]:
     if run.pool != backend.real_pool and run.outcome == "passes" and not _about_conversion(claim):
         yield Deviation("stopped", "It was only converted, and compiling and predicting need a Mac.")
     if claim.processor and run.processor and claim.processor != run.processor:
-        yield Deviation("processor", f"The report is about {claim.processor}, and this ran on {run.processor}.")
+        yield Deviation(
+            "processor", f"The report is about {claim.processor}, and this ran on {run.processor}."
+        )
     system = run.system or ("macos" if run.pool == "macos-arm" else "linux")
     if claim.platform in _SYSTEMS and claim.platform != system:
         ours = _SYSTEMS.get(system, "another system")

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bot.intake import Report
-from bot.judge.attempts import is_reported
 from bot.judge.deviations import HIDES, UNSETTLING
 from runners.symptom import Kind, Symptom, matches, observed
 from workers.contracts.deviation import Deviation, DeviationKind
 from workers.contracts.observation import Finding, Gap, Run, ScriptRun
 from workers.contracts.subject import Subject
-from workers.contracts.symptom import reported
+from workers.contracts.symptom import is_reported, reported
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Evidence:
 
     @cached_property
     def as_reported(self) -> bool | None:
-        return self.finding and is_reported(self.finding, self.report.claim)
+        return is_reported(self.finding, self.report.claim) if self.finding else None
 
     @property
     def paste_is_back(self) -> bool:
@@ -83,7 +82,9 @@ class Evidence:
         ]
         for seen in printed:
             if any(matches(symptom, seen) for symptom in self.symptoms):
-                return f"the script shows the reported {seen.kind.value} here too, but its model alone does not"
+                return (
+                    f"the script shows the reported {seen.kind.value} here too, but its model alone does not"
+                )
         if beyond := next((gap for gap in gaps if not gap.rounding), None):
             return f"no fault of the backend was found, but {_numbers(beyond)}, which is more than rounding"
         if script.own_check == "fails":
@@ -97,7 +98,9 @@ class Evidence:
         run, subject, claim = self.run, self.subject, self.report.claim
         assert run and subject
         if run.not_finite:
-            return f"`{run.not_finite[0]}` holds NaN or infinity here too, and no fault of the backend was found"
+            return (
+                f"`{run.not_finite[0]}` holds NaN or infinity here too, and no fault of the backend was found"
+            )
         if not run.values_checked:
             return "the report is about wrong values, and nothing here could say which values are right"
         if subject.quantized:

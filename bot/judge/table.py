@@ -12,7 +12,8 @@ from typing import NamedTuple
 from bot.judge.deviations import ELSEWHERE, PHONES
 from bot.judge.evidence import Evidence
 from bot.judge.result import Verdict
-from runners.symptom import Kind, Symptom
+from runners import backends
+from runners.symptom import Kind
 
 TOPICS = {
     "feature": "a feature request",
@@ -85,17 +86,22 @@ def _values_were_compared(case: Evidence) -> bool:
     return not case.reports(Kind.MISMATCH) or case.script.own_check == "passes"
 
 
-def _names_a_part_of_a_model(symptom: Symptom) -> bool:
-    named = symptom.ops or symptom.node or symptom.tensor or symptom.optimizer or symptom.stage
-    return symptom.kind == Kind.ERROR and bool(named) and not symptom.installation
+def _error_reached_a_model(case: Evidence) -> bool:
+    # On any other backend, loading also starts the device.
+    on_the_cpu = all(one.real_pool == "cpu" for one in backends.every() if one.name in case.report.backends)
+    return any(
+        one.ops or one.node or one.tensor or one.optimizer or (one.stage and on_the_cpu)
+        for one in case.symptoms
+        if one.kind == Kind.ERROR
+    )
 
 
 def _reached_a_model(case: Evidence) -> bool:
-    if any(one.installation for one in case.symptoms):
+    if any(one.any_model for one in case.symptoms):
         return False
-    compares = case.reports(Kind.MISMATCH) and (case.report.claim.error or case.report.claim.compares)
-    opens = case.script.missing_file and case.symptoms
-    return bool(case.refused_model or compares or opens or any(map(_names_a_part_of_a_model, case.symptoms)))
+    compares = case.reports(Kind.MISMATCH) and case.report.claim.compares
+    opens = case.script.missing_model and any(one.kind != Kind.WARNING for one in case.symptoms)
+    return bool(case.refused_model or compares or opens or _error_reached_a_model(case))
 
 
 def _can_be_run(case: Evidence) -> bool:
@@ -110,7 +116,8 @@ REBUILT = (
     Condition(_adds_to_the_error, "the rebuilt model shows no more than the pasted error says"),
 )
 EXPLAINS_AN_ERROR = Condition(
-    lambda case: case.finding and case.finding.error, "the backend raised no error that the violation explains"
+    lambda case: case.finding and case.finding.error,
+    "the backend raised no error that the violation explains",
 )
 
 # The first row for a verdict that applies is the one that decides.
@@ -152,7 +159,10 @@ ROWS = (
             Condition(lambda case: case.symptoms, "the report gives no symptom that a run could show"),
             Condition(lambda case: case.all_passed, "not all of the report's case has passed"),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
-            Condition(lambda case: not case.hiding, "the run differs from the reporter's in a way that could hide it"),
+            Condition(
+                lambda case: not case.hiding,
+                "the run differs from the reporter's in a way that could hide it",
+            ),
             Condition(_values_were_compared, "the report's own comparison of values was not run"),
         ),
     ),
@@ -164,7 +174,7 @@ ROWS = (
             Condition(lambda case: not _about_speed(case) or case.symptoms, "the report is about speed"),
             Condition(_reached_a_model, "nothing shows that a particular model was reached"),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
-            Condition(lambda case: not case.report.points_to_model, "the report says where its model is"),
+            Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),
             Condition(_can_be_run, "whichop could not run the model where it fails"),
         ),
     ),

@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from bot.intake import Report
-from bot.judge.attempts import Attempt, deciding, is_overruled, is_reported, siblings
+from bot.judge.attempts import Attempt, deciding, is_overruled, siblings
 from bot.judge.deviations import deviations_of
 from bot.judge.evidence import Evidence
 from bot.judge.files import with_names
@@ -17,6 +17,7 @@ from bot.judge.table import TOPICS, silence
 from runners import backends
 from workers.contracts.observation import Finding, Run, ScriptRun
 from workers.contracts.subject import Claim, Prepared
+from workers.contracts.symptom import is_reported, with_own_check
 
 _ORDER: tuple[Verdict, ...] = ("invalid-model", "reproduced", "predicted", "not-reproduced", "not-run")
 
@@ -38,6 +39,7 @@ def judge(
     available: Collection[str] | None = None,
 ) -> Result:
     """`available` names the backends that could run a model if one came; None means all."""
+    report = replace(report, claim=with_own_check(report.claim, prepared.script))
     if prepared.subjects:
         result, case = _with_subject(report, prepared, attempts, bool(failures))
     else:
@@ -98,7 +100,7 @@ def _with_subject(
             subject,
             run,
             finding=next(iter(attempt.findings), None),
-            deviations=deviations_of(report, subject, run),
+            deviations=deviations_of(report, subject, run, script),
             rewritten=bool(found and found.rewrite),
             all_passed=all(one.runs[0].outcome == "passes" for one in (*rest, *others))
             and not any(one.pending for one in attempts if one.assignment.asked),
@@ -108,11 +110,11 @@ def _with_subject(
     ranked = sorted(((evidence(one), one) for one in chosen), key=lambda pair: _rank(pair[0]))
     (case, first), asked = ranked[0], [attempt for _, attempt in ranked]
     verdict, run, found = _verdict(case), first.runs[0], first.investigation
-    reason = case.unsettled if run.outcome == "passes" else run.reason or "its failure could not be explained"
+    reason = case.unsettled if run.outcome == "passes" else run.reason
     subject = first.assignment.subject
     result = Result(
         verdict=verdict,
-        reason=reason if verdict == "not-run" else None,
+        reason=(reason or "its failure could not be explained") if verdict == "not-run" else None,
         subject=subject.name,
         runs=(*(run for one in asked for run in one.runs), *table),
         findings=tuple(_compared(finding, report.claim) for one in asked for finding in one.findings),
@@ -122,7 +124,9 @@ def _with_subject(
         notes=(*subject.notes, *_other_subjects(first, attempts)),
         own_check_fails=run.outcome == "passes" and case.script.own_check == "fails",
     )
-    texts = {path: text for one in asked if one.investigation for path, text in one.investigation.texts.items()}
+    texts = {
+        path: text for one in asked if one.investigation for path, text in one.investigation.texts.items()
+    }
     return with_names(result, texts), case
 
 
@@ -182,4 +186,4 @@ def _without_subject(
 def _lacking(report: Report) -> str:
     if report.named_files:
         return f"the report names `{report.named_files[0]}`, which is not attached"
-    return "the report has no model, and no script that builds one"
+    return "the report has no model, and no script that builds one by itself"

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from bot.judge import GENERATED_INPUTS, STILL_RUNNING, Result
 from bot.summary.folds import folds
 from bot.summary.headline import headline
-from bot.judge import STILL_RUNNING
 from bot.summary.phrases import device, failure, release, run_title
-from bot.judge import Result
 from bot.summary.text import code, counted, prose, sentence, table
 from workers.contracts.observation import Finding, Run
 
@@ -17,6 +16,9 @@ LIMIT = 60_000
 # Of later findings, of notes and of links: more would push the table off the screen.
 MOST_POINTS = 5
 MOST_ROWS = 24
+# Deviations that stand only in a fold: the first lines tell of the release, and the others change no result.
+FOLDED = ("release", "paths", "continued")
+FOLDED_BESIDE_A_FINDING = (*FOLDED, "system", "processor", "language", "packages")
 
 
 def comment(
@@ -67,7 +69,9 @@ def _points(result: Result, duplicate_of: int | None) -> str:
         if duplicate_of
         else []
     )
-    notes = list(result.notes)
+    folded = FOLDED_BESIDE_A_FINDING if result.findings else FOLDED
+    changes = [one.text for one in result.deviations if one.kind not in folded and one != GENERATED_INPUTS]
+    notes = [*changes, *result.notes]
     if result.runs and result.runs[0].outcome == "not-run":  # What was learnt without running it.
         notes += result.runs[0].notes
     if result.findings:
@@ -86,7 +90,11 @@ def _points(result: Result, duplicate_of: int | None) -> str:
         notes = [*first.notes, *notes]
     if result.rewrite and (costs := [prose(cost).rstrip(".") for cost in result.rewrite.costs[:MOST_POINTS]]):
         points.append(f"The rewrite has {'a cost' if len(costs) == 1 else 'costs'}: {'; '.join(costs)}.")
-    points += [sentence(note) for note in list(dict.fromkeys(notes))[:MOST_POINTS]]
+    # One that is the reason for `not-run` stands in the first line.
+    notes = [
+        note for note in dict.fromkeys(notes) if note.rstrip(".").lower() != (result.reason or "").lower()
+    ]
+    points += [sentence(note) for note in notes[:MOST_POINTS]]
     # A link that failed matters only when it may have held what was missing.
     if not result.findings:
         unfetched = list(result.unfetched.items())[:MOST_POINTS]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from bot.judge import Result
 from bot.summary.phrases import node_name, release, run_title, typed
 from bot.summary.picture import picture
-from bot.judge import Result
 from bot.summary.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
 from workers.contracts.observation import Finding, Node, Rewrite, Run, Tensor
 
@@ -100,9 +100,8 @@ def _ends(lines: list[str]) -> list[str]:
 
 
 def _error(finding: Finding) -> str:
-    return block(
-        "\n".join(clipped(line, ERROR_WIDTH) for line in _ends(finding.message.strip().splitlines()))
-    )
+    lines = (finding.error or finding.message).strip().splitlines()
+    return block("\n".join(clipped(line, ERROR_WIDTH) for line in _ends(lines)))
 
 
 def _ran(run: Run) -> str:
@@ -110,6 +109,10 @@ def _ran(run: Run) -> str:
     details = [
         f"ran on {machine}" if machine else "ran",
         "generated inputs" if run.made_up_inputs else "",
+        *(
+            prose(f"`{gap.output}` holds {gap.got} where {gap.witness} has {gap.wanted}")
+            for gap in run.gaps[:2]
+        ),
         f"left on the CPU: {listed([code(name, 60) for name in run.on_cpu])}" if run.on_cpu else "",
         prose(run.reason or "", 200).rstrip("."),
     ]
@@ -130,6 +133,8 @@ def _environment(result: Result) -> str:
                 *(f"- {prose(one, 200)}" for one in result.rewrites_tried[:MOST_LISTED]),
             ]
         )
-    if not (errors or ran or tried):
+    changes = [f"- {sentence(one.text)}" for one in result.deviations[: 3 * MOST_LISTED]]
+    changed = "\n".join(["How this run differs from the reporter's:", *changes]) if changes else ""
+    if not (errors or ran or tried or changed):
         return ""
-    return fold("Error and environment" if errors else "Environment", *errors, ran, tried)
+    return fold("Error and environment" if errors else "Environment", *errors, ran, changed, tried)

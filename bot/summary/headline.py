@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bot.summary.phrases import COMMIT, device, failure, history, release, title
 from bot.judge import Result, Verdict
+from bot.summary.phrases import COMMIT, device, failure, history, release, title
 from bot.summary.text import code, counted, listed, plain, prose, sentence
 from workers.contracts.observation import Finding, Rewrite, Run
+from workers.contracts.symptom import shown, state
 
 
 def headline(result: Result) -> str:
@@ -34,7 +35,7 @@ def _newest(result: Result) -> Run | None:
 
 
 def _cured(result: Result, run: Run) -> bool:
-    return run.outcome == "passes" and (run.values_checked or result.findings[0].kind != "mismatch")
+    return state(shown(result.findings[0]), run, None) == "good"
 
 
 def _passes(run: Run) -> str:
@@ -139,12 +140,14 @@ def _invalid(result: Result) -> list[str]:
     finding = result.findings[0]
     where = release(finding.backend, finding.version)
     what = f"{failure(finding)}." if finding.culprit or finding.whole_graph else ""
+    violation = code(_gist(finding.message), 300) if finding.message.strip() else ""
+    raised = f"That is why it says {code(_gist(finding.error).rstrip('.'), 400)}." if finding.error else ""
     return [
         _joined(
             f"**The model or its input is invalid, so this is not a bug in {where}{':' if what else '.'}**",
             what,
         ),
-        code(_gist(finding.message), 300) if finding.message.strip() else "",
+        _joined(violation and f"{violation}.", raised),
         _advice(result)
         if result.rewrite
         else "Correct it in the model, or in the code that exports or feeds it.",
@@ -159,20 +162,15 @@ def _what_passed(result: Result) -> str:
     if _is_script(result) and run.stage != "run":
         return f"{subject} runs to its end without an error"
     inputs = " with generated inputs" if run.made_up_inputs else ""
-    values = "and its outputs are right" if run.values_checked else "though its outputs could not be checked"
+    values = "and its outputs match the references, up to rounding"
+    if not run.values_checked:
+        values = "though its outputs could not be checked"
     return f"{subject} runs{device(run)}{inputs}, {values}"
 
 
 def _not_reproduced(result: Result) -> list[str]:
     run, newest = result.runs[0], _newest(result)
     version = plain(run.version or "", 40)
-    if result.own_check_fails:
-        return [
-            f"**Could not confirm a bug on {release(run.backend, run.version)}:** the script's own check "
-            "fails here too, but the outputs match the references, up to rounding.",
-            _stand_in(run),
-            "If the script's values are the right ones, please say where they come from.",
-        ]
     releases = ""
     if run.every_release:
         releases = f"It passes on every release that can be installed, the oldest being {version}."
@@ -191,8 +189,10 @@ def _not_reproduced(result: Result) -> list[str]:
         advice = f"That commit may differ from {version}: please try the release."
     elif run.made_up_inputs:
         advice = "If it fails only on certain inputs, please attach them (`.npz`, in a zip)."
+    elif any(one.kind == "release" for one in result.deviations):
+        advice = "If it still fails for you, please say which release you use."
     else:
-        advice = "If it still fails for you, please add the release, options and machine that you use."
+        advice = "If it still fails for you, please say how your options or machine differ."
     return [
         f"**Could not reproduce on {release(run.backend, run.version)}:** {_what_passed(result)}.",
         _joined(stand_in, releases),
@@ -209,13 +209,11 @@ def _needs_info(result: Result) -> list[str]:
             "`whichop run model.onnx --out result` finds the failing op on your machine and uploads nothing.",
             "The `repro.py` that it writes holds only the failing nodes: read it, and post it if you can.",
         ]
-    reason = (result.reason or "").rstrip(".")
-    request = (
-        "Please paste a script that runs by itself, and attach any files that it needs in a `.zip`."
-        if reason.startswith("the script")
-        else "Please add the model in a `.zip`, a direct link to it, or a Python script that builds it."
-    )
-    return [f"{opening} {prose(reason)}.", request]
+    return [
+        f"{opening} {prose((result.reason or '').rstrip('.'))}.",
+        "Please attach the model and its inputs in a `.zip`, link to it, or paste a Python script that builds it. "
+        "whichop will then run it and look for the op at fault.",
+    ]
 
 
 def _not_run(result: Result) -> list[str]:

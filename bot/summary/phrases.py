@@ -11,6 +11,7 @@ from workers.contracts.observation import Finding, Node, Run, Tensor
 
 FAILS = {
     "error": ("fails", "fail"),
+    "warning": ("causes the warning", "cause the warning"),
     "crash": ("crashes", "crash"),
     "hang": ("hangs", "hang"),
     "mismatch": ("gives wrong values", "give wrong values"),

@@ -23,15 +23,17 @@ GRAMMAR = (
     Phrase(rf"Node \((?P<node>[^()\n]*)\) Op \({_OP}\)", "load", wraps=True),
     Phrase(rf'In Node, \("(?P<node>[^"\n]*)", {_OP}, [^\n]*?\) , Error', "load", wraps=True),
     Phrase(
-        rf"an implementation for (?:the node \S*:)?{_OP}\(\d+\)(?: node with name '(?P<node>[^']*)')?", "load"
+        rf"an implementation for (?:the node (?:\S*:)?)?{_OP}\(\d+\)(?: node with name '(?P<node>[^']*)')?",
+        "load",
     ),
     Phrase(rf"Failed to find kernel for {_OP}\(\d+\)", "load"),
     Phrase(rf"No Op registered for {_OP} with", "load"),
-    Phrase(rf"Fatal error: {_OP}(?:\(-?\d+\))? is not a registered function", "load"),
+    Phrase(rf"Fatal error: {_OP}(?:\(-?\d+\))? is not a registered function", "load", any_model=True),
     Phrase(rf"of (?:operator|Optype) \({_OP}\)", "load"),
     Phrase(r"in node \((?P<node>[^()\n]*)\)"),
     Phrase(rf"Unrecognized attribute: \w+ for operator {_OP}", "load"),
     Phrase(rf"(?:OpType|op_type|optype)[: ] ?{_OP}"),
+    Phrase(r"support for models stamped with|Unsupported model IR version", "load", any_model=True),
     Phrase(r"Node input '(?P<tensor>[^']*)' is not a graph input", "load"),
     Phrase(rf"cannot resolve operator '{_OP}'", "load"),
     Phrase(r"(?P<optimizer>\w+)::Apply(?:Impl)?\b"),
@@ -46,10 +48,11 @@ GRAMMAR = (
     Phrase(r"(?:Got invalid dimensions|Invalid rank) for input: (?P<tensor>\S+)", "run"),
     Phrase(r"\b(?P<provider>[A-Z]\w+ExecutionProvider)\b"),
     Phrase(
-        r"NO_?SUCH_?FILE|NoSuchFile|system error number"
+        r"NO_?SUCH_?FILE|NoSuchFile|system error number|File doesn't exist"
         r"|Failed to (?:create \w+Provider|load (?:shared )?library)"
-        r"|LoadLibrary failed|no kernel image|driver version is insufficient|_NOT_INITIALIZED|no CUDA-capable"
+        r"|LoadLibrary failed|no kernel image|driver version is insufficient|_NOT_INITIALIZED|_ARCH_MISMATCH"
+        r"|no CUDA-capable"
         r"|ALLOC_FAILED|out of memory|Failed to allocate memory|bad.alloc|Protobuf parsing failed",
-        installation=True,
+        any_model=True,
     ),
 )

@@ -60,7 +60,9 @@ class Phrase:
     stage: str | None = None  # that any message with it comes from
     wraps: bool = False  # it stands around many errors, and so says nothing of which one this is
     warns: bool = False  # its line is a warning
-    installation: bool = False  # the fault is in a driver, a library or a file, whatever the model
+    any_model: bool = (
+        False  # the model would add nothing: a driver, a library, a file or a format is at fault
+    )
 
 
 @dataclass(frozen=True)

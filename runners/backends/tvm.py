@@ -16,7 +16,7 @@ GRAMMAR = (
     Phrase(r"Unsupported function types? (?P<op>\[[^\]]*\]|[\w.]+)", "import"),
     Phrase(r"CodeGenVM cannot handle this intrinsic now:\s.{0,80}?(?P<op>relax\.[\w.]+)", "compile"),
     Phrase(r"Check failed:", wraps=True),
-    Phrase(r"Device API \w+ is not enabled|Cannot find (?:global )?function", installation=True),
+    Phrase(r"Device API \w+ is not enabled|Cannot find (?:global )?function", any_model=True),
 )
 HEAD = """import numpy as np
 import tvm

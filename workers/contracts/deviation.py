@@ -17,6 +17,7 @@ DeviationKind = Literal[
     "packages",  # other releases of the script's libraries, or a stand-in for their behaviour
     "inputs",  # made up
     "options",  # some of what the script does to the model was left out
+    "paths",  # a file of the report was found, or written, in another folder
     "stand-in",  # one file was used where the script opens another
     "repaired",  # the script was changed so that it runs
     "continued",  # the script was led past the backend's refusal, to learn its inputs and options

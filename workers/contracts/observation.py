@@ -143,12 +143,14 @@ class Rewrite(Struct, frozen=True, kw_only=True):
 class ScriptRun(Struct, frozen=True, kw_only=True):
     """What the reporter's script itself showed, whoever is at fault."""
 
+    finished: bool = True  # it ran to its end, and exited with 0
     errors: tuple[str, ...] = ()  # that it met, caught or not
     warnings: tuple[str, ...] = ()
     died: bool = False
     own_check: Literal["passes", "fails"] | None = None  # None: it compares no values, or did not get there
+    check_error: str | None = None  # what its own check raised
     numbers: str | None = None  # what its own check found, as a clause
-    missing_file: str | None = None  # that it stopped for
+    missing_model: bool = False  # it stopped for a model that is not there
 
 
 class Observation(Struct, frozen=True, kw_only=True):

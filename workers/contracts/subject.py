@@ -65,7 +65,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     expected: str | None = None  # likewise: outputs of the framework that exported it, one more witness
     seen: str | None = None  # likewise: the outputs that the report's script got from the backend
     seen_on: str | None = None  # which was this one, as NAME@VERSION
-    provider: str | None = None  # the execution provider or target that the script asked for, but the CPU
+    # The execution providers and targets that the script asked for, but the CPU, and our backend for each.
+    providers: dict[str, str | None] = {}
     deviations: tuple[Deviation, ...] = ()
     options: dict[str, dict[str, Any]] = {}  # by backend family, as the script passed them
     quantized: bool = False  # by the report's script, so its values may be lost before any backend runs it

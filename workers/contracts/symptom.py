@@ -6,8 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from runners.symptom import Kind, Symptom, is_warning, matches, observed, pasted
-from workers.contracts.observation import Finding, Run
+from workers.contracts.observation import Finding, Run, ScriptRun
 from workers.contracts.subject import Claim
 
 # "unknown": it did not run, it fails in another way, or its values were not checked.
@@ -56,6 +58,23 @@ def shown(finding: Finding) -> Symptom:
     )
 
 
+def with_own_check(claim: Claim, script: ScriptRun | None) -> Claim:
+    """A pasted error that the script's own check of values raises is a complaint of wrong values."""
+    if script and script.check_error and is_said([script.check_error], claim.error):
+        return replace(claim, complaint="mismatch")
+    return claim
+
+
+def is_reported(finding: Finding, claim: Claim) -> bool | None:
+    """Whether it shows the reported symptom. None if there is nothing to compare."""
+    if finding.evidence == "static":
+        return is_said(finding.says, claim.error) or None
+    symptoms, seen = reported(claim), shown(finding)
+    if not symptoms or seen.kind == Kind.UNKNOWN:
+        return None
+    return any(matches(symptom, seen) for symptom in symptoms)
+
+
 def is_said(pieces: Sequence[str], error: str | None) -> bool:
     """Whether a pasted error or warning is one of these documented messages."""
     return bool(error) and any(matches(pasted(error or ""), observed(Kind.ERROR, piece)) for piece in pieces)
@@ -78,3 +97,15 @@ def state(symptom: Symptom | None, run: Run, seen: Symptom | None) -> State:
     if {symptom.kind, seen.kind} <= _MEMORY_FAULTS:
         symptom = Symptom(seen.kind, ops=symptom.ops)
     return "bad" if matches(symptom, seen) else "unknown"
+
+
+def why_unknown(run: Run, finding: Finding | None = None) -> str:
+    """For a run whose `state` is "unknown", as a clause. `finding` is how it failed."""
+    if run.outcome == "not-run":
+        return run.reason or "it could not be run"
+    if run.outcome == "fails":
+        ops = ", ".join(dict.fromkeys(node.op for node in finding.culprit)) if finding else ""
+        return "it fails in another way" + (f", at {ops}" if ops else "")
+    if any(one.kind == "stopped" for one in run.deviations):
+        return "not all of it was run"
+    return "it runs, but nothing could check its values"

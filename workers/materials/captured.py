@@ -15,8 +15,9 @@ from runners.backends.spec import Backend
 from runners.errors import NotInstallable
 from runners.guest import graphs
 from runners.host import Host
+from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Claim, Materials, Prepared, Subject
-from workers.diagnosis.signature import same_error
+from workers.contracts.symptom import is_said
 from workers.materials.attached import MOST_SUBJECTS, Attached
 from workers.materials.inventory import Item
 from workers.materials.kinds import kind_of
@@ -24,15 +25,20 @@ from workers.materials.models import whole_model
 from workers.materials.outline import Outline
 from workers.materials.unpack import Refused, quoted
 from workers.releases import resolve
+from workers.scripts.ending import Stop, early_stop, failed_check, script_run
 from workers.scripts.execution import execute, imported_backends
+from workers.scripts.findings import Seen, foreign_target, likeliest
 from workers.scripts.kept import Kept, keep
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Handoff, Record
-from workers.scripts.verdict import Fails, Unsettled, Verdict, cut_off, judge, unfinished
 
 _LEVELS = ("disable", "basic", "extended", "layout", "all")
-_INEXACT = "The script also applies passes of its own or with arguments, which the trials leave out."
-_TOO_MANY = f"Of the script's models and sets of inputs, only the likeliest {MOST_SUBJECTS} were kept."
+_INEXACT = Deviation(
+    "options", "The script also applies passes of its own or with arguments, which were left out."
+)
+_TOO_MANY = Deviation(
+    "inputs", f"Of the script's models and sets of inputs, the likeliest {MOST_SUBJECTS} were run."
+)
 
 
 def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], host: Host) -> Prepared:
@@ -44,43 +50,47 @@ def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], h
     }
     record, releases = _captured(recipe, releases, attached, host)
     handoffs = _likeliest_first(record, materials)
-    models = _with_attached(_subjects(handoffs, record, attached), handoffs, files, attached.folder)
+    models = _with_attached(_subjects(handoffs, attached), handoffs, files, attached.folder)
+    models = _after_the_script(models, record, releases)
     used = tuple(dict.fromkeys(handoff.backend for handoff in handoffs if handoff.backend))
+    found = Prepared(script=script_run(record), backends=used or tuple(one.name for one in imported[:1]))
 
-    why = unfinished(record, materials.claim) or Unsettled(
-        record.message or "the script gives no model to a backend"
-    )
     for backend in _targets_first(imported, materials):
-        verdict = judge(record, materials.claim, recipe.source, backend.name, backend.family)
-        if isinstance(verdict, Fails) and verdict.kind == "mismatch" and _all_random(models, attached.folder):
+        seen = likeliest(record, backend, materials.claim)
+        if seen and seen.kind == "mismatch" and _all_random(models, attached.folder):
             continue  # no check of such values can pass
-        if place := _place_of_script(verdict, record, backend, bool(models)):
+        if place := _place_of_script(seen, record, backend, bool(models)):
             kept = Kept(recipe=recipe, backend=backend.name, releases=releases, record=record)
             path = keep(kept, attached.out)
             script = Subject(kind="script", path=attached.relative(path), name=path.name)
             subjects = (script, *models) if place == "first" else (*models[: MOST_SUBJECTS - 1], script)
-            return Prepared(subjects=subjects, backends=(backend.name,))
-        why = verdict if isinstance(verdict, Unsettled) else why
+            return replace(found, subjects=subjects, backends=(backend.name,))
     if models:
-        if (cut := cut_off(record)) or (not used and unfinished(record, materials.claim)):
-            said = (
-                f"{cut}, so it was run up to there"
-                if cut
-                else f"{why.reason}, so the model was run without it"
-            )
-            note = f"{said[0].upper()}{said[1:]}."
-            models = [replace(model, notes=(*model.notes, note)) for model in models]
-        return Prepared(
-            subjects=tuple(models), backends=used or tuple(backend.name for backend in imported[:1])
-        )
+        return replace(found, subjects=tuple(models))
+    why = early_stop(record) or Stop("the script gives no model to a backend")
     # A refused model is why the script could not load it.
     lacking = next(iter([*attached.refusals, *attached.inventory.refusals]), None)
     lacking = lacking or (why.reason if why.missing else None) or _posing(attached)
-    return Prepared(
-        backends=tuple(backend.name for backend in imported[:1]),
-        missing=lacking,
-        not_run=None if lacking else why.reason,
-    )
+    return replace(found, missing=lacking, not_run=None if lacking else why.reason)
+
+
+def _after_the_script(models: list[Subject], record: Record, releases: dict[str, str]) -> list[Subject]:
+    """With all that the script's run says about each of them."""
+    deviations = record.deviations
+    in_backend = (record.stop and record.stop.stage) or any(stage.busy for stage in record.stages)
+    if (stop := early_stop(record)) and not (in_backend or failed_check(record)):
+        deviations += (Deviation("stopped", f"{stop.reason[0].upper()}{stop.reason[1:]}."),)
+    providers = {one.kind: one.backend for one in record.targets if one.backend != one.family}
+    return [
+        replace(
+            model,
+            seen_on=model.seen_on and f"{model.seen_on}@{releases.get(model.seen_on)}",
+            providers=providers,
+            deviations=(*model.deviations, *deviations),
+            notes=(*model.notes, *(note.text for note in record.notes)),
+        )
+        for model in models
+    ]
 
 
 def _captured(
@@ -98,6 +108,8 @@ def _captured(
         todays = resolve(host, backends.find("onnxruntime"), None).version
         if releases.get("onnxruntime", todays) == todays:
             raise
+    text = f"The script's packages do not install with the stated onnxruntime, so it ran with {todays}."
+    recipe = replace(recipe, deviations=(*recipe.deviations, Deviation("packages", text)))
     releases = {**releases, "onnxruntime": todays}
     return execute(recipe, releases, *place), releases
 
@@ -130,7 +142,7 @@ def _targets_first(imported: list[Backend], materials: Materials) -> list[Backen
 
 
 def _place_of_script(
-    verdict: Verdict, record: Record, backend: Backend, has_model: bool
+    seen: Seen | None, record: Record, backend: Backend, has_model: bool
 ) -> Literal["first", "last"] | None:
     """Where the script itself stands among the subjects. None: the models show all that it does."""
     handed = {
@@ -138,31 +150,27 @@ def _place_of_script(
         for handoff in record.handoffs
         if handoff.backend and _family(handoff.backend) == backend.family and not _is_package(handoff)
     }
-    if isinstance(verdict, Fails) and verdict.stage == "quantize":
-        # No trial of a model goes through the quantizer.
-        return "first" if verdict.same_as_reported or not has_model else "last"
-    if handed and has_model:
-        # A model's errors are for the trials to repeat, and its values first for the references to judge.
-        if not isinstance(verdict, Fails):
-            return None
-        if verdict.kind == "mismatch":
-            # For any other device, the script's check saw the CPU's values.
-            return "last" if all(one.backend == backend.name for one in handed.values()) else None
-        if verdict.handoff in handed:
-            return None if handed[verdict.handoff].exact else "last"
-        return "last" if verdict.kind == "crash" else "first" if verdict.same_as_reported else None
+    in_a_session = backend.family == "onnxruntime"  # all that it runs is a model, which trials repeat
     worked = any(stage.backend == backend.family for stage in record.stages)
-    if isinstance(verdict, Fails):
-        unrelated = verdict.same_as_reported is False and has_model and backend.family == "onnxruntime"
+    if seen is None:
+        if (handed and has_model) or in_a_session:
+            return None
+        if foreign_target(record, backend):
+            return "first"  # only a worker with that device can tell
+        stop = early_stop(record)
+        converted = record.stop and (record.stop.cause, record.stop.backend) == ("machine", "coremltools")
+        broken = stop and stop.broken and not (worked and (converted or failed_check(record)))
+        return "first" if not broken and (worked or not (has_model or stop)) else None
+    stage = seen.details["stage"]
+    if not (handed and has_model):
         # With no model to show for it, what onnxruntime refused to load was no model.
-        refused = verdict.stage in ("load", "run") and backend.family == "onnxruntime"
-        shown = worked or verdict.same_as_reported or not has_model
-        return "first" if shown and not (unrelated or refused) else None
-    if any(target.backend != backend.name for target in record.targets):
-        return "first"  # only a worker with that device can tell
-    if backend.family == "onnxruntime" or (isinstance(verdict, Unsettled) and verdict.broken):
-        return None
-    return "first" if worked or not has_model else None
+        return None if in_a_session and stage in ("load", "run") else "first"
+    # A model's errors are for the trials to repeat, and its values first for the references to judge.
+    if seen.kind == "mismatch":
+        # For any other device, the script's check saw the CPU's values.
+        return None if foreign_target(record, backend) else "last"
+    repeated = seen.handoff in handed and handed[seen.handoff or ""].exact
+    return None if repeated or seen.details.get("own_check") else "last"
 
 
 def _family(name: str) -> str:
@@ -197,10 +205,10 @@ def _likeliest_first(record: Record, materials: Materials) -> list[Handoff]:
 
 
 def _as_reported(handoff: Handoff, claim: Claim) -> bool:
-    return bool(claim.error and handoff.error and same_error(claim.error, handoff.error))
+    return bool(handoff.error and is_said([handoff.error], claim.error))
 
 
-def _subjects(handoffs: list[Handoff], record: Record, attached: Attached) -> list[Subject]:
+def _subjects(handoffs: list[Handoff], attached: Attached) -> list[Subject]:
     """One for each model and set of inputs. Models that were only made count if none was used."""
     chosen = [handoff for handoff in handoffs if handoff.backend] or handoffs
     if chosen and _as_reported(chosen[0], attached.materials.claim):
@@ -219,9 +227,9 @@ def _subjects(handoffs: list[Handoff], record: Record, attached: Attached) -> li
         except Refused as refusal:
             attached.refusals.append(str(refusal))
             continue
-        subjects.append(replace(subject, notes=(*subject.notes, *(note.text for note in record.notes))))
+        subjects.append(subject)
     if len(subjects) > MOST_SUBJECTS:
-        return [replace(subject, notes=(*subject.notes, _TOO_MANY)) for subject in subjects]
+        return [replace(one, deviations=(*one.deviations, _TOO_MANY)) for one in subjects[:MOST_SUBJECTS]]
     return subjects
 
 
@@ -244,7 +252,9 @@ def _subject(handoff: Handoff, related: list[Handoff], attached: Attached) -> Su
         expected=fed.expected,
         quantized=handoff.quantized,
         options={family: values for family, values in options.items() if values},
-        notes=() if handoff.exact else (_INEXACT,),
+        seen=fed.seen,
+        seen_on=fed.backend if fed.seen else None,
+        deviations=() if handoff.exact else (_INEXACT,),
     )
     if subject.kind == "coreml":
         return subject
@@ -252,8 +262,15 @@ def _subject(handoff: Handoff, related: list[Handoff], attached: Attached) -> Su
     if kind_of(item.path) != "onnx":
         raise Refused(f"{quoted(handoff.name)} is not an ONNX model")
     path, shape = whole_model(item, attached.inventory, attached.out)
-    inputs, notes = (fed.inputs, _misfits(fed, shape)) if fed.inputs else attached.inputs(item, shape)
-    return replace(subject, path=attached.relative(path), inputs=inputs, notes=subject.notes + notes)
+    inputs, changes = (fed.inputs, ()) if fed.inputs else attached.inputs(item, shape)
+    notes = subject.notes + (_misfits(fed, shape) if fed.inputs else ())
+    return replace(
+        subject,
+        path=attached.relative(path),
+        inputs=inputs,
+        notes=notes,
+        deviations=subject.deviations + changes,
+    )
 
 
 def _misfits(handoff: Handoff, shape: Outline) -> tuple[str, ...]:

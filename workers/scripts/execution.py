@@ -23,7 +23,7 @@ from workers.materials.unpack import Refused, inside, quoted
 from workers.scripts import packages
 from workers.scripts.packages import Choice, release
 from workers.scripts.recipe import Recipe
-from workers.scripts.record import Record, Text
+from workers.scripts.record import Record
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ BACKEND_OF = {
     "onnxruntime": "onnxruntime",
 }
 # A script can write anything to its journal. These are more than an honest one fills.
-_MOST_NOTES, _LONGEST_TEXT = 6, 8000
+_MOST_NOTES, _MOST_DEVIATIONS, _LONGEST_TEXT = 6, 32, 8000
 # The first release with a wheel, and without `tvm.nd` and `tvm.tir`.
 _RENAMED_TVM = release("0.25")
 _OLD_TVM_NAMES = re.compile(r"\btvm\.(nd|tir|script\.tir)\b")
@@ -70,7 +70,9 @@ def execute(
         with ExitStack() as held:
             guest, choice = _first_that_installs(ladder, held, host, folder, access)
             record = _run(guest, recipe, out, deadline)
-        return msgspec.structs.replace(record, notes=(*record.notes, *(Text(text=n) for n in choice.notes)))
+        return msgspec.structs.replace(
+            record, deviations=(*recipe.deviations, *choice.deviations, *record.deviations)
+        )
 
     record = attempt(ladder)
     if (module := _undeclared(record, recipe)) and time.monotonic() < deadline:
@@ -121,19 +123,39 @@ def _first_that_installs(
     raise NotInstallable(f"the script's packages ({wanted}) have no wheels that install together here")
 
 
+def _is_conclusive(record: Record) -> bool:
+    """Whether it got as far as it can: to its end, or to a backend's failure with its inputs known."""
+    stop = record.stop
+    if record.code is None:
+        return True
+    if stop is None:
+        return record.code == 0 and bool(record.stages)
+    if stop.cause in ("comparison", "rounding"):
+        return bool(record.stages)
+    if stop.cause == "machine":
+        return not record.targets
+    on_the_cpu = all(target.backend == target.family for target in record.targets)
+    return (
+        bool(stop.stage) and stop.cause is None and (not stop.handoff or (stop.stage == "run" and on_the_cpu))
+    )
+
+
 def _run(guest: Guest, recipe: Recipe, out: Path, deadline: float) -> Record:
-    record = _steps(guest, recipe, out, deadline, "first")
+    """As it is written first. Only a script that stops is helped, and each change is then a deviation."""
+    record, repairing = _steps(guest, recipe, out, deadline, "first", repairing=False), False
+    if not _is_conclusive(record) and time.monotonic() < deadline:
+        record, repairing = _steps(guest, recipe, out, deadline, "repaired", repairing=True), True
     crashed_in_tvm = record.status == "crash" and any(s.busy and s.backend == "tvm" for s in record.stages)
     if crashed_in_tvm and not any(handoff.backend for handoff in record.handoffs):
         log.info("The script crashed, so trying each op alone")
-        again = _steps(guest, recipe, out, deadline, "again")
+        again = _steps(guest, recipe, out, deadline, "again", repairing)
         record = msgspec.structs.replace(
             record, probes=again.probes if again.message == record.message else ()
         )
     return record
 
 
-def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: str) -> Record:
+def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: str, repairing: bool) -> Record:
     stated_tvm = release(recipe.versions.get("apache-tvm"))
     if stated_tvm and _RENAMED_TVM:
         older_tvm = stated_tvm < _RENAMED_TVM
@@ -147,6 +169,7 @@ def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: st
         scripts={step.place: step.source for step in recipe.steps},
         hub_models={name: guest.folder / path for name, path in recipe.hub_models.items()},
         settings={
+            "repairing": repairing,
             "stand_ins": recipe.stand_ins,
             "guesses": recipe.guesses,
             # With an ONNX model, the script is run only for what it hands over, and the further the better.
@@ -159,7 +182,7 @@ def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: st
     if reply.status != "pass":
         raise NotRun(f"the script's files could not be laid out ({reply.message})")
     for step in [step for step in recipe.steps if not step.module] or recipe.steps:
-        log.info("Running %s", step.place)
+        log.info("Running %s%s", step.place, " with repairs" if repairing else "")
         reply = guest.call(
             f"{_SCRIPT}:run",
             max(1, deadline - time.monotonic()),
@@ -181,7 +204,7 @@ def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: st
     for fault in record.faults:
         log.debug("Capture went wrong: %s", fault.text)
     return msgspec.structs.replace(
-        record, status=reply.status, message=reply.message, log=reply.log, renamed=older_tvm
+        record, status=reply.status, message=reply.message, log=reply.log, renamed=older_tvm and repairing
     )
 
 
@@ -207,11 +230,20 @@ def _validated(value: Any, guest: Guest, recipe: Recipe, out: Path) -> Record:
     record = msgspec.convert(_scrubbed(value["record"], guest), Record)
     known = {None, *(backend.name for backend in backends.every())}
     handoffs = [
-        msgspec.structs.replace(h, model=model, inputs=located(h.inputs), expected=located(h.expected))
+        msgspec.structs.replace(
+            h, model=model, inputs=located(h.inputs), expected=located(h.expected), seen=located(h.seen)
+        )
         for h in record.handoffs
         if (model := located(h.model)) and h.backend in known
     ]
-    return msgspec.structs.replace(record, handoffs=tuple(handoffs), notes=record.notes[:_MOST_NOTES])
+    if any(target.backend not in known for target in record.targets):
+        raise LookupError("a target's backend")
+    return msgspec.structs.replace(
+        record,
+        handoffs=tuple(handoffs),
+        notes=record.notes[:_MOST_NOTES],
+        deviations=record.deviations[:_MOST_DEVIATIONS],
+    )
 
 
 def _scrubbed(value: Any, guest: Guest) -> Any:
@@ -222,7 +254,7 @@ def _scrubbed(value: Any, guest: Guest) -> Any:
         return [_scrubbed(item, guest) for item in value]
     if isinstance(value, str):
         return (
-            re.sub(r"(/[\w.-]+){1,12}/(first|again)/work/", "", guest.scrub(value[:_LONGEST_TEXT]))
+            re.sub(r"(/[\w.-]+){1,12}/(first|repaired|again)/work/", "", guest.scrub(value[:_LONGEST_TEXT]))
             .encode(errors="replace")
             .decode()
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 import time
 from dataclasses import dataclass
@@ -13,16 +14,21 @@ from runners import backends
 from runners.backends.spec import Backend
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
-from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
-from workers.diagnosis.signature import same_error, signature
-from workers.releases.search import State
+from workers.contracts.symptom import State, shown, state
+from workers.materials.unpack import quoted
+from workers.scripts.ending import early_stop, failed_check, script_run
 from workers.scripts.execution import execute
+from workers.scripts.findings import foreign_target, likeliest
 from workers.scripts.kept import Kept, kept_for
 from workers.scripts.packages import without_library_versions
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Record
-from workers.scripts.verdict import Fails, Passes, Unsettled, Verdict, judge
+
+_CHECKS_ITSELF = re.compile(r"\bassert|\braise\b|exit\(")
+# The last of these that a script reaches says how far the backend got.
+_STAGES = ("import", "quantize", "convert", "compile", "load", "run")
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class _Script:
     host: Host
     deadline: float
 
-    def on(self, version: str) -> tuple[Verdict, Record]:
+    def on(self, version: str) -> Observation:
         kept, backend, here = self.kept, self.backend, self.assignment.pool == "cpu"
         releases = {name: one for name, one in kept.releases.items() if name != kept.backend}
         releases = {backend.name: version, **releases}
@@ -50,8 +56,8 @@ class _Script:
         except SandboxUnavailable:
             raise
         except NotRun as reason:
-            return Unsettled(str(reason)), Record()
-        return judge(record, self.assignment.claim, kept.recipe.source, backend.name, backend.family), record
+            return Observation(runs=(replace(self.run(version), reason=str(reason)),))
+        return self._observed(record, version)
 
     def _executed(self, recipe: Recipe, releases: dict[str, str]) -> Record:
         access = None if self.assignment.pool == "cpu" else self.backend.access()
@@ -59,23 +65,39 @@ class _Script:
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
             return execute(recipe, releases, self.folder, Path(out), self.host, seconds, access)
 
-    def run(self, version: str, verdict: Verdict, record: Record) -> Run:
-        run = Run(
-            backend=self.backend.name,
-            version=version,
-            pool=self.assignment.pool,
-            outcome="not-run",
-            asked=self.assignment.asked,
-            notes=tuple(note.text for note in record.notes),
-        )
-        if isinstance(verdict, Unsettled):
-            return replace(run, reason=verdict.reason)
-        if isinstance(verdict, Passes):
-            notes = run.notes + verdict.notes
+    def run(self, version: str) -> Run:
+        pool, asked = self.assignment.pool, self.assignment.asked
+        return Run(backend=self.backend.name, version=version, pool=pool, outcome="not-run", asked=asked)
+
+    def _observed(self, record: Record, version: str) -> Observation:
+        notes = tuple(note.text for note in record.notes)
+        run = replace(self.run(version), notes=notes, deviations=record.deviations)
+        found = Observation(runs=(), log=record.log, script=script_run(record))
+        if seen := likeliest(record, self.backend, self.assignment.claim):
+            finding = seen.finding(self.backend, version)
             return replace(
-                run, outcome="passes", stage=verdict.stage, values_checked=verdict.values_checked, notes=notes
+                found, runs=(replace(run, outcome="fails", stage=finding.stage),), findings=(finding,)
             )
-        return replace(run, outcome="fails", stage=verdict.stage)
+        if reason := self._no_pass(record):
+            return replace(found, runs=(replace(run, reason=reason),))
+        reached = {stage.name for stage in record.stages if stage.backend == self.backend.family}
+        stage = max(reached & set(_STAGES), key=_STAGES.index, default=None)
+        asserts = record.code == 0 and _CHECKS_ITSELF.search(self.kept.recipe.source)
+        checked = bool(
+            record.comparisons or asserts or any(one.agree or one.rounding for one in record.checks)
+        )
+        return replace(found, runs=(replace(run, outcome="passes", stage=stage, values_checked=checked),))
+
+    def _no_pass(self, record: Record) -> str | None:
+        """Why the backend has not passed, though it did not fail either."""
+        stop, worked = record.stop, any(stage.backend == self.backend.family for stage in record.stages)
+        # Converting is all that can be done off a Mac. The judge still sees that the script stopped.
+        needs_a_mac = stop and (stop.cause, stop.backend) == ("machine", "coremltools")
+        if (early := early_stop(record)) and not (worked and (needs_a_mac or failed_check(record))):
+            return early.reason
+        if device := foreign_target(record, self.backend):
+            return f"the script builds for {quoted(device)}"
+        return None if worked or self.assignment.claim.error else "the script gives no model to the backend"
 
 
 def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
@@ -83,42 +105,21 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
     kept = kept_for(folder / assignment.subject.path)
     script = _Script(assignment, backend, kept, folder, host, time.monotonic() + assignment.seconds)
     if backends.find(kept.backend).family != backend.family:
-        unused = Unsettled(f"the script does not use {backend.title}")
-        return Observation(runs=(script.run(version, unused, Record()),))
-    verdict, record = script.on(version)
-    failure = verdict if isinstance(verdict, Fails) else None
-    findings = (_finding(failure, backend, version),) if failure and assignment.asked else ()
-    found = Observation(runs=(script.run(version, verdict, record),), findings=findings, log=record.log)
+        return Observation(
+            runs=(replace(script.run(version), reason=f"the script does not use {backend.title}"),)
+        )
+    found = script.on(version)
+    symptom = shown(found.findings[0]) if found.findings else None
 
     def attempt(other: str) -> tuple[State, Run]:
-        there, record = script.on(other)
-        same = isinstance(there, Fails) and (failure is None or _same(failure, there))
-        state: State = "bad" if same else "good" if isinstance(there, Passes) else "unknown"
-        return state, script.run(other, there, record)
+        there = script.on(other)
+        run, seen = there.runs[0], next(map(shown, there.findings), None)
+        judged = state(symptom, run, seen)
+        return judged, replace(run, reason=seen.text[:300]) if seen and judged == "unknown" else run
 
     # Here, since it imports onnx, which preparing a script does not need.
     from workers.releases.history import follow_with
 
+    if not assignment.asked:
+        found = replace(found, findings=())
     return follow_with(assignment, found, host, script.deadline, attempt)
-
-
-def _finding(failure: Fails, backend: Backend, version: str) -> Finding:
-    return Finding(
-        backend=backend.name,
-        version=version,
-        evidence="executed",
-        kind=failure.kind,
-        message=failure.message,
-        stage=failure.stage,
-        signature=signature(failure.said) if failure.exception else failure.kind,
-        culprit=failure.culprit,
-        trials=1,
-        same_as_reported=failure.same_as_reported,
-        notes=failure.notes,
-    )
-
-
-def _same(first: Fails, second: Fails) -> bool:
-    if first.culprit and second.culprit and first.culprit[0].op != second.culprit[0].op:
-        return False
-    return same_error(first.said, second.said) if first.exception else first.kind == second.kind

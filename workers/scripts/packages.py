@@ -18,6 +18,7 @@ from packaging.version import InvalidVersion, Version
 from runners.backends.spec import Requirements
 from runners.environments.uv import find_links, run_uv
 from runners.host import Host
+from workers.contracts.deviation import Deviation
 from workers.scripts.recipe import Recipe
 
 _Value = TypeVar("_Value")
@@ -83,7 +84,7 @@ _LOADED_IR = {"1.15": 9, "1.9": 8, "0": 7}
 @dataclass(frozen=True)
 class Choice:
     requirements: Requirements
-    notes: tuple[str, ...] = ()
+    deviations: tuple[Deviation, ...] = ()
 
 
 def release(text: str | None) -> Version | None:
@@ -192,8 +193,11 @@ def choices(
             for name, version in versions.items()
             if _spelled(wanted.get(name), name) != f"{name} {version}" and pins[name] not in base
         ]
+        held_back = [bound for bound in preferred if _name(bound) not in wanted]
+        notes += [f"The script ran with `{bound}`, which whichop asks for." for bound in held_back]
         packages = tuple(dict.fromkeys((*base, *extras)))
-        return Choice(Requirements(packages, python, before=before, preferred=preferred), tuple(notes))
+        requirements = Requirements(packages, python, before=before, preferred=preferred)
+        return Choice(requirements, tuple(Deviation("packages", note) for note in notes))
 
     exact = {**loose, **listed, **pins, **near}
     essential: dict[str, str] = {name: pins[name] for name in ("torch", "onnx") if name in pins}

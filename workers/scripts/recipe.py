@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Materials, Script
 from workers.materials.inventory import Inventory, Item
 
@@ -41,6 +42,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     versions: dict[str, str] = {}
     date: str | None = None
     error: str | None = None  # that was pasted
+    deviations: tuple[Deviation, ...] = ()
 
     @property
     def source(self) -> str:
@@ -56,11 +58,18 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
     models, data = inventory.of("onnx"), inventory.of(*_DATA)  # type: ignore[arg-type]
     imported = {name for script in scripts for name in _imported(script.source)}
     steps: list[Step] = []
+    deviations = [one for script in scripts[:MOST_SCRIPTS] for one in script.deviations]
+    if len(scripts) > MOST_SCRIPTS:
+        deviations.append(
+            Deviation("stopped", f"Only the first {MOST_SCRIPTS} of the report's scripts were run.")
+        )
     for script in scripts[:MOST_SCRIPTS]:
         place = script.name if script.name in code else _place(script.name, [step.place for step in steps])
         arguments = script.arguments
         if not arguments and re.search(r"sys\.argv\[1\]", script.source) and "__file__" not in script.source:
             arguments = tuple(item.place for item in (*models[:1], *data[:1]))
+            given = f"The script was given `{' '.join(arguments)}` as its arguments."
+            deviations += [Deviation("stand-in", given)] if arguments else []
         tests, module = _is_tests(script.source), len(scripts) > 1 and _module(place) in imported
         steps.append(Step(place=place, source=script.source, arguments=arguments, tests=tests, module=module))
     code |= {step.place: step.source for step in steps}
@@ -80,6 +89,7 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
         versions=materials.versions,
         date=materials.date,
         error=materials.claim.error,
+        deviations=tuple(deviations),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runners.outcome import Status
+from workers.contracts.deviation import Deviation
 from workers.contracts.observation import Node
 
 # Why an exception is no backend's bug. A comparison is the script's own check of values.
@@ -28,6 +29,7 @@ class Handoff(Struct, frozen=True, kw_only=True):
     fed: tuple[str, ...] = ()  # the names in `inputs`
     guessed: bool = False  # the inputs were among the script's variables, and never given
     expected: str | None = None
+    seen: str | None = None  # the outputs that the script got
     error: str | None = None
     disputed: float = 0  # how far another run of the script's, on the same inputs, is from this one
     quantized: bool = False  # the script had the quantizer make it
@@ -47,6 +49,7 @@ class Failure(Struct, frozen=True, kw_only=True):
     caught: bool
     backend: str | None = None  # the family that raised it
     library: str | None = None  # that the script had called; None if the script raised it
+    raised: bool = False  # by a `raise` of the script's own
     stage: str | None = None
     handoff: str | None = None
     cause: Cause | None = None
@@ -66,14 +69,25 @@ class Comparison(Struct, frozen=True, kw_only=True):
     culprit: tuple[Node, ...] = ()
 
 
+class Check(Struct, frozen=True, kw_only=True):
+    """A comparison of values that the script makes itself."""
+
+    agree: bool
+    numbers: str | None = None
+    rounding: bool = False
+
+
 class Probe(Struct, frozen=True, kw_only=True):
     purpose: str
     node: Node | None = None  # set if trying it alone never came back
 
 
 class BuildTarget(Struct, frozen=True, kw_only=True):
+    """A target of TVM's, or an execution provider that this onnxruntime lacks."""
+
     kind: str
     backend: str | None = None
+    family: str = "tvm"
 
 
 class Text(Struct, frozen=True, kw_only=True):
@@ -90,6 +104,8 @@ class Record(Struct, frozen=True, kw_only=True):
     stages: tuple[Stage, ...] = ()
     failures: tuple[Failure, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    checks: tuple[Check, ...] = ()
+    deviations: tuple[Deviation, ...] = ()
     probes: tuple[Probe, ...] = ()
     only_ops: tuple[Node, ...] = ()  # of a Relax program that has just one
     targets: tuple[BuildTarget, ...] = ()

@@ -36,11 +36,23 @@ def difference(got: Any, wanted: Any, witness: str) -> str:
     got, wanted = np.asarray(got), np.asarray(wanted)
     if got.shape != wanted.shape:
         return f"the output has shape {list(got.shape)}, and {witness}'s has {list(wanted.shape)}"
-    with np.errstate(all="ignore"):
-        gap = np.abs(got.astype("complex128") - wanted.astype("complex128"))
-    gap[(got == wanted) | ((got != got) & (wanted != wanted))] = 0
-    worst = np.unravel_index(int(np.argmax(gap)), gap.shape)
+    worst = _worst(got, wanted)
     return (
         f"the output differs from {witness}'s: at {[int(index) for index in worst]} "
         f"it is {got[worst]!s}, not {wanted[worst]!s}"
     )
+
+
+def largest_gap(first: Any, second: Any) -> str:
+    first, second = np.asarray(first), np.asarray(second)
+    if first.shape != second.shape:
+        return f"it compares shape {list(first.shape)} with {list(second.shape)}"
+    worst = _worst(first, second)
+    return f"its largest difference is {first[worst]!s} against {second[worst]!s}"
+
+
+def _worst(got: Any, wanted: Any) -> tuple[Any, ...]:
+    with np.errstate(all="ignore"):
+        gap = np.abs(got.astype("complex128") - wanted.astype("complex128"))
+    same = (got == wanted) | ((got != got) & (wanted != wanted))
+    return tuple(np.unravel_index(int(np.argmax(np.where(same, 0, gap))), gap.shape))

@@ -101,6 +101,7 @@ def _end_script(model: Any, mode: str | None = None, **options: Any) -> None:
     """Stands for onnx-coreml, which needs Python 3.7. The trials run the real one on what it was given."""
     if isinstance(model, (str, os.PathLike)):
         Path(model).stat()
+    journal.deviate("continued", "The script was run up to its call of onnx-coreml, which was run apart.")
     raise SystemExit
 
 

@@ -1,4 +1,4 @@
-"""Notice which of a script's many runs disagree, since only a few of them can be investigated."""
+"""Keep the outputs that a script gets, and notice which of its runs disagree: only a few are investigated."""
 
 from __future__ import annotations
 
@@ -29,6 +29,7 @@ def gave(handoff: str | None, outputs: dict[str, Any]) -> None:
     size = sum(getattr(value, "nbytes", 0) for value in [*arrays.values(), *fed.feeds.values()])
     if not arrays or size > _MOST_BYTES:
         return
+    _keep(fed.key, arrays)
     key = onnx_models.quantized_from.get(fed.model.file, fed.model.file), _digest(fed.feeds)
     if key in _runs:
         _compare(*_runs[key][:2], fed, arrays)
@@ -36,6 +37,10 @@ def gave(handoff: str | None, outputs: dict[str, Any]) -> None:
     _runs[key] = fed, {name: array.copy() for name, array in arrays.items()}, size
     while len(_runs) > _MOST_RUNS or sum(run[2] for run in _runs.values()) > _MOST_BYTES:
         del _runs[next(iter(_runs))]
+
+
+def _keep(handoff: str, outputs: dict[str, Any]) -> None:
+    journal.write("handoffs", handoff, seen=journal.save(f"{handoff}-seen", outputs))
 
 
 def _digest(feeds: dict[str, Any]) -> bytes:
@@ -60,8 +65,11 @@ def _compare(
     gap = min(max((distance(*pair) for pair in pairs), default=0), 1e30)
     if gap > 1 and (len(_gaps) < _MOST_DISPUTES or gap > _FAR_LARGER * max(_gaps)):
         _gaps.append(gap)
-        for run in (first, second):
-            onnx_models.feed(run.model, journal.new_id(), second.feeds, disputed=gap, **run.fields)
+        for run, outputs in ((first, earlier), (second, later)):
+            _keep(
+                onnx_models.feed(run.model, journal.new_id(), second.feeds, disputed=gap, **run.fields),
+                outputs,
+            )
 
 
 def _note_loss(pairs: list[tuple[Any, Any]]) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from runners.guest import capture
 from runners.guest.capture import journal, onnx_models, paths
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, harmless, when_imported, wrap
@@ -75,7 +76,7 @@ def _by_either_exporter(original: Any, args: Any, kwargs: dict[str, Any]) -> Any
     except Exception as error:
         if type(error).__name__ != "TorchExportError":
             raise
-    journal.note("Today's `torch.onnx.export` refuses the model, so it was exported with `dynamo=False`.")
+    journal.deviate("repaired", "Today's `torch.onnx.export` refuses the model, so `dynamo=False` was used.")
     return original(*args, **kwargs, dynamo=False)
 
 
@@ -86,11 +87,15 @@ def _export(original: Any, defaults: dict[str, Any], *args: Any, **kwargs: Any) 
         left_out = inspect.signature(original).parameters.keys() - given.keys()
         # Today's exporter ignores `training`, so a script that passes it means the old one.
         defaults = {"dynamo": False, **defaults} if "training" in given else defaults
-        kwargs.update({name: value for name, value in defaults.items() if name in left_out})
+        added = {name: value for name, value in defaults.items() if name in left_out}
+        if added:
+            spelled = ", ".join(f"{name}={value}" for name, value in added.items())
+            journal.deviate("packages", f"`torch.onnx.export` was given `{spelled}`, its older defaults.")
+        kwargs.update(added)
     if "f" in kwargs:
         kwargs["f"] = paths.writable(kwargs["f"])
     args = tuple(paths.writable(value) if at == 2 else value for at, value in enumerate(args))
-    chosen = "dynamo" in given or "dynamo" in kwargs
+    chosen = "dynamo" in given or "dynamo" in kwargs or not capture.repairing
     result = original(*args, **kwargs) if chosen else _by_either_exporter(original, args, kwargs)
     with harmless():
         file = paths.writable(given.get("f"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import re
 import traceback
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ _CAUSES = (
     ("machine", r"only supported on macOS|not compiled with CUDA|no NVIDIA driver|Device API \w+ is not en"),
     ("file", r"NO_SUCHFILE|No such file or directory|provided filename .* does not exist"),
 )
+# Where coremltools checks what `convert` is given, before any frontend starts.
+_COREML_ARGUMENTS = ("coremltools.converters._converters_entry", "coremltools.converters.mil.input_types")
 _SIGNATURE = r"unexpected keyword argument|positional arguments? |missing \d+ required"
 # A loop that catches a thousand exceptions says nothing more after the first few.
 _MOST_CAUGHT = 16
@@ -71,6 +74,7 @@ def failed(
         frame for frame in every[own[-1] + 1 if own else 0 :] if not _module(frame).startswith("runners.")
     ]
     cause, thing = _cause(error, below)
+    cause = cause or ("arguments" if _before_the_model(below, stage) else None)
     library = _module(below[0]).partition(".")[0] if below else None
     if not backend and cause not in ("comparison", "rounding"):
         backend = _BACKENDS.get(library or "")
@@ -81,6 +85,7 @@ def failed(
         caught=caught,
         backend=backend,
         library=library,
+        raised=bool(own) and not below and _is_from_a_raise(error),
         stage=stage,
         handoff=handoff,
         cause=cause,
@@ -113,6 +118,25 @@ def is_scripts(frame: FrameType) -> bool:
 
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__") or "")
+
+
+def _is_from_a_raise(error: BaseException) -> bool:
+    last: Any = error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    return bool(last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"])
+
+
+def _before_the_model(below: list[FrameType], stage: str | None) -> bool:
+    """Whether a backend refused the call itself, and so never looked at a model."""
+    modules = [_module(frame) for frame in below]
+    if modules and all(name.startswith(_COREML_ARGUMENTS) for name in modules):
+        return True
+    if stage or not modules or modules[0].partition(".")[0] != "onnxruntime":
+        return False
+    # Outside a session, its tools work on a model's protobuf, and all else is its API.
+    held = {type(value).__name__ for frame in below for value in frame.f_locals.values()}
+    return held.isdisjoint(("ModelProto", "GraphProto", "NodeProto"))
 
 
 def _cause(error: BaseException, below: list[FrameType]) -> tuple[str | None, str | None]:

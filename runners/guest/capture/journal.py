@@ -40,6 +40,11 @@ def note(sentence: str) -> None:
     write("notes", sentence, text=sentence)
 
 
+def deviate(kind: str, sentence: str) -> None:
+    """The run has just stopped being the reporter's own. The kinds are in `workers.contracts.deviation`."""
+    write("deviations", sentence, kind=kind, text=sentence)
+
+
 def save(stem: str, values: dict[str, Any]) -> str:
     name = f"{stem}.values"
     wire.save(place(name), values)
@@ -65,7 +70,7 @@ def collect(scratch: str) -> dict[str, Any]:
     failed += sorted((one for one in handoffs if "disputed" in one), key=lambda one: -one["disputed"])[:_KEPT]
     kept = {handoff["key"] for handoff in handoffs[:_KEPT] + failed + handoffs[-_KEPT:]}
     record["handoffs"] = [handoff for handoff in handoffs if handoff["key"] in kept]
-    names = {h.get(part) for h in record["handoffs"] for part in ("model", "inputs", "expected")}
+    names = {h.get(part) for h in record["handoffs"] for part in ("model", "inputs", "expected", "seen")}
     # A model with parts has a folder to itself. An absolute name is an attached file.
     tops = {place(name.partition("/")[0]) for name in names if name and not name.startswith("/")}
     paths = [path for top in tops for path in (top.rglob("*") if top.is_dir() else [top]) if path.is_file()]

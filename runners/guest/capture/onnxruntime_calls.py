@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runners.guest.capture import disputes, onnx_models, paths
+from runners.guest import capture
+from runners.guest.capture import disputes, journal, onnx_models, paths
 from runners.guest.capture.hooks import arguments, as_json, harmless, stage, when_imported, wrap
 
 _CPU = "CPUExecutionProvider"
@@ -72,6 +73,9 @@ def _aged(source: Any, newest_ir: int | None) -> Any:
 
             proto = onnx.load_model_from_string(source)
             if proto.ir_version > newest_ir:
+                journal.deviate(
+                    "packages", f"The model was marked as IR version {newest_ir}, as it was then."
+                )
                 proto.ir_version = newest_ir
                 return proto.SerializeToString()
     return source
@@ -90,8 +94,11 @@ def _create(original: Any, newest_ir: int | None, session: Any, *args: Any, **kw
         providers = _providers(given)
         first = next(iter(providers), _CPU)
         backend, options = _BACKENDS.get(first, "onnxruntime"), _options(settings, given)
-        # Only to let the script go on: the trials run on the provider that it asked for.
-        if set(providers) - set(onnxruntime.get_available_providers()):
+        lacking = set(providers) - set(onnxruntime.get_available_providers())
+        if first in lacking:
+            journal.write("targets", first, kind=first, backend=_BACKENDS.get(first), family="onnxruntime")
+        # Only to let the script go on: the trials run on the provider that it asked for, or say so.
+        if lacking and capture.repairing:
             given.update(providers=[_CPU], provider_options=None)
         model = onnx_models.keep(source)
     handoff = onnx_models.hand_off(model, backend, options=options) if model else None
@@ -100,7 +107,7 @@ def _create(original: Any, newest_ir: int | None, session: Any, *args: Any, **kw
         with stage("onnxruntime", "load", handoff), onnx_models.patiently():
             original(session, **given)
     except Exception as error:
-        if model is None:
+        if model is None or not capture.repairing:
             raise
         refusal = error
     if model and refusal:
@@ -108,6 +115,7 @@ def _create(original: Any, newest_ir: int | None, session: Any, *args: Any, **kw
             original(session, onnx_models.stand_in(model).SerializeToString(), providers=[_CPU])
         except Exception:
             raise refusal from None
+        journal.deviate("continued", onnx_models.LED_ON)
     if model and handoff:
         session._whichop = _Session(model, backend, options, handoff, refusal)
 

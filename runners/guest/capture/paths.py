@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
+from runners.guest import capture
 from runners.guest.capture import journal
 from runners.guest.capture.failures import is_scripts
 from runners.guest.capture.hooks import when_imported
@@ -75,15 +76,18 @@ def _text(path: Any) -> str | None:
 
 def _elsewhere(path: Any) -> str | None:
     text = _text(path)
-    if not text:
+    if not (text and capture.repairing):
         return None
     name = _name(text)
     for candidate in (str(work() / name), _by_name.get(name)):
         if candidate and name and _exists(candidate):
+            journal.deviate("paths", f"`{name}` was found in another folder than the script looks in.")
             return candidate
     stand_in = _by_suffix.get(Path(name).suffix)
     if stand_in:
-        journal.note(f"The attached `{_name(stand_in)}` was used where the script opens `{name}`.")
+        journal.deviate(
+            "stand-in", f"The attached `{_name(stand_in)}` was used where the script opens `{name}`."
+        )
     return stand_in
 
 
@@ -101,10 +105,12 @@ def writable(path: Any) -> Any:
     if text is None:
         return path
     target = Path(text)
-    with contextlib.suppress(OSError):
-        target.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(target.parent, os.W_OK) or "\\" in text:
-        target = work() / _name(text)
+    if capture.repairing and not (os.access(target.parent, os.W_OK) and "\\" not in text):
+        journal.deviate("paths", f"`{_name(text)}` was written to a folder that whichop made for it.")
+        with contextlib.suppress(OSError):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(target.parent, os.W_OK) or "\\" in text:
+            target = work() / _name(text)
     if target.is_symlink():
         target.unlink()
     return path if target == Path(text) else str(target)
@@ -149,6 +155,13 @@ def _looking(original: Callable[..., Any], instead: Callable[[Any], Any]) -> Cal
     return look
 
 
+def _folder(path: Any) -> Any:
+    found = _elsewhere(path)
+    if not found:
+        journal.deviate("stand-in", f"The report's files were used for the folder `{_name(str(path))}`.")
+    return found or work()
+
+
 def _making(original: Callable[..., Any]) -> Callable[..., Any]:
     def make(path: Any, *args: Any, **kwargs: Any) -> None:
         try:
@@ -157,6 +170,7 @@ def _making(original: Callable[..., Any]) -> Callable[..., Any]:
             # What is written into a folder that cannot be made goes to the working folder.
             if isinstance(error, FileExistsError) or not _asked_by_script():
                 raise
+            journal.deviate("paths", f"The script could not make the folder `{_name(str(path))}`.")
 
     return make
 
@@ -191,7 +205,7 @@ def install(places: list[str], stand_ins: dict[str, str]) -> None:
     builtins.open = io.open = _opening(io.open)
     os.stat = _looking(os.stat, _elsewhere)
     for name in ("listdir", "scandir", "chdir"):
-        setattr(os, name, _looking(getattr(os, name), lambda path: _elsewhere(path) or work()))
+        setattr(os, name, _looking(getattr(os, name), _folder))
     os.mkdir = _making(os.mkdir)
     for module, *how in _NATIVE:
         when_imported(module)(lambda imported, how=how: _redirect(imported, *how))  # type: ignore[misc]

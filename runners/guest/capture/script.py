@@ -13,10 +13,11 @@ import types
 from pathlib import Path
 from typing import Any
 
+from runners.guest import capture
 from runners.guest.capture import culprits, failures, journal, onnx_models, paths, source, tvm_renames
 from runners.guest.capture.hooks import harmless, unwatched, when_imported, wrap
 
-_WATCHERS = ("coreml_calls", "exporters", "onnxruntime_calls", "tvm_calls")
+_WATCHERS = ("checks", "coreml_calls", "exporters", "onnxruntime_calls", "tvm_calls")
 # Scripts that expect a crash often do their work in a second Python, which is then watched too.
 _SITE = """\
 import sys, types
@@ -41,20 +42,26 @@ def set_up(
         (root / name).mkdir(parents=True)
     journal.place("entries").touch()
     paths.lay_out(files, linked)
-    paths.lay_out_hub(hub_models, "\n".join(scripts.values()))
+    code = "\n".join(scripts.values())
+    paths.lay_out_hub(hub_models, code)
     for place, text in scripts.items():
+        (paths.work() / place).parent.mkdir(parents=True, exist_ok=True)
         Path(paths.writable(paths.work() / place)).write_text(text, encoding="utf-8", errors="replace")
-    (root / "settings.json").write_text(json.dumps({**settings, "places": list(files)}))
+    (root / "settings.json").write_text(json.dumps({**settings, "places": list(files), "source": code}))
     (root / "site" / "sitecustomize.py").write_text(_SITE.format(package=str(Path(__file__).parents[2])))
 
 
 def watch() -> dict[str, Any]:
     settings: dict[str, Any] = json.loads((journal.root() / "settings.json").read_text())
-    paths.install(settings["places"], settings["stand_ins"])
+    capture.repairing = settings["repairing"]
     for name in _WATCHERS:
         importlib.import_module(f"{__package__}.{name}").install(settings)
-    tvm_renames.install(settings["older_tvm"])
-    wrap(argparse.ArgumentParser, "parse_known_args", lambda *a, **k: _parse(settings["guesses"], *a, **k))
+    if capture.repairing:
+        paths.install(settings["places"], settings["stand_ins"])
+        tvm_renames.install(settings["older_tvm"], settings["source"])
+        wrap(
+            argparse.ArgumentParser, "parse_known_args", lambda *a, **k: _parse(settings["guesses"], *a, **k)
+        )
     return settings
 
 
@@ -141,5 +148,8 @@ def _parse(guesses: dict[str, str], original: Any, parser: Any, *args: Any, **kw
         for pattern, place in guesses.items():
             if action.required and re.search(pattern, action.dest):
                 action.required, action.default = False, str(paths.work() / place)
+                journal.deviate(
+                    "stand-in", f"The script was given `{place}` for its argument `{action.dest}`."
+                )
                 action.nargs = action.nargs if action.option_strings else "?"
     return original(parser, *args, **kwargs)

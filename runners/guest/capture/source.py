@@ -8,6 +8,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, NoReturn
 
+from runners.guest import capture
+from runners.guest.capture import journal
 from runners.guest.capture.failures import failed
 from runners.guest.capture.hooks import harmless
 
@@ -32,7 +34,9 @@ def _caught() -> None:
 
 
 def _absent() -> _Absent:
-    return _Absent(sys.exc_info()[1])  # type: ignore[arg-type]
+    error: Any = sys.exc_info()[1]
+    journal.deviate("repaired", f"An import from `{error.name}` fails, so the script was run without it.")
+    return _Absent(error)
 
 
 NAMES = {"_whichop_caught": _caught, "_whichop_absent": _absent}
@@ -44,7 +48,8 @@ def compiled(path: Path) -> CodeType:
     for node in ast.walk(tree):
         if isinstance(node, ast.ExceptHandler):
             node.body.insert(0, _statement("_whichop_caught()", node))
-    tree.body = [_deferred(statement) for statement in tree.body]
+    if capture.repairing:
+        tree.body = [_deferred(statement) for statement in tree.body]
     return compile(tree, str(path), "exec", dont_inherit=True)
 
 

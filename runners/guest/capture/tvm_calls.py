@@ -7,6 +7,7 @@ import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator
 
+from runners.guest import capture
 from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_nodes
 from runners.guest.capture.culprits import Program
 from runners.guest.capture.files import plain
@@ -78,7 +79,7 @@ def _attempt(origin: _Origin, name: str, module: Any, step: Any, instead: Any) -
         with _stage(origin, name, origin.handoff, module):
             return _remember(step(), origin)
     except Exception as error:
-        if origin.model is None:
+        if origin.model is None or not capture.repairing:
             raise
         refusal = origin.refusal or error
     try:
@@ -87,6 +88,7 @@ def _attempt(origin: _Origin, name: str, module: Any, step: Any, instead: Any) -
         stand_in = instead(from_onnx(onnx_models.stand_in(origin.model)))
     except Exception:
         raise refusal from None
+    journal.deviate("continued", onnx_models.LED_ON)
     return _remember(stand_in, replace(origin, refusal=refusal))
 
 
@@ -168,8 +170,9 @@ def _build(original: Any, *args: Any, **kwargs: Any) -> Any:
         origin = _with(origin, options, backend=_BACKENDS.get(kind, "tvm"), exact=exact)
         _built.add(origin.handoff or "")
     culprits.before_use(origin.program or module)
-    if origin.model and _BACKENDS.get(kind) != "tvm":
-        # Only to let the script go on: the trials build for the device that it asked for.
+    if origin.model and _BACKENDS.get(kind) != "tvm" and capture.repairing:
+        # The trials build for the device that it asked for, or say that they did not.
+        journal.deviate("continued", f"The script was run for `llvm`, not `{kind}`, to learn its inputs.")
         args, kwargs = (module, "llvm"), {}
         for device in ("cuda", "metal", "vulkan", "opencl", "rocm"):
             setattr(tvm, device, tvm.cpu)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import re
 import sys
 import types
 from typing import Any
@@ -13,17 +14,9 @@ from runners.guest.capture import journal
 from runners.guest.capture.hooks import when_imported
 
 _SCRIPT_NAMES = {"block": "sblock", "block_attr": "sblock_attr", "alloc_buffer": "sblock_alloc_buffer"}
+_OLD_NAMES = re.compile(r"\btvm\.(?:nd|tir|script\.tir)\b|\bimport .*\b(?:nd|tir)\b|\bNDArray\b|\.asnumpy\b")
+_OLD_RELAX_NAMES = re.compile(r"\w*StructInfo\b|\bout_sinfo\b|\bsinfo_args\b")
 _KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args"}
-
-
-def _noted(function: Any) -> Any:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        journal.note(
-            "The script calls `tvm.nd.array`, which is now `tvm.runtime.tensor` and was run as that."
-        )
-        return function(*args, **kwargs)
-
-    return call
 
 
 def _schedulable(decorator: Any) -> Any:
@@ -36,7 +29,7 @@ def _schedulable(decorator: Any) -> Any:
 def _restore(tvm: Any) -> None:
     if not hasattr(tvm, "nd") and hasattr(tvm.runtime, "tensor"):
         nd: Any = types.ModuleType("tvm.nd")
-        nd.array, nd.empty, nd.NDArray = _noted(tvm.runtime.tensor), tvm.runtime.empty, tvm.runtime.Tensor
+        nd.array, nd.empty, nd.NDArray = tvm.runtime.tensor, tvm.runtime.empty, tvm.runtime.Tensor
         nd.from_dlpack, nd.cpu = tvm.runtime.from_dlpack, tvm.cpu
         tvm.nd = tvm.runtime.ndarray = sys.modules["tvm.nd"] = sys.modules["tvm.runtime.ndarray"] = nd
         tvm.runtime.NDArray, tvm.runtime.Tensor.asnumpy = tvm.runtime.Tensor, tvm.runtime.Tensor.numpy
@@ -79,9 +72,17 @@ def _restore_keywords(module: Any) -> None:
             setattr(module, name, _with_old_keywords(function))
 
 
-def install(older: bool) -> None:
+def install(older: bool, source: str) -> None:
     """`older` is for a script from before 0.25. Relax's names went later, and mean the same as they did."""
     when_imported("tvm.relax")(_restore_relax)
     when_imported("tvm.relax.op.base", "tvm.relax.script.builder.ir")(_restore_keywords)
     if older:
         when_imported("tvm")(_restore)
+
+    @when_imported("tvm")
+    def _record(_: Any) -> None:
+        old = (older and _OLD_NAMES.search(source)) or _OLD_RELAX_NAMES.search(source)
+        if old:
+            journal.deviate(
+                "repaired", f"Names that TVM has since moved were restored, as in `{old[0][:60]}`."
+            )

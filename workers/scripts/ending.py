@@ -1,0 +1,115 @@
+"""How a script ended: why it stopped early, and all that it showed on the way."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from runners.guest.capture import CUT_OFF
+from runners.symptom import is_warning
+from workers.contracts.observation import ScriptRun
+from workers.materials.unpack import quoted
+from workers.scripts import packages
+from workers.scripts.record import Failure, Record
+
+_MODEL_FILE = re.compile(r"\.(onnx|mlmodel|mlpackage)$")
+_RELAY = re.compile(r"tvm\.relay\b|'relay' from 'tvm'|'tvm' has no attribute 'relay'")
+# A reported warning is looked for among this many distinct ones.
+_MOST_WARNINGS = 32
+
+
+@dataclass(frozen=True)
+class Stop:
+    reason: str  # one clause
+    missing: bool = False  # the reporter can supply what is lacking
+    broken: bool = False  # so it would be on any machine
+
+
+def died(record: Record) -> bool:
+    """What happens after the script's end happens to our search for the op."""
+    return record.code is None and record.status == "crash" and not timed_out(record)
+
+
+def timed_out(record: Record) -> bool:
+    return record.code is None and (record.status == "hang" or "SIGALRM" in record.message)
+
+
+def _ran(record: Record) -> bool:
+    return any(stage.name == "run" for stage in record.stages)
+
+
+def failed_check(record: Record) -> Failure | None:
+    """The exception with which the script rejects the values that a backend gave it."""
+    stop = record.stop
+    if stop is None or not record.stages:
+        return None
+    by_hand = stop.library is None and stop.raised and _ran(record)
+    return stop if stop.cause in ("comparison", "rounding") or (by_hand and stop.cause is None) else None
+
+
+def script_run(record: Record) -> ScriptRun:
+    check, stop = failed_check(record), record.stop
+    differing = next((one for one in record.checks if not one.agree), None)
+    finished = stop is None and record.code == 0
+    warnings = dict.fromkeys(line.strip() for line in record.log.splitlines() if is_warning(line))
+    return ScriptRun(
+        finished=finished,
+        errors=tuple(one.text for one in record.failures if one.cause != "expected"),
+        warnings=tuple(warnings)[-_MOST_WARNINGS:],
+        died=died(record),
+        own_check="fails" if check or differing else "passes" if record.checks and finished else None,
+        check_error=check.text if check and _ran(record) else None,
+        numbers=differing.numbers if differing else None,
+        missing_model=bool(stop and stop.cause == "file" and _MODEL_FILE.search(stop.thing or "")),
+    )
+
+
+def early_stop(record: Record) -> Stop | None:
+    """Why the script did not get to its end."""
+    stop = record.stop
+    if record.status == "fault":
+        return Stop(record.message)
+    if timed_out(record):
+        return Stop("the script ran out of time, and may only be slow")
+    if died(record):
+        return Stop(f"the script died ({record.message})")
+    if stop is None:
+        last = quoted(record.log.strip().rpartition("\n")[2])
+        return (
+            Stop(f"the script exits with status {record.code} ({last})", broken=True) if record.code else None
+        )
+    return _for_want_of(stop) or _by_its_error(stop)
+
+
+def _for_want_of(stop: Failure) -> Stop | None:
+    if stop.exception == "SyntaxError" and stop.message.startswith(CUT_OFF):
+        return Stop(f"the script is cut off at {quoted(stop.message.removeprefix(CUT_OFF))}", True, True)
+    if stop.cause == "api" and _RELAY.search(stop.message):
+        return Stop("the script uses Relay, which TVM removed in 0.20, and no older release installs here")
+    if stop.cause == "file" and stop.thing:
+        return Stop(f"the script loads {quoted(stop.thing)}, which is not attached", True, True)
+    if stop.cause == "module" and stop.thing:
+        package, imports = packages.package_for(stop.thing), f"the script imports {quoted(stop.thing)}"
+        if package and not packages.allowed(package):
+            return Stop(f"{imports}, which is not allowed here", broken=True)
+        return Stop(f"{imports}, which is neither attached nor in a `pip install` line", True, True)
+    if stop.cause == "network":
+        return Stop("the script downloads a file, which must be attached since it runs offline", True, True)
+    return None
+
+
+def _by_its_error(stop: Failure) -> Stop:
+    said = quoted(_gist(stop.text))
+    if stop.cause == "machine":
+        return Stop(f"the script needs what this machine lacks ({said})")
+    how = {
+        "api": "uses an API that the installed release does not have",
+        "arguments": "makes a call with arguments that do not fit",
+    }.get(stop.cause or "", "stops before it shows a fault of the backend")
+    return Stop(f"the script {how} ({said})", stop.exception in ("NameError", "SyntaxError"), True)
+
+
+def _gist(text: str) -> str:
+    """Its first line. One that ends in a colon only introduces the next."""
+    first, *rest = [line.strip() for line in text.splitlines() if line.strip()]
+    return " ".join([first, *rest[: first.endswith(":")]])

@@ -1,0 +1,115 @@
+"""The failures of a backend that a script's record holds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from runners.backends.spec import Backend
+from workers.contracts.observation import Finding, Kind
+from workers.contracts.subject import Claim
+from workers.contracts.symptom import is_reported, shown, with_own_check
+from workers.scripts.ending import died, failed_check, script_run
+from workers.scripts.record import Failure, Record
+
+_OWN_CHECK = "This rests on the script's own comparison, which nothing here could check."
+_UNSUPPORTED = re.compile(r"not implemented|unsupported|not supported", re.I)
+
+# How plainly a failure is the backend's. A "likely" one is not, beside a report of something else. A
+# "possible" one is only if it is the reported one.
+Blame = Literal["certain", "likely", "possible"]
+
+
+@dataclass(frozen=True)
+class Seen:
+    kind: Kind
+    message: str
+    blame: Blame
+    details: dict[str, Any]  # further fields of its finding
+    handoff: str | None = None
+
+    def finding(self, backend: Backend, version: str) -> Finding:
+        found = Finding(
+            backend=backend.name, version=version, evidence="executed", kind=self.kind, message=self.message
+        )
+        found = replace(found, trials=1, **self.details)
+        return replace(found, signature=shown(found).signature)
+
+
+def likeliest(record: Record, backend: Backend, claim: Claim) -> Seen | None:
+    """The failure to follow: the one that matches the report, or else the first that is the backend's."""
+    claim = with_own_check(claim, script_run(record))
+    every = [*_deaths(record, backend), *_errors(record, backend), *_wrong_values(record, backend)]
+    compared = [(seen, is_reported(seen.finding(backend, ""), claim)) for seen in every]
+    matching = [seen for seen, same in compared if same]
+    others = [
+        seen
+        for seen, same in compared
+        if seen.blame == "certain" or (seen.blame == "likely" and same is None)
+    ]
+    return next(iter(matching + others), None)
+
+
+def foreign_target(record: Record, backend: Backend) -> str | None:
+    """The device that the script asks this backend's family for, if it is not this backend's."""
+    targets = (one for one in record.targets if one.family == backend.family)
+    return next((one.kind for one in targets if one.backend != backend.name), None)
+
+
+def _deaths(record: Record, backend: Backend) -> Iterator[Seen]:
+    busy = next((stage for stage in record.stages if stage.busy and stage.backend == backend.family), None)
+    stage, handoff = (busy.name, busy.handoff) if busy else (None, None)
+    if died(record) and (busy or "SIG" in record.message):
+        culprit = tuple(probe.node for probe in record.probes if probe.node and probe.purpose == "crash")
+        blame: Blame = "certain" if busy else "possible"
+        yield Seen("crash", record.message, blame, {"stage": stage, "culprit": culprit}, handoff)
+    elif busy and record.code is not None:  # The script may have ended that process itself.
+        yield Seen("crash", "a process of the script died", "possible", {"stage": stage}, handoff)
+
+
+def _errors(record: Record, backend: Backend) -> Iterator[Seen]:
+    for failure in record.failures:
+        if failure.backend == backend.family and failure.cause is None:
+            kind: Kind = "unsupported" if _UNSUPPORTED.search(failure.message[:200]) else "error"
+            details = {"stage": failure.stage, "culprit": failure.culprit}
+            yield Seen(kind, failure.text, _blame(failure, record, backend), details, failure.handoff)
+
+
+def _blame(failure: Failure, record: Record, backend: Backend) -> Blame:
+    if failure.stage == "import":
+        return "certain"
+    if foreign_target(record, backend):  # It may fail for want of the device.
+        return "possible"
+    if failure.stage:
+        return "likely" if record.renamed else "certain"
+    # While a program is being written, an error is more often the program's.
+    return "possible" if failure.caught or failure.exception == "DiagnosticError" else "likely"
+
+
+def _wrong_values(record: Record, backend: Backend) -> Iterator[Seen]:
+    """By torch as a witness, and then by the script's own check."""
+    for one in sorted(record.comparisons, key=lambda one: not one.culprit):
+        if one.wrong:
+            yield Seen("mismatch", one.message, "certain", {"stage": "run", "culprit": one.culprit})
+    stages = [stage.name for stage in record.stages if stage.backend == backend.family]
+    differing = [one for one in record.checks if not one.agree]
+    torch_agrees = record.comparisons and not any(one.message for one in record.comparisons)
+    if not stages or torch_agrees or any(one.rounding for one in differing):
+        return
+    details = {"stage": stages[-1], "culprit": record.only_ops[:1], "own_check": True, "notes": (_OWN_CHECK,)}
+    if (check := failed_check(record)) and check.cause != "rounding":
+        compared = check.cause == "comparison" and "run" in stages
+        yield Seen("mismatch", check.text, "likely" if compared else "possible", details)
+        if "run" not in stages:  # It checks what was compiled.
+            yield Seen("error", check.text, "possible", details)
+    elif differing:
+        numbers = f": {differing[0].numbers}" if differing[0].numbers else ""
+        yield Seen("mismatch", f"the script's own check fails{numbers}", "possible", details)
+    elif record.stop is None and record.code:
+        yield Seen(
+            "mismatch", f"the script's own check fails, with status {record.code}", "possible", details
+        )
