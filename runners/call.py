@@ -53,6 +53,7 @@ class Reply(msgspec.Struct, frozen=True):
     told: Told = Told()
     log: str = ""
     seconds: float = 0
+    own_seconds: float = 0
 
 
 class Guest:
@@ -128,14 +129,19 @@ class Guest:
         """From the next call on, have the server import this once rather than every fork."""
         self._modules.add(module)
 
-    def call(self, function: str, seconds: float | None = None, **arguments: Any) -> Reply:
-        """Run "module:function" in a fork. Whatever it does is a reply; only SandboxUnavailable is raised."""
+    def call(
+        self, function: str, seconds: float | None = None, patience: float | None = None, **arguments: Any
+    ) -> Reply:
+        """Run "module:function" in a fork. Whatever it does is a reply; only SandboxUnavailable is raised.
+
+        It is stopped after `seconds` on the wall, or `patience` on its own clock (`runners.guest.clock`).
+        """
         seconds = min(seconds or self.host.limits.seconds, self.host.limits.seconds)
         sandbox = self._sandbox or self._start()
         request = io.BytesIO()
         wire.write(request, {"function": function, "arguments": arguments})
         try:
-            reply = self._exchange(sandbox, request.getbuffer(), seconds)
+            reply = self._exchange(sandbox, request.getbuffer(), seconds, patience)
         except (EOFError, OSError, ValueError, msgspec.MsgspecError) as error:
             self._stop()
             errors = self.scrub(sandbox.errors.decode(errors="replace")).strip()
@@ -146,7 +152,9 @@ class Guest:
             return Reply("fault", message=sandbox.excess or f"the sandbox stopped: {last}", log=errors)
         return msgspec.structs.replace(reply, message=self.scrub(reply.message), log=self.scrub(reply.log))
 
-    def _exchange(self, sandbox: Sandbox, request: memoryview, seconds: float) -> Reply:
+    def _exchange(
+        self, sandbox: Sandbox, request: memoryview, seconds: float, patience: float | None
+    ) -> Reply:
         process = sandbox.started.process
         assert process.stdin is not None
         assert process.stdout is not None
@@ -154,7 +162,12 @@ class Guest:
         if not self._greeted:
             _receive(process.stdout, FRAME.size, deadline)
             self._greeted = True
-        header = {"size": len(request), "seconds": seconds, "modules": sorted(self._modules)}
+        header = {
+            "size": len(request),
+            "seconds": seconds,
+            "patience": patience,
+            "modules": sorted(self._modules),
+        }
         _send(process.stdin, json.dumps(header).encode() + b"\n", deadline)
         _send(process.stdin, request, deadline)
         with tempfile.SpooledTemporaryFile(SPOOL, dir=str(self.folder)) as spool:

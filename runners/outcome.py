@@ -30,3 +30,4 @@ class Outcome(msgspec.Struct, frozen=True):
     told: Told = Told()
     log: str = ""  # the end of what it printed
     seconds: float = 0
+    own_seconds: float = 0  # without its waits for a processor, if it was run with a `patience`

@@ -23,6 +23,7 @@ def outcome_of(reply: Reply, outputs: tuple[Values, ...] = ()) -> Outcome:
         told=reply.told,
         log=reply.log,
         seconds=reply.seconds,
+        own_seconds=reply.own_seconds,
     )
 
 
@@ -54,13 +55,18 @@ class Runner:
         options: Options | None = None,
         seconds: float | None = None,
         until: str | None = None,
+        patience: float | None = None,
+        dirty_runs: int = 0,
     ) -> Outcome:
         """Load a model that lies in the job's folder, and run it on each set of feeds.
 
-        With `until`, getting past that stage is a pass, and may come with no outputs.
+        With `until`, getting past that stage is a pass, and may come with no outputs. With `dirty_runs`,
+        new memory is not blank, and each set is run that many times, of which the last counts.
         """
         arguments = {"model": model, "feeds": feeds, "options": options or {}, "until": until}
-        reply = self.guest.call("runners.guest.trial:run", seconds, **arguments, **self._names)
+        reply = self.guest.call(
+            "runners.guest.trial:run", seconds, patience, dirty_runs=dirty_runs, **arguments, **self._names
+        )
         if reply.status == "hang" and reply.stage is None:
             return Outcome("fault", message=f"{self.backend.title} did not start in time")
         if reply.status != "pass":

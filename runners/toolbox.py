@@ -70,9 +70,12 @@ class Toolbox:
         return bytes(self.call(f"{CALLS}:infer", bytes, model=model))
 
     def replay(
-        self, model: Path, indices: Sequence[int], values: Values, witness: str, seconds: float
+        self, model: Path, indices: Sequence[int], values: Values, witness: str, budget: float, seconds: float
     ) -> list[Values | None]:
-        """Each of these nodes alone, by one of `witnesses.WITNESSES`. None where it has no opinion."""
+        """Each of these nodes alone, by one of `witnesses.WITNESSES`. None where it has no opinion.
+
+        `budget` is in seconds of processor time, and `seconds` on the wall.
+        """
         if witness == "reference":
             self.guest.keep_imported(REFERENCE)
         arguments = {
@@ -80,10 +83,10 @@ class Toolbox:
             "indices": indices,
             "values": values,
             "witness": witness,
-            "budget": seconds,
+            "budget": budget,
         }
         answers: list[Values | None] = self.call(
-            f"{CALLS}:replay", list[dict[str, Any] | None], 2 * seconds, **arguments
+            f"{CALLS}:replay", list[dict[str, Any] | None], seconds, patience=2 * budget, **arguments
         )
         return answers if len(answers) == len(indices) else [None] * len(indices)
 
@@ -99,12 +102,15 @@ class Toolbox:
         everything: bool = False,
         seconds: float | None = None,
         distrusted: Collection[str] = (),
+        patience: float | None = None,
     ) -> Evaluation:
         """Outputs, or every tensor: by onnxruntime, or the reference where that fails or is distrusted."""
         crashers: list[list[int]] = []
         while True:
             arguments = {"model": model, "feeds": feeds, "everything": everything, "crashers": crashers}
-            reply = self.guest.call(f"{CALLS}:evaluate", seconds, distrusted=sorted(distrusted), **arguments)
+            reply = self.guest.call(
+                f"{CALLS}:evaluate", seconds, patience, distrusted=sorted(distrusted), **arguments
+            )
             span = re.fullmatch(r"(\d+):(\d+)", reply.stage or "")
             if reply.status == "crash" and span and len(crashers) < MAX_CRASHES:
                 crashers.append([int(span[1]), int(span[2])])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 import logging
 import platform
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,11 @@ from msgspec.structs import replace
 
 from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.symptom import matches
-from workers.contracts.observation import Observation, Run
-from workers.contracts.subject import Assignment
+from runners.symptom import Kind, matches
+from workers.contracts.observation import Gap, Observation, Run
+from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import reported
+from workers.diagnosis import gaps, repeats
 from workers.diagnosis.case import Case, imposed_shapes
 from workers.diagnosis.diagnose import Diagnosis, explain
 from workers.diagnosis.examine import Examination, examine_case
@@ -27,7 +29,7 @@ from workers.diagnosis.failure import Failure
 from workers.diagnosis.finding import Written, finding_of
 from workers.diagnosis.optimizers import cures, examine_with
 from workers.graph.cut import Cut
-from workers.graph.inputs import SIZES, make_inputs
+from workers.graph.inputs import LEADING_SIZES, SIZES, make_inputs
 from workers.graph.view import free_inputs
 from workers.job import Job, OutOfTime
 
@@ -35,6 +37,8 @@ log = logging.getLogger(__name__)
 
 # Sets of inputs that are made up for a report that has none. A run for the table takes one.
 SETS = 3
+# A first dimension grows no further once the inputs hold this many values: a trace keeps every tensor.
+MOST_BATCHED = 1 << 20
 PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
 
 
@@ -50,10 +54,19 @@ def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: b
     """At the first size that the model accepts. The backend starts on them while that is found out."""
     fixed = {"sizes": job.options.get("free_dimensions"), "shapes": imposed_shapes(job.options)}
 
-    def at(size: int) -> list[Case]:
-        return [
-            Case(job, model, make_inputs(model, seed, size, given, **fixed), traced) for seed in range(sets)
-        ]
+    def at(size: int, leading: int = 1) -> list[Case]:
+        made = (make_inputs(model, seed, size, given, leading=leading, **fixed) for seed in range(sets))
+        return [Case(job, model, feeds, traced) for feeds in made]
+
+    def others() -> Iterator[list[Case]]:
+        with contextlib.suppress(NotRun):  # They grew too large.
+            yield from map(at, SIZES[1:])
+        for leading in LEADING_SIZES:
+            for size in dict.fromkeys((SIZES[0], leading)):
+                with contextlib.suppress(NotRun):
+                    cases = at(size, leading)
+                    if sum(getattr(each, "size", 0) for each in cases[0].feeds.values()) <= MOST_BATCHED:
+                        yield cases
 
     def run(cases: list[Case]) -> None:
         with contextlib.suppress(NotRun, OutOfTime):  # The same trial raises it again when it is examined.
@@ -63,11 +76,8 @@ def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: b
     backend = threading.Thread(target=run, args=(first,), daemon=True)
     backend.start()
     open_to_us = first[0].dynamic and not given.keys() >= {each.name for each in free_inputs(model.graph)}
-    candidates = itertools.chain([first], map(at, SIZES[1:] if open_to_us else ()))
-    try:
-        chosen = next((cases for cases in candidates if cases[0].sound), first)
-    except NotRun:  # They grew too large.
-        chosen = first
+    candidates = itertools.chain([first], others() if open_to_us else ())
+    chosen = next((cases for cases in candidates if cases[0].sound), first)
     if traced:
         _ = chosen[0].trace
     backend.join()
@@ -78,11 +88,14 @@ def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: b
 
 def _from_our_nan(examined: Examination) -> bool:
     """Whether made-up inputs drove the model out of its domain before the culprit."""
-    feeds = examined.located.cut.feeds.values() if examined.located else ()
+    located = examined.located if examined.outcome.status == "pass" else None
+    feeds = located.cut.feeds.values() if located else ()
     return any(isinstance(v, np.ndarray) and v.dtype.kind == "f" and np.isnan(v).any() for v in feeds)
 
 
-def _first_failure(cases: list[Case], made_up: bool, exported: Values | None, thorough: bool) -> Examination:
+def _first_failure(
+    cases: list[Case], made_up: Collection[str], exported: Values | None, thorough: bool
+) -> Examination:
     """Or else the first pass."""
     passed: list[Examination] = []
     for case in cases:
@@ -90,7 +103,7 @@ def _first_failure(cases: list[Case], made_up: bool, exported: Values | None, th
             continue
         examined = examine_case(case, made_up, exported, thorough and not passed)
         if made_up and _from_our_nan(examined):
-            examined = Examination(case, examined.outcome, checked=False)
+            examined = Examination(case, examined.outcome, made_up=made_up, checked=False)
         if examined.failure:
             return examined
         passed.append(examined)
@@ -110,8 +123,31 @@ def run_of(examined: Examination, pool: str) -> Run:
         processor=PROCESSORS.get(machine, machine),
         values_checked=examined.checked and bool(fails or not examined.failure),
         on_cpu=outcome.told.on_cpu,
+        not_finite=gaps.not_finite(outcome.outputs[0]) if outcome.outputs and not fails else (),
         notes=(*dict.fromkeys(outcome.told.notes), *(() if examined.failure else examined.notes)),
     )
+
+
+def _second_look(
+    passed: Examination, claim: Claim, exported: Values | None, seen: Values | None
+) -> tuple[Examination, tuple[Gap, ...]]:
+    """Whether a pass survives being repeated, and if so how far it is from what others computed."""
+    case, actual = passed.case, passed.outcome.outputs[0]
+    unrepeated = gaps.unrepeated(case, actual, seen) if seen else None
+    examined = repeats.repeated(passed, repeats.MANY_RUNS if unrepeated else repeats.RUNS, reported(claim))
+    if examined.failure:
+        return examined, ()
+    found: list[Gap] = []
+    if unrepeated:
+        found.append(unrepeated)
+        note = (
+            f"The report's script got {unrepeated.got} in `{unrepeated.output}` where {unrepeated.wanted} "
+            "is right, but running the model again did not repeat that."
+        )
+        examined = dataclasses.replace(examined, checked=False, notes=(*examined.notes, note))
+    if "mismatch" in (claim.complaint, claim.told):
+        found += gaps.from_witnesses(case, actual, exported)
+    return examined, tuple(found)
 
 
 def _variants(case: Case, pool: str) -> Iterator[Run]:
@@ -164,18 +200,26 @@ def inquire(
     given: Values,
     exported: Values | None = None,
     meanwhile: Callable[[], None] = lambda: None,
+    seen: Values | None = None,
 ) -> Inquiry:
     """Inputs that are not `given` are made up. Raises NotRun and OutOfTime where nothing was learnt.
 
     `meanwhile` is called once the guests have started, after which only one of them works at a time.
+    `seen` is what the report's script got from this same release on the `given` inputs.
     """
     asked, started = assignment.asked, job.trials
-    made_up = any(each.name not in given for each in free_inputs(model.graph))
+    made_up = [each.name for each in free_inputs(model.graph) if each.name not in given]
+    if made_up:
+        exported = seen = None
+    job.warnings = tuple(one for one in reported(assignment.claim) if one.kind == Kind.WARNING)
     cases = _cases(job, model, given, SETS if made_up and asked else 1, traced=asked)
     meanwhile()
-    examined = _first_failure(cases, made_up, None if made_up else exported, thorough=asked)
+    examined = _first_failure(cases, made_up, exported, thorough=asked)
+    apart: tuple[Gap, ...] = ()
+    if asked and not examined.failure:
+        examined, apart = _second_look(examined, assignment.claim, exported, seen)
     whole, failure = Case(job, model, {**cases[0].feeds, **examined.case.feeds}), examined.failure
-    run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=made_up)
+    run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=bool(made_up), gaps=apart)
     # For the table an error is only reduced if it names no op, as when the release is too old for the model.
     if not failure or not (
         asked or (failure.kind == "error" and failure.stage != "run" and not failure.symptom.ops)
@@ -194,6 +238,6 @@ def inquire(
     if diagnosis.minimal and not diagnosis.unfinished:
         with contextlib.suppress(OutOfTime):
             found = replace(found, runs=(run, *_variants(whole, assignment.pool)))
-        if assignment.rewrite:
+        if assignment.rewrite and failure.kind != "warning":
             found = _with_cures(found, whole, written, diagnosis)
     return Inquiry(found, whole.feeds, diagnosis.failure, written.minimal)

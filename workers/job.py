@@ -23,6 +23,7 @@ from runners.guest import wire
 from runners.host import Host
 from runners.outcome import Outcome
 from runners.runner import Runner
+from runners.symptom import Symptom
 from runners.toolbox import Evaluation, Toolbox
 
 if TYPE_CHECKING:
@@ -63,7 +64,9 @@ class Job:
     models: Path  # where the subject's model lies
     options: Options = field(default_factory=dict)
     deadline: float = float("inf")  # on the monotonic clock
-    patience: float = 120  # seconds before even a tiny model is taken to hang
+    patience: float = 120  # seconds on its own clock before even a tiny model is stopped
+    dirty_runs: int = 0  # for a failure that fresh memory hides: see `Runner.trial`
+    warnings: tuple[Symptom, ...] = ()  # a passing trial that logs one of these fails
     trials: int = 0
     crashes: list[Outcome] = field(default_factory=list)  # of the model in hand and its cuts
     distrusted: set[str] = field(default_factory=set)  # ops that the toolbox's onnxruntime got wrong
@@ -109,6 +112,8 @@ class Job:
             self.options,
             self.deadline,
             self.patience,
+            dirty_runs=self.dirty_runs,
+            warnings=self.warnings,
             distrusted=self.distrusted,
             name=self.name,
         )
@@ -149,7 +154,7 @@ class Job:
     ) -> Outcome:
         """Run on the backend, unless the same trial has been run and `again` is not asked for."""
         options = self.options if options is None else options
-        base = self._key(model, json.dumps(options, sort_keys=True))
+        base = self._key(model, json.dumps(options, sort_keys=True), self.dirty_runs)
         key = _digest(base, feeds, until)
         for known in () if again else (key, _digest(base, feeds, None)):
             if known in self._remembered:
@@ -162,16 +167,24 @@ class Job:
             allowed = self.patience + SECONDS_PER_NODE * nodes + SECONDS_PER_BYTE * (size + _size(feeds))
             left = self.remaining()
             outcome = self.runner.trial(
-                path, *feeds, options=options, seconds=min(allowed, left), until=until
+                path,
+                *feeds,
+                options=options,
+                seconds=left,
+                until=until,
+                patience=allowed,
+                dirty_runs=self.dirty_runs,
             )
         self.trials += 1
         if outcome.status == "crash":
             self.crashes.append(outcome)
-        if outcome.status == "hang" and left < allowed:
-            raise OutOfTime
+        if outcome.status == "hang" and outcome.own_seconds < allowed:  # The wall's clock stopped it.
+            self.remaining()
+            if outcome.own_seconds < self.patience:
+                outcome = Outcome("fault", message=f"{outcome.message}, on a machine that was too busy")
         self._remember(key, outcome, _size(outcome.outputs))
         if len(feeds) > 1 and (outcome.status == "pass" or outcome.stage != "run"):
-            for index, each in enumerate(feeds):
+            for index, each in reversed(list(enumerate(feeds))):  # Of equal feeds, the first run counts.
                 alone = msgspec.structs.replace(outcome, outputs=outcome.outputs[index : index + 1])
                 self._remember(_digest(base, (each,), until), alone, _size(alone.outputs))
         return outcome
@@ -209,7 +222,7 @@ def start_job(
         if run:
             stack.enter_context(runner)
         toolbox = stack.enter_context(Toolbox(host, folder))
-        patience = min(Job.patience, host.limits.seconds)
+        patience = min(Job.patience, host.limits.seconds / 2)  # The wall's clock must not run out first.
         try:
             yield Job(runner, toolbox, folder, model.parent, options, time.monotonic() + seconds, patience)
         finally:

@@ -25,6 +25,7 @@ from typing import IO, Any
 
 from runners.errors import Crashed, NotRun
 from runners.guest import events, wire
+from runners.guest.clock import Clock
 
 FRAME = struct.Struct("<cI")
 CHUNK = 1 << 20
@@ -128,9 +129,11 @@ def _send(host: IO[bytes], kind: bytes, payload: bytes = b"") -> None:
     host.flush()
 
 
-def _watch(child: Child, host: IO[bytes], seconds: float, max_output: int) -> tuple[dict[str, Any], bool]:
+def _watch(
+    child: Child, host: IO[bytes], seconds: float, patience: float | None, max_output: int
+) -> tuple[dict[str, Any], bool]:
     """Relay the child's value to the host. Returns the ending, and whether the child was reaped."""
-    deadline = time.monotonic() + seconds
+    deadline, clock = time.monotonic() + seconds, Clock(child.pid)
     ending: dict[str, Any] = {"told": {}}
     pipes, log, lines, printed, reaped = [child.data, child.events, child.log], b"", b"", 0, None
     while True:
@@ -156,6 +159,11 @@ def _watch(child: Child, host: IO[bytes], seconds: float, max_output: int) -> tu
         if printed > max_output:
             ending.update(status="fault", message=f"it printed more than {max_output >> 20} MiB")
             break
+        if patience is not None and not ended:
+            clock.look()
+            if clock.seconds > patience and "status" not in ending:
+                ending.update(status="hang", message=clock.summary())
+                break
         if time.monotonic() > deadline:
             ending.update(status="hang", message=f"it did not finish in {seconds:.0f} s")
             break
@@ -166,7 +174,7 @@ def _watch(child: Child, host: IO[bytes], seconds: float, max_output: int) -> tu
             reaped = status if pid else None
     if "status" not in ending:
         ending.update(_death(reaped or 0))
-    return {**ending, "log": log.decode("utf-8", "replace")}, reaped is not None
+    return {**ending, "own_seconds": clock.seconds, "log": log.decode("utf-8", "replace")}, reaped is not None
 
 
 def _limit(limits: dict[str, int]) -> None:
@@ -203,7 +211,7 @@ def serve(configuration: str) -> None:
         child = child or _fork(request, [requests.fileno(), host.fileno()])
         with contextlib.suppress(BrokenPipeError):
             os.write(child.orders, b".")
-        ending, reaped = _watch(child, host, call["seconds"], settings["output"])
+        ending, reaped = _watch(child, host, call["seconds"], call["patience"], settings["output"])
         poisoned = ending["told"].pop("poisoned", False)
         whole = ending.pop("whole", ending["status"] in ("pass", "error"))
         stays = settings["resident"] and whole and not (poisoned or reaped)

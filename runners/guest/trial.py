@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import os
 import sys
@@ -15,6 +16,8 @@ from runners.guest import events
 
 # How allocators say that they met our limit, or the device's. That is not the backend's bug.
 OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "Cannot allocate memory")
+# glibc's M_PERTURB, which then fills new memory with 0x7f: 3.4e38 as a float32, and NaN as a float16.
+PERTURB = (-6, 0x80)
 
 
 def _backend(module: str, name: str) -> Backend:
@@ -40,7 +43,13 @@ class _FarEnough(BaseException):
 
 
 def run(
-    module: str, name: str, model: str, feeds: list[Values], options: Options, until: str | None
+    module: str,
+    name: str,
+    model: str,
+    feeds: list[Values],
+    options: Options,
+    until: str | None,
+    dirty_runs: int = 0,
 ) -> list[Values]:
     backend = _backend(module, name)
     if backend.run is None:
@@ -53,8 +62,13 @@ def run(
         stages.append(entered)
         events.stage(entered)
 
+    # A resident process would stay dirtied, and its kernels run in a browser.
+    if dirty_runs and sys.platform == "linux" and not backend.resident:
+        ctypes.CDLL(None).mallopt(*PERTURB)
+    runs = max(dirty_runs, 1)
+    repeated = [each for each in feeds for _ in range(runs)]
     try:
-        return backend.run(Trial(Path(model), feeds, options, stage, events.tell))
+        return backend.run(Trial(Path(model), repeated, options, stage, events.tell))[runs - 1 :: runs]
     except _FarEnough:
         return [{} for _ in feeds]
     except (NotRun, Crashed, MemoryError):

@@ -34,17 +34,33 @@ class Bench:
         warm = self.jobs[release]
         return dataclasses.replace(warm.on(warm.runner), distrusted=set(), **changes)
 
-    def investigate(self, release, model, feeds=None, error=None, job=None, **changes):
+    def investigate(
+        self,
+        release,
+        model,
+        feeds=None,
+        error=None,
+        job=None,
+        claim=None,
+        exported=None,
+        seen=None,
+        **changes,
+    ):
         job = job or self.job(release, **changes)
         assignment = Assignment(
             subject=Subject(kind="onnx", path="model.onnx", name="model.onnx"),
             target=Target(backend=job.backend.name),
             pool="cpu",
-            claim=Claim(error=error),
+            claim=claim or Claim(error=error),
             rewrite=False,
         )
         return inquire(
-            job, assignment, parse(model) if isinstance(model, str) else model, feeds or {}
+            job,
+            assignment,
+            parse(model) if isinstance(model, str) else model,
+            feeds or {},
+            exported,
+            seen=seen,
         ).investigation
 
     def finding(self, *arguments, **keywords):

@@ -13,9 +13,10 @@ from onnx import helper
 from runners.backends.spec import Values
 from runners.errors import NotRun
 from runners.guest import graphs
+from workers.diagnosis import violations
 from workers.diagnosis.case import Case
 from workers.diagnosis.corruption import corruption, without_victims
-from workers.diagnosis.examine import Examination, examine_case
+from workers.diagnosis.examine import NEEDS_INPUTS, Examination, examine_case
 from workers.diagnosis.failure import Failure, invalid
 from workers.diagnosis.nested import insides
 from workers.diagnosis.reduction import Reduced, hints, smallest
@@ -26,15 +27,12 @@ from workers.job import Job, OutOfTime
 
 log = logging.getLogger(__name__)
 
-# While a hang is reduced, a small graph that takes this long counts as hanging.
-SHORT_PATIENCE = 10
-# A larger graph that outlasts the limit may only be slow.
-MOST_HANGING_NODES = 8
 # Among up to this many nodes, each is run alone to find the one that starts the trouble.
 MOST_ROOTS = 5
 # IR versions and opsets of which every release loads one.
 OLD_FORMATS = ((7, 13), (4, 9))
 NO_SHAPES = "the model has no shapes for its inner tensors"
+NO_NODE = "it takes the model as a whole: no set of its nodes does the same"
 
 
 @dataclass(frozen=True)
@@ -67,12 +65,12 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
     if failure.kind == "invalid-model":
         offenders = [] if examined.offender is None else [case.view.nodes[examined.offender]]
         return Diagnosis(failure, case.trace, tuple(map(identity, offenders)))
+    if failure.kind == "crash" and not case.view.outputs and violations.of_the_ports(case, failure):
+        return Diagnosis(failure, case.trace, whole_graph=violations.NO_OUTPUTS)
     if not examined.located:
         log.info("It fails; cutting the graph down")
-    if failure.kind == "hang":
-        reduced = _hang(examined, failure)
-    else:
-        reduced = examined.located or smallest(case, failure, hints(case.view, examined.outcome))
+    suspects = [(each.index,) for each in case.evaluation.problems if each.violation][:1]
+    reduced = examined.located or smallest(case, failure, [*hints(case.view, examined.outcome), *suspects])
     if failure.kind in ("crash", "mismatch") and not reduced.unfinished:
         with contextlib.suppress(OutOfTime):
             fewer = without_victims(job, reduced)
@@ -85,28 +83,17 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
     if reduced.unfinished:
         return found
     with contextlib.suppress(OutOfTime):
+        if deeper := _inside(job, found, reduced):
+            return deeper
+        if failure.kind == "warning":
+            return _of_a_warning(job, found, reduced)
         return (
-            _inside(job, found, reduced)
-            or _of_any_graph(job, found, reduced.cut)
-            or _root_first(job, _validated(examined, found, reduced.cut), reduced)
+            _of_any_graph(job, found, reduced.cut)
+            or _invalid(examined, found, reduced)
+            or _root_first(job, _with_valid_minimal(job, found, reduced.cut), reduced)
         )
     job.overtime()
     return found
-
-
-def _hang(examined: Examination, failure: Failure) -> Reduced:
-    """Raises NotRun unless a few nodes hang that the references run."""
-    job, patience = examined.case.job, examined.case.job.patience
-    if examined.case.sound:
-        job.patience = min(patience, SHORT_PATIENCE)
-        try:
-            reduced = smallest(examined.case, failure)
-        finally:
-            job.patience = patience
-        small = len(reduced.units) <= MOST_HANGING_NODES and not reduced.unfinished
-        if small and failure.shown_by(job, reduced.cut, again=True):
-            return reduced
-    raise NotRun(f"{failure.message}, and no small part of the model hangs, so it may only be slow")
 
 
 def _inside(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
@@ -119,6 +106,8 @@ def _inside(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
             inner = examine_case(Case.of(job, body), thorough=False)
             if inner.failure and inner.failure.kind == found.failure.kind:
                 deeper = explain(inner, inner.failure)
+                if deeper.failure.kind == "invalid-model" and found.failure.stage != "run":
+                    return None  # The body has been given shapes that nothing knew at that stage.
                 node = reduced.trace.view.nodes[reduced.units[0]]
                 return replace(deeper, outer=(node, *deeper.outer))
     return None
@@ -157,21 +146,41 @@ def _of_any_graph(job: Job, found: Diagnosis, cut: Cut) -> Diagnosis | None:
     return replace(found, culprit=(), whole_graph=why, too_new=True)
 
 
-def _validated(examined: Examination, found: Diagnosis, cut: Cut) -> Diagnosis:
-    """A backend may refuse a model that the checker refuses, if that is the reason."""
-    job = examined.case.job
-    if not (complaint := job.check(cut.model)):
+def _of_a_warning(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis:
+    """Warnings are also logged about what is no node, such as an unused weight or an old opset."""
+    failure, trace, cut = found.failure, reduced.trace, reduced.cut
+    if failure.shown_by(job, _control(cut.model, shapes=True)):
+        return replace(found, culprit=(), whole_graph="the plainest model of this format logs it too")
+    if cut.model is trace.view.model:
+        nodes = trace.cut(reduced.units)
+        if not (nodes and failure.shown_by(job, nodes)):
+            return replace(found, culprit=(), whole_graph=NO_NODE)
+    if not failure.shown_by(job, retyped(cut, Case.of(job, cut).trace.values)):
+        note = (
+            "The model declares a shape that its tensor does not have. With the true one, nothing is logged."
+        )
+        return replace(found, notes=(*found.notes, note))
+    return found
+
+
+def _invalid(examined: Examination, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
+    """A backend may refuse an invalid model. Raises NotRun if it may be refusing our made-up inputs."""
+    case, failure = examined.case, found.failure
+    if failure.kind != "error":
+        return None
+    if violation := violations.behind(case, failure, reduced, examined.made_up):
+        culprit = tuple(identity(case.view.nodes[unit]) for unit in violation.units)
+        return replace(found, failure=invalid(violation.text, failure), culprit=culprit, minimal=None)
+    if examined.made_up and failure.stage == "run" and not Case.of(case.job, reduced.cut).sound:
+        raise NotRun(NEEDS_INPUTS)
+    return None
+
+
+def _with_valid_minimal(job: Job, found: Diagnosis, cut: Cut) -> Diagnosis:
+    if found.failure.kind == "hang" or not job.check(cut.model):
         return found
-    case = Case.of(job, cut)
-    mended = retyped(cut, case.trace.values)
-    still = found.failure.shown_by(job, mended)
-    if still and not job.check(mended.model):
-        return replace(found, minimal=mended)
-    # onnxruntime has ops of its own in the standard's domain, which the checker does not know.
-    own = case.sound and not all(onnx.defs.has(op) for op in case.view.ops)
-    if found.failure.kind != "error" or own or not job.check(examined.case.model):
-        return found
-    return replace(found, failure=invalid(complaint, examined.outcome), minimal=None)
+    valid = violations.mended(Case.of(job, cut))
+    return replace(found, minimal=valid) if valid and found.failure.shown_by(job, valid) else found
 
 
 def _root_first(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis:

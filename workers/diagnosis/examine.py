@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from runners.backends.spec import Values
 from runners.errors import NotRun
 from runners.outcome import Outcome
+from workers.diagnosis import hangs, violations
 from workers.diagnosis.case import Case
 from workers.diagnosis.divergence import locate
-from workers.diagnosis.failure import Failure, failure_of, invalid, mismatch
+from workers.diagnosis.failure import Failure, failure_of, invalid, mismatch, warning_of
 from workers.diagnosis.reduction import Reduced
 from workers.diagnosis.testimony import audit, is_kin
-from workers.graph.inputs import misfit
+
+NEEDS_INPUTS = "the model does not accept any inputs that whichop could make up, so it needs real ones"
 
 
 @dataclass(frozen=True)
@@ -20,30 +23,26 @@ class Examination:
     case: Case
     outcome: Outcome
     failure: Failure | None = None
-    located: Reduced | None = None  # for wrong values, which are not a failure until they are located
+    located: Reduced | None = None  # for wrong values and hangs, which are no failure until located
     offender: int | None = None  # the node that makes the model invalid
+    made_up: Collection[str] = ()  # the inputs that are not the reporter's
     checked: bool = True  # False: nothing could settle whether the values are right
     notes: tuple[str, ...] = ()
 
 
-def _invalidity(case: Case, outcome: Outcome, made_up: bool) -> Examination | None:
-    """Raises NotRun if inputs that we made up may be the cause."""
-    if outcome.status == "error" and not made_up and (reason := misfit(case.model, case.feeds)):
-        return Examination(case, outcome, invalid(reason, outcome))
-    if case.sound or outcome.status == "crash":
+def _invalidity(
+    case: Case, outcome: Outcome, error: Failure | None, made_up: Collection[str]
+) -> Examination | None:
+    """What can be told before an error is reduced. Raises NotRun if made-up inputs may be the cause."""
+    if violation := violations.of_the_ports(case, error):
+        return Examination(case, outcome, invalid(violation.text, error))
+    if case.sound or outcome.stage != "run":
         return None
-    view = case.view
-    problem = next((each for each in case.evaluation.problems if each.violation), None)
-    complaint = case.job.check(case.model) if made_up or not problem else None
-    if problem and problem.violation:
-        fixed = not case.dynamic and view.constant.issuperset(view.reads[problem.index][1:])
-        if fixed or complaint or not made_up:
-            return Examination(case, outcome, invalid(problem.violation, outcome), offender=problem.index)
-    if complaint and outcome.status == "error":
-        stuck = next((each.index for each in case.evaluation.problems if each.stuck), None)
-        return Examination(case, outcome, invalid(complaint, outcome), offender=stuck)
-    if made_up and outcome.stage == "run" and (problem or outcome.status != "pass"):
-        raise NotRun("the model does not accept any inputs that whichop could make up, so it needs real ones")
+    if problem := next(violations.of_nodes(case, made_up, "run"), None):
+        failure = invalid(problem.violation or "", None)
+        return None if error else Examination(case, outcome, failure, offender=problem.index)
+    if made_up and (error or any(each.violation for each in case.evaluation.problems)):
+        raise NotRun(NEEDS_INPUTS)
     return None
 
 
@@ -86,18 +85,28 @@ def _before_randomness(passed: Examination) -> Examination:
     return replace(passed, checked=False, notes=(*passed.notes, note))
 
 
-def examine_case(
-    case: Case, made_up: bool = False, exported: Values | None = None, thorough: bool = True
-) -> Examination:
-    """`exported` is what the model's own framework computed. Raises NotRun and OutOfTime.
-
-    Without `thorough`, agreeing with the toolbox's onnxruntime is enough.
-    """
+def _examined(case: Case, made_up: Collection[str], exported: Values | None, thorough: bool) -> Examination:
     outcome = case.job.trial(case.model, case.feeds)
     if outcome.status == "fault":
         raise NotRun(outcome.message)
-    if found := _invalidity(case, outcome, made_up):
-        return found
     if outcome.status == "pass":
-        return _values(case, outcome, exported, thorough)
-    return Examination(case, outcome, failure_of(outcome, case.view))
+        if warning := warning_of(outcome, case.view, case.job.warnings):
+            return Examination(case, outcome, warning)
+        return _invalidity(case, outcome, None, made_up) or _values(case, outcome, exported, thorough)
+    failure = failure_of(outcome, case.view)
+    if failure.kind == "hang":
+        return Examination(case, outcome, failure, hangs.proved(case, failure))
+    found = _invalidity(case, outcome, failure, made_up) if failure.kind == "error" else None
+    notes = tuple(f"Besides, {text}." for text in violations.unfit_inputs(case).values())
+    return found or Examination(case, outcome, failure, notes=notes)
+
+
+def examine_case(
+    case: Case, made_up: Collection[str] = (), exported: Values | None = None, thorough: bool = True
+) -> Examination:
+    """`exported` is what the model's own framework computed. Raises NotRun and OutOfTime.
+
+    Without `thorough`, agreeing with the toolbox's onnxruntime is enough. Most errors that are an invalid
+    model's are only known to be once they have been reduced.
+    """
+    return replace(_examined(case, made_up, exported, thorough), made_up=made_up)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from runners import symptom
 from runners.backends.spec import Options
 from runners.outcome import Outcome
-from runners.symptom import Symptom, matches
+from runners.symptom import Symptom, is_warning, matches
 from workers.contracts.observation import Kind
 from workers.diagnosis.case import Case
 from workers.graph.cut import Cut
@@ -18,6 +18,7 @@ from workers.job import Job
 
 # What a job calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
+_TIME_STAMP = re.compile(r"^\d{4}-\d\d-\d\d[ T][\d:.]+ ")
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 
@@ -30,6 +31,7 @@ class Failure:
     names: frozenset[str] = frozenset()  # of the model's nodes and tensors, which messages may quote
     ops: frozenset[str] = frozenset()
     or_wrong_values: bool = False  # for a crash: they count as the same failure
+    error: str | None = None  # for an invalid model: what the backend raised
 
     def is_like(self, outcome: Outcome, view: View) -> bool:
         """For a trial that did not pass."""
@@ -39,6 +41,9 @@ class Failure:
         if self.kind == "mismatch":
             outcome = job.trial(cut.model, cut.feeds, again=again)
             return outcome.status == "pass" and bool(Case.of(job, cut).wrong(outcome.outputs[0]))
+        if self.kind == "warning":
+            outcome = job.trial(cut.model, cut.feeds, again=again)
+            return outcome.status == "pass" and bool(warning_of(outcome, View(cut.model), [self.symptom]))
         # A crash can come late, so its stage says little.
         until = None if self.kind == "crash" else self.stage
         outcome = job.trial(cut.model, cut.feeds, until=until, again=again)
@@ -75,15 +80,28 @@ def failure_of(outcome: Outcome, view: View) -> Failure:
     return Failure(kind, message, outcome.stage, seen, view.names, view.ops)
 
 
+def warning_of(outcome: Outcome, view: View, wanted: Sequence[Symptom]) -> Failure | None:
+    """The first line of a trial's log that is one of these warnings."""
+    for line in filter(is_warning, outcome.log.splitlines() if wanted else ()):
+        message = _TRIAL_FILE.sub("model.onnx", _TIME_STAMP.sub("", line.strip()))
+        seen = symptom.observed(symptom.Kind.WARNING, message, names=view.names, ops=view.ops)
+        if any(matches(one, seen) for one in wanted):
+            return Failure("warning", message, None, seen, view.names, view.ops)
+    return None
+
+
 def mismatch(message: str) -> Failure:
     return Failure("mismatch", message, "run", Symptom(symptom.Kind.MISMATCH))
 
 
-def invalid(message: str, outcome: Outcome) -> Failure:
-    return Failure("invalid-model", message, outcome.stage, Symptom(symptom.Kind.UNKNOWN))
+def invalid(violation: str, error: Failure | None) -> Failure:
+    stage, message = (error.stage, error.message) if error else ("run", None)
+    return Failure("invalid-model", violation, stage, Symptom(symptom.Kind.UNKNOWN), error=message)
 
 
 def passes(job: Job, cut: Cut, options: Options) -> bool:
     """Whether it runs with these options, and gives what the references do."""
     outcome = job.trial(cut.model, cut.feeds, options=options)
-    return outcome.status == "pass" and not Case.of(job, cut).wrong(outcome.outputs[0])
+    if outcome.status != "pass" or warning_of(outcome, View(cut.model), job.warnings):
+        return False
+    return not Case.of(job, cut).wrong(outcome.outputs[0])

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 
 from workers.contracts.observation import Finding
 from workers.diagnosis import repro
+from workers.diagnosis.case import Case
 from workers.diagnosis.describe import describe, neighbours
 from workers.diagnosis.diagnose import Diagnosis
 from workers.diagnosis.optimizers import guilty_optimizers
+from workers.diagnosis.repeats import keep_dirty_if_it_matters
 from workers.diagnosis.shrinking import shrunk
 from workers.graph.cut import Cut
 from workers.graph.files import self_contained
@@ -39,24 +41,35 @@ def _described(job: Job, diagnosis: Diagnosis) -> Finding:
     failure, trace = diagnosis.failure, diagnosis.trace
     units = [i for i, node in enumerate(trace.view.nodes) if identity(node) in diagnosis.culprit]
     inside = " > ".join(f"{node.op_type} {node.name}".strip() for node in diagnosis.outer) or None
+    notes = diagnosis.notes
+    if job.dirty_runs:
+        when = (
+            "on memory that is not blank" if job.dirty_runs == 1 else f"on run {job.dirty_runs} of a session"
+        )
+        notes += (f"It shows {when}. The first run of a new process can look right.",)
     return Finding(
         backend=job.backend.name,
         version=job.version,
         evidence="executed",
         kind=failure.kind,
         message=failure.message[:MAX_MESSAGE],
+        error=failure.error and failure.error[:MAX_MESSAGE],
         stage=failure.stage,
         signature=failure.symptom.signature if failure.symptom.lines else failure.kind,
         culprit=tuple(describe(trace, unit, inside) for unit in units),
         whole_graph=diagnosis.whole_graph,
         neighbours=neighbours(trace, units),
         unfinished=diagnosis.unfinished,
-        notes=diagnosis.notes,
+        notes=notes,
     )
 
 
 def finding_of(job: Job, diagnosis: Diagnosis, of_nodes: int) -> Written:
-    failure, finding = diagnosis.failure, _described(job, diagnosis)
+    failure = diagnosis.failure
+    if failure.kind == "mismatch" and diagnosis.minimal and not failure.or_wrong_values:
+        with contextlib.suppress(OutOfTime):
+            keep_dirty_if_it_matters(Case.of(job, diagnosis.minimal))
+    finding = _described(job, diagnosis)
     log.info(
         "Found the culprit: %s", diagnosis.whole_graph or ", ".join(node.op for node in finding.culprit[:8])
     )

@@ -13,7 +13,7 @@ from workers.diagnosis.case import Case
 from workers.diagnosis.failure import Failure
 from workers.diagnosis.search import Units, reduce
 from workers.graph.cut import Cut, Trace
-from workers.graph.shrink import bypasses
+from workers.graph.shrink import bypasses, with_declared_outputs
 from workers.graph.view import View, identity
 from workers.job import Job, OutOfTime
 
@@ -60,7 +60,10 @@ def smallest(case: Case, failure: Failure, guesses: Sequence[Units] = ()) -> Red
 
     def fails(units: Units) -> bool:
         for loose in (False, True) if case.dynamic and len(units) <= LOOSE_NODES else (False,):
-            if (cut := trace.cut(units, loose)) and failure.shown_by(job, cut):
+            cut = trace.cut(units, loose)
+            if cut and failure.kind == "warning":  # Many are about shapes, and a true one would silence them.
+                cut = with_declared_outputs(cut, view)
+            if cut and failure.shown_by(job, cut):
                 failing[units] = cut
                 return True
         return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 import zipfile
 from dataclasses import replace
@@ -28,12 +29,21 @@ CHECK_PAGE = "runners.guest.browser.repro:check"
 CRASH_RUNS = 3
 
 
+def _telling_words(failure: Failure) -> str:
+    """The longest run of plain words in a warning, which other releases are likeliest to share."""
+    runs = re.findall(r"\b[A-Za-z]+(?:,? [A-Za-z]+){2,}\b", failure.message)
+    return str(max(runs, key=len, default=""))
+
+
 def _text(job: Job, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     """The repro's file name and content."""
     backend, case = job.backend, Case.of(job, cut)
     # Memory that is corrupted without a crash shows as wrong values.
     compared = failure.kind == "mismatch" or (failure.kind == "crash" and case.sound)
     expected = case.expected if compared else {}
+    warning = _telling_words(failure) if failure.kind == "warning" else ""
+    if failure.kind == "warning" and (backend.page or not warning):
+        return None
     if backend.page:
         model = cut.model.SerializeToString()
         return "repro.html", backend.page(job.version, job.options, model, cut.feeds, expected or None)
@@ -42,7 +52,7 @@ def _text(job: Job, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     actual = next(iter(job.trial(cut.model, cut.feeds).outputs), {}) if failure.kind == "mismatch" else {}
     heading = f"Fails on {backend.title} {job.version}. It exits with 0 once that is fixed."
     return "repro.py", source.script(
-        heading, backend.repro(job.options), cut, expected, actual, case.tolerance
+        heading, backend.repro(job.options), cut, expected, actual, case.tolerance, job.dirty_runs, warning
     )
 
 

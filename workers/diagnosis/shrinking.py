@@ -57,6 +57,11 @@ def _plans(job: Job, cut: Cut) -> Iterator[dict[int, int]]:
         yield {}
 
 
+def scaled_down(job: Job, cut: Cut) -> Cut | None:
+    """As small as the references accept it, whatever the backend makes of that."""
+    return _made(job, cut, next(_plans(job, cut)), plain=False)
+
+
 def shrunk(job: Job, failure: Failure, cut: Cut) -> Cut:
     """`cut` holds its weights itself."""
     with contextlib.suppress(OutOfTime):

@@ -55,7 +55,7 @@ def replay(
     """Each node alone on these values. None where the witness has no opinion."""
     read = {name: values[name] for i in indices for name in case.view.reads[i] if name in values}
     with case.job.saved(case.model) as path, contextlib.suppress(NotRun):
-        return case.job.toolbox.replay(path, indices, read, witness, min(seconds, case.job.remaining()))
+        return case.job.toolbox.replay(path, indices, read, witness, seconds, case.job.remaining())
     return [None] * len(indices)
 
 

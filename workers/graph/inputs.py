@@ -19,6 +19,8 @@ from workers.graph.view import View, free_inputs
 # Sizes to try in turn for a dimension that the model leaves open: a short sequence, then what
 # survives an image model's five halvings, a vision transformer's patches and an audio model's frames.
 SIZES = (8, 64, 224, 1, 3, 4096)
+# Then for a first dimension too, which is usually a batch and can be a length.
+LEADING_SIZES = (8, 64, 224)
 MAX_ELEMENTS = 1 << 28
 # Ops that hand an index on unchanged.
 CARRIERS = frozenset(
@@ -55,20 +57,20 @@ def is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
     return dim.HasField("dim_value") and dim.dim_value >= 0
 
 
-def _shape(tensor: onnx.TypeProto.Tensor, size: int, sizes: dict[str, int]) -> list[int]:
+def _shape(tensor: onnx.TypeProto.Tensor, size: int, leading: int, sizes: dict[str, int]) -> list[int]:
     if not tensor.HasField("shape"):
-        return [1, size]
+        return [leading, size]
     shape = []
     for axis, dim in enumerate(tensor.shape.dim):
         name = dim.dim_param
-        leading = axis == 0 and len(tensor.shape.dim) > 1
+        first = axis == 0 and len(tensor.shape.dim) > 1
         if is_fixed(dim):
             shape.append(dim.dim_value)
         elif "+" in name and name not in sizes:  # "past_length + 1"
             terms = [term.strip() for term in name.split("+")]
             shape.append(sum(int(t) if t.isdecimal() else sizes.setdefault(t, size) for t in terms))
         else:
-            default = 1 if leading or BATCH.search(name) else size
+            default = 1 if BATCH.search(name) else leading if first else size
             shape.append(sizes.setdefault(name, default) if name else default)
     return shape
 
@@ -98,10 +100,12 @@ def make_inputs(
     given: Values | None = None,
     sizes: Mapping[str, int] | None = None,
     shapes: Mapping[str, Any] | None = None,
+    leading: int = 1,
 ) -> Values:
     """Every input in the graph's order, keeping those that are `given`.
 
-    `sizes` fixes named dimensions and `shapes` whole inputs. Others get `size`, or 1 for a batch.
+    `sizes` fixes named dimensions and `shapes` whole inputs. Others get `size`, a first one `leading`,
+    and one that is called a batch 1.
     """
     given, random, view = given or {}, np.random.default_rng(seed), View(model)
     known = {**symbols(model, given), **(sizes or {})}
@@ -109,7 +113,7 @@ def make_inputs(
     def tensor(name: str, kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any]:
         stated = (shapes or {}).get(name)
         exact = stated is not None and all(isinstance(each, int) for each in stated)
-        shape = list(stated or ()) if exact else _shape(kind, size, known)
+        shape = list(stated or ()) if exact else _shape(kind, size, leading, known)
         if math.prod(shape) > MAX_ELEMENTS or not kind.elem_type:
             raise NotRun(f"no values can be made up for the input `{name}`")
         dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
@@ -146,20 +150,21 @@ def make_inputs(
     return {**made, **{name: each for name, each in given.items() if name in view.inputs}}
 
 
-def misfit(model: onnx.ModelProto, feeds: Values) -> str | None:
-    """How the feeds contradict the inputs' declared types, if they do."""
+def misfits(model: onnx.ModelProto, feeds: Values) -> dict[str, str]:
+    """By name, how feeds contradict their inputs' declared types."""
+    found = {}
     for each in free_inputs(model.graph):
         fed, kind = feeds.get(each.name), each.type.tensor_type
         if not (isinstance(fed, np.ndarray) and kind.elem_type):
             continue
+        dims, said = kind.shape.dim, f"the input `{each.name}` is declared as"
         if graphs.element_type(fed) != kind.elem_type:
             wanted = helper.tensor_dtype_to_np_dtype(kind.elem_type).name
-            return f"the input `{each.name}` is declared as {wanted}, and was given {fed.dtype.name}"
-        dims = kind.shape.dim
-        if kind.HasField("shape") and (
+            found[each.name] = f"{said} {wanted}, and was given {fed.dtype.name}"
+        elif kind.HasField("shape") and (
             len(dims) != fed.ndim
             or any(is_fixed(d) and d.dim_value != s for d, s in zip(dims, fed.shape, strict=True))
         ):
             declared = ",".join(str(d.dim_value) if is_fixed(d) else "?" for d in dims)
-            return f"the input `{each.name}` is declared as [{declared}], and was given {list(fed.shape)}"
-    return None
+            found[each.name] = f"{said} [{declared}], and was given {list(fed.shape)}"
+    return found

@@ -147,6 +147,18 @@ def retyped(cut: Cut, values: Values) -> Cut:
     return Cut(model, cut.feeds)
 
 
+def with_declared_outputs(cut: Cut, whole: View) -> Cut:
+    """Outputs that were inner tensors say no more about their shapes than the whole model did."""
+    model, declared = copy(cut.model), {each.name: each for each in whole.model.graph.value_info}
+    for output in (each for each in model.graph.output if each.name not in whole.outputs):
+        if output.name in declared:
+            output.CopyFrom(declared[output.name])
+        else:
+            for dim in output.type.tensor_type.shape.dim:
+                dim.Clear()
+    return Cut(model, cut.feeds)
+
+
 def bypasses(cut: Cut, name: str, values: Values) -> Iterator[Cut]:
     """Without the inner node that writes `name`: its readers take one of its inputs of the same shape."""
     view = View(cut.model)

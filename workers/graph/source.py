@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 
 from runners.backends.spec import Values
 from runners.guest import graphs
+from runners.guest.trial import PERTURB
 from workers.diagnosis.compare import Tolerance, gaps
 from workers.graph import shrink
 from workers.graph.cut import Cut
@@ -40,15 +41,38 @@ CHECK = '''def check(actual, expected, rtol=0, atol=0, shape=None, at=None):
     else:
         np.testing.assert_array_equal(shown, expected)
 '''
+DIRTY = f"""def dirty_memory():
+    # A new process is handed zeros, which hide an output that is never written.
+    if sys.platform == 'linux':
+        ctypes.CDLL(None).mallopt{PERTURB}  # M_PERTURB
+"""
+LOGGED = """def logged(function):
+    # Native code writes its log past sys.stderr.
+    with tempfile.TemporaryFile() as log:
+        own = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            function()
+        finally:
+            sys.stderr.flush()
+            os.dup2(own, 2)
+        log.seek(0)
+        return log.read().decode(errors='replace')
+"""
 IMPORTS = {
-    "base64": "import base64",
-    "zlib": "import zlib",
+    **{name: f"import {name}" for name in ("base64", "ctypes", "os", "sys", "tempfile", "zlib")},
     "np": "import numpy as np",
     "onnx": "import onnx",
     **{name: f"from onnx import {name}" for name in ("TensorProto", "helper", "numpy_helper")},
 }
 # What the script needs besides the backend, by the name that it is called with.
-FUNCTIONS = {"values": shrink.PATTERN, "unpack": UNPACK, "check": CHECK}
+FUNCTIONS = {
+    "values": shrink.PATTERN,
+    "unpack": UNPACK,
+    "check": CHECK,
+    "dirty_memory": DIRTY,
+    "logged": LOGGED,
+}
 
 
 def _packed(data: bytes) -> str:
@@ -192,14 +216,33 @@ def _checks(output: str, expected: Any, actual: Any, tolerance: Tolerance) -> li
 
 
 def script(
-    heading: str, backend: str, cut: Cut, expected: Values, actual: Values, tolerance: Tolerance
+    heading: str,
+    backend: str,
+    cut: Cut,
+    expected: Values,
+    actual: Values,
+    tolerance: Tolerance,
+    dirty_runs: int = 0,
+    warning: str = "",
 ) -> str:
-    """`backend` is source that defines `run(model, feeds)`. The outputs in `expected` are compared."""
-    lines = [_model(cut.model), f"feeds = {_value(cut.feeds)}", "outputs = run(model, feeds)"]
+    """`backend` is source that defines `run(model, feeds)`.
+
+    The outputs in `expected` are compared, and the log must not hold the words in `warning`.
+    """
+    lines = [_model(cut.model), f"feeds = {_value(cut.feeds)}"]
+    if dirty_runs:
+        lines.append("dirty_memory()")
+    if dirty_runs > 1:
+        lines.append(f"for _ in range({dirty_runs - 1}):\n    run(model, feeds)")
+    if warning:
+        lines += ["log = logged(lambda: run(model, feeds))", "print(log)"]
+        lines.append(f"assert {warning!r} not in log, 'the warning was logged'")
+    else:
+        lines.append("outputs = run(model, feeds)")
     for index, name in enumerate(output.name for output in cut.model.graph.output):
         if name in expected:
             lines += _checks(f"outputs[{index}]", expected[name], actual.get(name), tolerance)
-    body = "\n".join(lines if expected else [*lines, "print(outputs)"])
+    body = "\n".join(lines if expected or warning else [*lines, "print(outputs)"])
     theirs = re.findall(r"(?m)^(?:import|from) .*$", backend)
     functions = [re.sub(r"(?m)^(?:import|from) .*\n", "", backend).strip() + "\n"]
     functions += [text for name, text in FUNCTIONS.items() if re.search(rf"(?<![\w.]){name}\(", body)]

@@ -55,6 +55,13 @@ class View:
     def children(self, index: int) -> list[int]:
         return [reader for name in self.writes[index] for reader in self.readers.get(name, ())]
 
+    def ancestors(self, index: int) -> list[int]:
+        reached = {index}
+        for i in range(index, -1, -1):
+            if i in reached:
+                reached.update(self.parents(i))
+        return sorted(reached - {index})
+
     def downstream(self, sources: Iterable[int]) -> set[str]:
         """The tensors that these nodes write, and all that depend on them."""
         chosen, reached = set(sources), set[str]()

@@ -101,18 +101,18 @@ def _too_slow(*_: object) -> None:
 
 def replay(model: str, indices: list[int], values: Values, witness: str, budget: float) -> list[Any]:
     """Each node alone, on the given values of its inputs. None where the witness has no opinion."""
-    pieces, deadline = Pieces(model), time.monotonic() + budget
+    pieces, deadline = Pieces(model), time.process_time() + budget
     answers: list[Any] = []
-    signal.signal(signal.SIGALRM, _too_slow)  # Some of the reference's ops loop in Python.
+    signal.signal(signal.SIGPROF, _too_slow)  # Some of the reference's ops loop in Python.
     for index in indices:
         node, answer = pieces.model.graph.node[index], None
-        if time.monotonic() < deadline:
+        if time.process_time() < deadline:
             with contextlib.suppress(Exception):
-                signal.setitimer(signal.ITIMER_REAL, budget / 4)
+                signal.setitimer(signal.ITIMER_PROF, budget / 4)
                 try:
                     answer = WITNESSES[witness](pieces.cut([node], values, graphs.writes(node)))
                 finally:
-                    signal.setitimer(signal.ITIMER_REAL, 0)
+                    signal.setitimer(signal.ITIMER_PROF, 0)
         answers.append(answer)
     return answers
 

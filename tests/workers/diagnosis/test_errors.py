@@ -126,13 +126,6 @@ def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefine
     assert bench.finding(NEW, text, feeds).kind == "invalid-model"
 
 
-def test_a_hang_is_cut_down_and_confirmed(bench):
-    # TVM's unscheduled product takes a minute, where the references take a moment.
-    text = "g (float[2048,2048] x) => (float[2048,2048] y) { a = MatMul(x, x) y = Neg(a) }"
-    finding = bench.finding(TVM, text, {"x": np.ones((2048, 2048), "float32")}, patience=1.5)
-    assert (finding.kind, ops(finding)) == ("hang", ["MatMul"])
-
-
 @pytest.mark.parametrize(
     ("text", "feeds", "culprit", "words"),
     [
@@ -151,14 +144,75 @@ def test_a_hang_is_cut_down_and_confirmed(bench):
         ),
         ("g (float[3] x) => (float[3] y) { y = Relu(x) }", {"x": floats(4)}, [], "declared as [3]"),
         ("g (float[3] x) => (int64[3] y) { a = Neg(x) y = Relu(a) }", {}, ["Relu"], "type"),
-        ("g (float[3] x) => (float[3] y) { y = Add(x, nowhere) }", {}, [], "nowhere"),
+        ("g (float[3] x) => (float[3] y) { y = Add(x, nowhere) }", {}, ["Add"], "nowhere"),
+        ("g (float[3] x) => () { y = Relu(x) }", {}, [], "no outputs"),
+        ("g (float[n] x) => (float[n] y) { a = Neg(x) y = Gelu(a) }", {}, ["Gelu"], "No Op registered"),
+        (
+            "g (float[3] x, int64[2] ids) => (float[2] y) { y = Gather(x, ids) }",
+            {"ids": np.int32([0, 1])},
+            [],
+            "`ids` is declared as int64",
+        ),
     ],
-    ids=["index", "constant index", "shapes", "input", "declared type", "dangling"],
+    ids=[
+        "index",
+        "constant index",
+        "shapes",
+        "input",
+        "declared type",
+        "dangling",
+        "no outputs",
+        "opset",
+        "one input",
+    ],
 )
 def test_an_invalid_model_is_the_reporters_bug(bench, text, feeds, culprit, words):
     finding = bench.finding(NEW, text, feeds)
     assert (finding.kind, ops(finding), finding.minimal) == ("invalid-model", culprit, None)
     assert words in finding.message
+    assert "ONNXRuntimeError" in finding.error
+
+
+def test_a_violation_that_the_backend_accepts_comes_with_no_error(bench):
+    finding = bench.finding(TVM, "g (float[3] x) => (float[3] y) { y = Gelu(x) }")
+    assert (finding.kind, finding.error) == ("invalid-model", None)
+
+
+@pytest.mark.parametrize(
+    ("violation", "feeds"),
+    [
+        ("y = Gather(a, i)", {"x": floats(3, dtype="float64"), "i": np.array([9])}),
+        ("y = Gather(a, i)", {"x": floats(4, dtype="float64"), "i": np.array([0])}),
+        ("y = Gather(a, far)", {}),
+    ],
+    ids=["index", "input", "constant index"],
+)
+def test_a_violation_at_run_time_does_not_explain_a_refusal_at_load(bench, violation, feeds):
+    text = f"g (double[3] x, int64[1] i) => (double[1] y) <int64[1] far = {{9}}> {{ a = Cos(x) {violation} }}"
+    finding = bench.finding(OLD, text, feeds)
+    assert (finding.kind, ops(finding), finding.error) == ("error", ["Cos"], None)
+
+
+def test_a_complaint_of_the_checker_is_not_the_cause_if_the_error_outlasts_mending_it(bench):
+    text = """g (float[2,3] x, float[3] w, float[5] table) => (float[2] y) {
+      a = LayerNormalization(x, w) s = Shape(a) y = Gather(table, s) }"""
+    finding = bench.finding(TVM, parse(text, opset=13))
+    assert (finding.kind, ops(finding)[-2:]) == ("error", ["Shape", "Gather"])
+
+
+def test_a_refusal_at_load_is_not_blamed_on_a_node_that_made_up_inputs_break(bench):
+    text = """g (float[5] x, int64[1] s, bool c) => (float[n] y) { r = Reshape(x, s)
+      y = If(c) <then_branch = t () => (float[n] r) {},
+        else_branch = e () => (float[n] v) { v = Neg(r) }> }"""
+    finding = bench.finding(NEW, text)
+    assert (finding.kind, ops(finding), "outer scope" in finding.error) == ("invalid-model", ["If"], True)
+
+
+def test_a_first_dimension_with_a_minimum_is_made_long_enough(bench):
+    text = """g (float[frames,2] x, float[1,2,3] w) => (float[1,1,m] y) <int64[1] zero = {0}> {
+      t = Transpose(x) u = Unsqueeze(t, zero) y = Conv(u, w) }"""
+    found = bench.investigate(NEW, text)
+    assert (found.findings, found.runs[0].outcome, found.runs[0].values_checked) == ((), "passes", True)
 
 
 def test_made_up_inputs_are_never_called_invalid(bench):
