@@ -60,7 +60,7 @@ class _Post(Struct, frozen=True, kw_only=True):
 class Listed(_Post, frozen=True, kw_only=True):
     number: Annotated[int, Meta(ge=1, lt=10**12)]
     title: str | None = None
-    comments: int | tuple[_Post, ...] | None = None
+    comments: int | tuple[_Post, ...] | None = None  # the REST API only counts them
     created_at: str | None = None
     gh_created_at: str | None = field(default=None, name="createdAt")
     updated_at: str | None = None
@@ -82,11 +82,6 @@ class Listed(_Post, frozen=True, kw_only=True):
     def repository(self) -> str:
         found = (_ADDRESS.search(one or "") for one in (self.repository_url, self.html_url, self.url))
         return next((one[1] for one in found if one), "")
-
-    @property
-    def unread_comments(self) -> bool:
-        """The REST API only counts them."""
-        return isinstance(self.comments, int) and self.comments > 0
 
     def thread(self, fetched: Sequence[object] = ()) -> Thread:
         """Raises Malformed."""
@@ -133,7 +128,7 @@ def items_in(source: str) -> list[object]:
     items: list[object] = []
     for value in values:
         if isinstance(value, list):
-            items += [item for one in value for item in (one if isinstance(one, list) and one else [one])]
+            items += [item for one in value for item in (one if isinstance(one, list) else [one])]
         elif isinstance(value, dict) and "number" in value:
             items.append(value)
         else:

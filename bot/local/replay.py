@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 RECORD = "replay.json"
 # How a step, and this module, begin the reason for a fault of whichop's own.
 _OWN_FAULT = "whichop itself failed"
+_NOT_STARTED = "the App would run it only when asked"
 _VERSION = version("whichop")
 
 
@@ -101,7 +102,7 @@ class Replay:
 
     def _answer(self, report: Report, thread: Thread, job: Path) -> Result:
         if thread.veto or not would_start(report):
-            unstarted = Prepared(not_run=thread.veto)
+            unstarted = Prepared(not_run=_NOT_STARTED if report.has_material else None)
             result = Known(report=report, prepared=unstarted, veto=thread.veto).result()
             assert result
             return result

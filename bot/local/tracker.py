@@ -38,7 +38,7 @@ class Tracker:
     def issue(self, number: int) -> Thread:
         try:
             found = listed(self._get(f"issues/{number}", number).json(), self.repository)
-            return self.thread(found)
+            return found.thread(self._comments(number))
         except (Malformed, ValueError) as error:
             raise BadInput(f"cannot read {self.repository}#{number}: {error}") from None
 
@@ -53,13 +53,16 @@ class Tracker:
 
     def thread(self, issue: Listed) -> Thread:
         """Raises Malformed."""
+        return issue.thread(() if issue.comments == 0 else self._comments(issue.number))
+
+    def _comments(self, number: int) -> list[object]:
         comments: list[object] = []
-        for page in range(1, COMMENT_PAGES + 1 if issue.unread_comments else 1):
-            path = f"issues/{issue.number}/comments?per_page={PAGE_SIZE}&page={page}"
-            comments += self._items(self._get(path, issue.number))
+        for page in range(1, COMMENT_PAGES + 1):
+            path = f"issues/{number}/comments?per_page={PAGE_SIZE}&page={page}"
+            comments += self._items(self._get(path, number))
             if len(comments) < page * PAGE_SIZE:
                 break
-        return issue.thread(comments)
+        return comments
 
     def _items(self, response: httpx.Response) -> list[object]:
         try:

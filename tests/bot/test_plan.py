@@ -52,5 +52,6 @@ def test_a_bad_target_is_refused(text):
 
 def test_a_script_after_its_models_runs_only_on_the_backend_that_it_called():
     chosen = (Target(backend="onnxruntime"), Target(backend="onnxruntime-cuda"))
-    found = planned(subjects=(MODEL, SCRIPT), scripted=("onnxruntime",), backends=chosen)
-    assert [one.target.backend for one in found if one.subject == SCRIPT] == ["onnxruntime"]
+    prepared = Prepared(subjects=(MODEL, SCRIPT), backends=("onnxruntime",))
+    assert plan.subjects(chosen[0], "cpu", prepared) == [MODEL, SCRIPT]
+    assert plan.subjects(chosen[1], "linux-gpu", prepared) == [MODEL]

@@ -3,7 +3,7 @@
 import base64
 import re
 import secrets
-from urllib.parse import unquote
+from urllib.parse import unquote, urlencode
 
 from tests.support import github_objects as objects
 
@@ -62,8 +62,11 @@ def _comment(github, request):
     raise Answer(404, "Not Found")
 
 
-def _page(request, items):
+def _page(github, request, items):
     size, page = int(request.query.get("per_page", 30)), int(request.query.get("page", 1))
+    if page * size < len(items):
+        following = urlencode(request.query | {"page": page + 1})
+        request.answer_headers["Link"] = f'<{github.url}{request.path}?{following}>; rel="next"'
     return items[(page - 1) * size : page * size]
 
 
@@ -178,7 +181,7 @@ def get_issue(github, request):
 
 @route("GET", _ISSUE + "/comments")
 def list_comments(github, request):
-    return _page(request, _issue(github, request).comments)
+    return _page(github, request, _issue(github, request).comments)
 
 
 @route("POST", _ISSUE + "/comments", 201)
@@ -212,7 +215,9 @@ def remove_label(github, request):
 def list_issues(github, request):
     issues = [each.data for each in _repository(github, request).issues.values() if not each.deleted]
     creator = request.query.get("creator")
-    return _page(request, [issue for issue in issues[::-1] if creator in (None, issue["user"]["login"])])
+    return _page(
+        github, request, [issue for issue in issues[::-1] if creator in (None, issue["user"]["login"])]
+    )
 
 
 @route("POST", "/repos/{owner}/{repo}/issues", 201)

@@ -147,6 +147,7 @@ class Issue:
     def comment(self, body, by="reporter", wait=True):
         comment = objects.comment(self.github.url, self.data, next(self.github.ids), body, by)
         self.comments.append(comment)
+        self.data["comments"] = len(self.comments)
         self.emit("created", by, wait, "issue_comment", comment=comment)
         return comment
 

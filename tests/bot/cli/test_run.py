@@ -15,6 +15,8 @@ from bot.local.sources import gather_sources
 from tests.support import github_objects
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop
+from workers import steps
+from workers.contracts.subject import Prepared
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HEALTHY = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
@@ -60,6 +62,7 @@ def imported(done):
         ("report.md blank.md", "one report at a time"),
         ("net.onnx --backend ort", "unknown backend 'ort'; the backends are onnxruntime"),
         ("net.onnx --backend tvm@0.1.0", "tvm has no release 0.1.0"),
+        ("net.onnx --date 2024-02-30", "'2024-02-30' is not a day"),
         ("net.onnx --out report.md", "is a file"),
         ("https://github.com/o/r/issues/1", "--offline"),
     ],
@@ -82,6 +85,13 @@ def test_a_bare_model_is_run_without_loading_the_parsers_of_reports(folder):
     done = run("net.onnx", "--backend", "onnxruntime", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.stdout.startswith("**Could not reproduce"), done.stderr
     assert not {"markdown_it", "httpx", "github"} & imported(done)
+
+
+def test_the_day_of_the_report_reaches_the_step_that_chooses_its_packages(folder, monkeypatch):
+    given = []
+    monkeypatch.setattr(steps, "prepare", lambda materials, *_: given.append(materials.date) or Prepared())
+    assert main(["run", "export.txt", "--date", "2021-06-30", "--backend", "onnxruntime"]) == 0
+    assert given == ["2021-06-30"]
 
 
 def test_a_text_file_is_told_by_its_content(folder):

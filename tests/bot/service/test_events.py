@@ -38,12 +38,14 @@ def test_what_is_no_report_is_neither_answered_nor_stored(desk, repository, body
 
 
 def test_a_report_that_lacks_only_its_model_is_asked_for_it(desk, repository):
-    issue = repository.open("My model fails to import in TVM 0.26.0:\n```\nValueError: bad slope\n```")
-    assert desk.run() == []
+    vague = repository.open("My model fails in TVM 0.26.0:\n```\nValueError: bad value\n```")
+    error = "tvm.error.OpNotImplemented: The following operators are not supported for frontend ONNX: PRelu"
+    issue = repository.open(f"My model fails to import in TVM 0.26.0:\n```\n{error}\n```")
+    assert desk.run() == [] and vague.bodies == []
     assert len(issue.bot_comments) == 1 and desk.rows(Job)[0].verdict == "needs-info"
 
     issue.comment(report())
-    desk.run()
+    desk.run(lambda assignment: fails(assignment, message=error))
     assert issue.created == 1 and "Reproduced" in issue.bot_comments[0]
 
 
@@ -145,8 +147,8 @@ def test_a_transferred_issue_keeps_its_one_comment(desk, repository):
     issue = repository.open(report())
     desk.run()
     moved = issue.transfer(desk.github.repository())
-    desk.run(passes)
-    assert len(moved.bot_comments) == 1 and moved.created == 0 and "Reproduced" not in moved.bot_comments[0]
+    desk.run(lambda assignment: fails(assignment, message="a new error"))
+    assert len(moved.bot_comments) == 1 and moved.created == 0 and "a new error" in moved.bot_comments[0]
     assert [case.repository_id for case in desk.rows(Case)] == [moved.repository.data["id"]]
 
 

@@ -1,0 +1,25 @@
+"""A job that the first release left half finished."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from bot.store.tables import Job, Order
+from tests.support.desk import report
+
+
+def test_it_is_finished_without_running_anything_twice(desk, repository, tmp_path):
+    issue = repository.add(report())
+    with closing(sqlite3.connect(tmp_path / "whichop.sqlite")) as database:
+        database.executescript((Path(__file__).parent / "released" / "half-finished.sql").read_text())
+    desk.change(Job, created_at=time.time())
+    desk.change(Order, Order.open, placed_at=time.time(), sent_at=time.time())
+
+    desk.recover()
+
+    [job] = desk.rows(Job)
+    assert job.finished_at and job.verdict == "reproduced"
+    assert [order.purpose for order in desk.rows(Order)] == ["prepare", "investigate", "investigate"]
+    assert "`second.onnx`" in issue.bot_comments[0]
+    assert "PRelu" in desk.web.get(f"/runs/{job.page}").text
