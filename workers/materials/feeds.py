@@ -3,30 +3,41 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from workers.materials.inventory import Item
+from workers.materials.inventory import NOT_THE_FILE, Item
 from workers.materials.outline import Outline, Port
+from workers.materials.unpack import quoted
 
 # Files and keys that hold what came out, or the weights, are never inputs unless the model says so.
 _NOT_INPUTS = re.compile(
     r"(?<![a-z])(outputs?|outs?|expected|golden|results?|actual|ref(erence)?|weights?|params)(?![a-z])", re.I
 )
 _SETTINGS = re.compile(r"config|vocab|token|package|manifest|label|meta|\.onnx\.json", re.I)
+_DATA_NAME = re.compile(r"\.(npy|npz|pb|pkl|pickle)$|(input|feed).*\.(json|pt|txt|csv|bin|raw|dat)$", re.I)
 # `{"input": {"x": {"data": [...]}}}` is as deep as these files go.
 _DEPTH = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Value:
     path: tuple[str, ...]  # the file's name without its extension, then the keys down to the value
     value: Any
     file: str
+
+
+@dataclass(frozen=True)
+class Matched:
+    feeds: dict[str, Any]
+    unusable: dict[str, str]  # input -> the file whose value for it is no array
+    unused: dict[str, list[str]]  # file -> the keys of its values that are for no input
+    files: frozenset[str]  # that some input's value is from
 
 
 def may_be_inputs(item: Item) -> bool:
@@ -34,6 +45,26 @@ def may_be_inputs(item: Item) -> bool:
     if item.kind in ("json", "torch"):
         return bool(re.search(r"input|feed|sample|^x\b", item.name, re.I))
     return not _NOT_INPUTS.search(item.name)
+
+
+def unreadable(item: Item) -> str | None:
+    """Why a file that is named like inputs is not even opened, as a clause."""
+    if not _DATA_NAME.search(item.name) or _NOT_INPUTS.search(item.place):
+        return None
+    if item.kind in ("text", "other"):
+        return f"{quoted(item.name)} is not in a format that inputs are read from"
+    return f"{quoted(item.name)} {NOT_THE_FILE[item.kind]}" if item.kind in NOT_THE_FILE else None
+
+
+def is_for_another(file: Item, model: Item, others: Sequence[Item]) -> bool:
+    """Whether it lies beside another of the report's models, or bears its name, and not this one's."""
+
+    def nearness(one: Item) -> tuple[int, int]:
+        folder, stem = one.path.parent, PurePosixPath(one.name).stem
+        depth = len(folder.parts) if file.path.is_relative_to(folder) else 0
+        return depth, len(stem) if stem in file.place else 0
+
+    return any(nearness(other) > nearness(model) for other in others)
 
 
 def likeliest_first(files: Sequence[Item], model: Item, named: Sequence[str]) -> list[Item]:
@@ -55,8 +86,8 @@ def likeliest_first(files: Sequence[Item], model: Item, named: Sequence[str]) ->
     return sorted((item for item in files if item not in unlikely or may_be_inputs(item)), key=rank)
 
 
-def match(loaded: Mapping[str, Any], model: Outline) -> dict[str, Any]:
-    """Feeds from the contents of data files, which are given by place and likeliest first."""
+def match(loaded: Mapping[str, Any], model: Outline, meant: Collection[str]) -> Matched:
+    """From the contents of data files, by place and likeliest first. Those in `meant` are named as inputs."""
     names = {port.name for port in model.inputs + model.defaulted}
     found = [
         _Value(path, value, file)
@@ -74,10 +105,19 @@ def match(loaded: Mapping[str, Any], model: Outline) -> dict[str, Any]:
     # A file that names some inputs is the reporter's set: its other values are not inputs.
     used = {value.file for value in chosen.values() if len(value.path) > 1}
     spare = [value for value in spare if value.file not in used]
-    chosen |= _by_position(left, spare) or _by_shape(left, spare)
+    chosen |= _by_position(left, spare) or _with_last(_by_shape(left, spare), left, spare, meant)
 
-    feeds = {port.name: _converted(value, port) for port, value in chosen.items()}
-    return {name: value for name, value in feeds.items() if value is not None}
+    feeds = {port: _converted(value, port) for port, value in chosen.items()}
+    unused: dict[str, list[str]] = {}
+    for value in found:
+        if value not in chosen.values() and value.path[-1] not in model.outputs:
+            unused.setdefault(value.file, []).append(value.path[-1])
+    return Matched(
+        feeds={port.name: feed for port, feed in feeds.items() if feed is not None},
+        unusable={port.name: chosen[port].file for port, feed in feeds.items() if feed is None},
+        unused=unused,
+        files=frozenset(value.file for value in chosen.values()),
+    )
 
 
 def _values(content: Any, path: tuple[str, ...], names: set[str]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -106,9 +146,18 @@ def _by_position(ports: Sequence[Port], values: Sequence[_Value]) -> dict[Port, 
     first = values[: len(ports)]
     if len(first) == len(ports) and all(map(_fits, first, ports)):
         return dict(zip(ports, first, strict=True))
-    # With one of each there is no doubt, and a misfit may be the very thing that is reported.
-    alone = len(ports) == len(values) == 1 and isinstance(values[0].value, np.ndarray)
-    return {ports[0]: values[0]} if alone else {}
+    return {}
+
+
+def _with_last(
+    chosen: dict[Port, _Value], ports: Sequence[Port], values: Sequence[_Value], meant: Collection[str]
+) -> dict[Port, _Value]:
+    """With one of each left there is no doubt, and a misfit may be the very thing that is reported."""
+    if not len(ports) == len(values) == len(chosen) + 1:
+        return chosen
+    port = next(port for port in ports if port not in chosen)
+    value = next(value for value in values if value not in chosen.values())
+    return {**chosen, port: value} if isinstance(value.value, np.ndarray) or value.file in meant else chosen
 
 
 def _by_shape(ports: Sequence[Port], values: Sequence[_Value]) -> dict[Port, _Value]:
@@ -138,16 +187,29 @@ def _converted(found: _Value, port: Port | None) -> Any:
         return value.astype(object) if value.dtype.kind == "U" else value
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         return value
+    data = value["data"] if isinstance(value, dict) else value
     try:
-        data = value["data"] if isinstance(value, dict) else value
         # JSON.stringify writes a typed array as an object.
-        array = np.array(
-            list(data.values()) if isinstance(data, dict) else data, port.dtype if port else None
-        )
+        array = _typed(list(data.values()) if isinstance(data, dict) else data, port.dtype if port else None)
         if isinstance(value, dict):
             return array.reshape(value.get("shape", value.get("dims")))
-        if port and port.shape and array.ndim == 1 and port.shape.count(None) <= 1:
-            return array.reshape([-1 if size is None else size for size in port.shape])
     except (ValueError, TypeError, OverflowError):
         return None
+    if port and port.shape and array.ndim == 1 and port.shape.count(None) <= 1:
+        with suppress(ValueError):  # A list of the wrong length stays flat, and is found not to fit.
+            return array.reshape([-1 if size is None else size for size in port.shape])
     return array
+
+
+def _typed(data: Any, dtype: str | None) -> np.ndarray[Any, Any]:
+    """In the input's type if that keeps the values, or else in their own. Raises ValueError for no array."""
+    own = np.array(data)
+    if dtype and dtype != "object":
+        with suppress(ValueError, TypeError, OverflowError), np.errstate(all="ignore"):
+            array = np.array(data, dtype)
+            # JSON spells NaN and 64-bit integers as null or as strings.
+            if array.dtype.kind == "f" or own.dtype.kind == "U" or np.array_equal(array, own):
+                return array
+    if own.dtype.kind == "O":
+        raise ValueError("neither numbers nor strings")
+    return own.astype(object) if own.dtype.kind == "U" else own

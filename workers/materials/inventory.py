@@ -9,15 +9,27 @@ from pathlib import Path
 from workers.materials.kinds import Kind, kind_of, proper_name
 from workers.materials.unpack import Refused, Unpacker, quoted
 
-_USELESS: dict[Kind, str] = {
+# What a failed download leaves.
+NOT_THE_FILE: dict[Kind, str] = {
     "empty": "is empty",
     "html": "is a web page, not the file itself",
     "lfs-pointer": "is a Git LFS pointer, not the file that it stands for",
+}
+_USELESS: dict[Kind, str] = {
+    **NOT_THE_FILE,
     "ort": "is in the ORT format, and only the `.onnx` file that it was made from can be examined",
     "torch": "is a PyTorch file, and nothing says how to export it to ONNX",
     "safetensors": "holds only weights, with no graph",
 }
 _MODEL_NAME = re.compile(r"\.(onnx|ort|mlmodel|pt|pth|zip)$", re.I)
+# A model, its weights, or an archive that is named for one.
+_GIVEN_AS_MODEL = re.compile(
+    r"\.(onnx|ort|mlmodel|mlpackage|pth?)([._]data(_\d+)?)?(\.(zip|tar|t?gz|7z|rar))*$"
+    r"|model.*\.(zip|tar|t?gz|bz2|xz|7z|rar|zst)$",
+    re.I,
+)
+_ONNX_NAME = re.compile(r"\.(onnx|ort|mlmodel)$", re.I)
+MODELS: tuple[Kind, ...] = ("onnx", "onnx-text", "coreml", "mlpackage")
 
 
 @dataclass(frozen=True)
@@ -34,32 +46,51 @@ class Item:
 @dataclass(frozen=True)
 class Inventory:
     items: tuple[Item, ...]
-    refusals: tuple[str, ...]
+    refused: tuple[tuple[str, str], ...]  # files that could not be opened: the name, and a clause
+
+    @property
+    def refusals(self) -> tuple[str, ...]:
+        return tuple(reason for _, reason in self.refused)
 
     def of(self, *kinds: Kind) -> list[Item]:
         return [item for item in self.items if item.kind in kinds]
 
+    def _unusable(self) -> list[Item]:
+        named = [item for item in self.items if _MODEL_NAME.search(item.name) and item.kind not in MODELS]
+        return named or self.of(*_USELESS)
+
+    def refused_models(self) -> list[str]:
+        """What is wrong with each file that was given as a model or as its weights."""
+        faults = [*self.refused, *((item.name, _fault(item)) for item in self._unusable())]
+        return [reason for name, reason in faults if _GIVEN_AS_MODEL.search(name)]
+
+    def passed_over(self) -> list[str]:
+        """Why files that may hold another model were not run. A torch file is only a model's source."""
+        posing = [item for item in self._unusable() if _ONNX_NAME.search(item.name)]
+        return [*self.refusals, *map(_fault, posing)]
+
     def why_no_model(self) -> str | None:
         """What is wrong with the file that was most likely meant as the model."""
-        if self.refusals:
-            return self.refusals[0]
-        meant = [item for item in self.items if _MODEL_NAME.search(item.name)] or self.of(*_USELESS)
-        if meant:
-            return f"{quoted(meant[0].name)} {_USELESS.get(meant[0].kind, 'is not an ONNX or Core ML model')}"
+        if reasons := [*self.refused_models(), *self.refusals, *map(_fault, self._unusable())]:
+            return reasons[0]
         if len(self.items) == 1:
             return f"{quoted(self.items[0].name)} is not an ONNX or Core ML model"
         return "none of the attached files is an ONNX or Core ML model" if self.items else None
 
 
+def _fault(item: Item) -> str:
+    return f"{quoted(item.name)} {_USELESS.get(item.kind, 'is not an ONNX or Core ML model')}"
+
+
 def take_inventory(files: tuple[str, ...], folder: Path, into: Path) -> Inventory:
     items: list[Item] = []
-    refusals = []
+    refused = []
     seen: set[Path] = set()
     unpacker = Unpacker()
     for number, relative in enumerate(files):
         path = folder / relative
         if not path.exists():
-            refusals.append(f"{quoted(path.name)} is missing")
+            refused.append((path.name, f"{quoted(path.name)} is missing"))
             continue
         for file in [leaf for leaf in _leaves(path) if leaf not in seen]:
             seen.add(file)
@@ -67,13 +98,13 @@ def take_inventory(files: tuple[str, ...], folder: Path, into: Path) -> Inventor
             try:
                 members = unpacker.unpack(file, opened)
             except Refused as refusal:
-                refusals.append(str(refusal))
+                refused.append((file.name, str(refusal)))
                 continue
             if not members:
-                refusals.append(f"{quoted(file.name)} holds no files")
+                refused.append((file.name, f"{quoted(file.name)} holds no files"))
             root = opened if members != [file] else folder / Path(relative).parts[0]
             items += [_item(member, root) for member in members]
-    return Inventory(tuple(_with_packages(items)), tuple(refusals))
+    return Inventory(tuple(_with_packages(items)), tuple(refused))
 
 
 def _leaves(path: Path) -> list[Path]:

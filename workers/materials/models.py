@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from workers.materials.inventory import Inventory, Item
+from workers.materials.inventory import NOT_THE_FILE, Inventory, Item
+from workers.materials.kinds import kind_of
 from workers.materials.outline import Damaged, Outline, outline
 from workers.materials.unpack import Refused, inside, quoted
 
@@ -46,14 +47,14 @@ def whole_model(model: Item, inventory: Inventory, spare: Path) -> tuple[Path, O
         wanted = {location: inside(model.path.parent, location) for location in shape.locations}
     except Refused as refusal:
         raise Refused(f"{quoted(model.name)} keeps its weights in another file, and {refusal}") from None
-    if all(map(_loadable, wanted.values())):
+    sources = {
+        location: _weights(model, location, shape.locations[location], path, inventory)
+        for location, path in wanted.items()
+    }
+    if sources == wanted and all(map(_loadable, wanted.values())):
         return model.path, shape
 
     # The weights are a link, or were attached apart from the model or under a name that GitHub accepts.
-    sources = {
-        location: path if path.is_file() else _weights(model, location, inventory)
-        for location, path in wanted.items()
-    }
     together = Path(tempfile.mkdtemp(dir=spare, prefix="model-"))
     for location, source in {**sources, model.name: model.path}.items():
         target = inside(together, location)
@@ -62,12 +63,28 @@ def whole_model(model: Item, inventory: Inventory, spare: Path) -> tuple[Path, O
     return together / model.name, shape
 
 
-def _weights(model: Item, location: str, inventory: Inventory) -> Path:
+def _weights(model: Item, location: str, size: int, beside: Path, inventory: Inventory) -> Path:
+    """The file beside the model, or else another of that name, that can hold `size` bytes of weights."""
+    if beside.is_file() and not _fault(beside, size):
+        return beside
     name = PurePosixPath(location.replace("\\", "/")).name
-    for item in inventory.items:
-        if item.name in (name, f"{name}.txt") and item.kind not in ("html", "lfs-pointer", "mlpackage"):
-            return item.path
-    raise Refused(f"{quoted(model.name)} keeps its weights in {quoted(location)}, which is not attached")
+    named = [item.path for item in inventory.items if item.name in (name, f"{name}.txt")]
+    # A file of that name beside another model holds that model's weights.
+    taken = {other.path.parent for other in inventory.of("onnx")} - {model.path.parent}
+    files = [beside, *(path for path in named if path.parent not in taken)] if beside.is_file() else named
+    faults = {path: _fault(path, size) for path in files if path.is_file()}
+    for path, fault in faults.items():
+        if not fault:
+            return path
+    fault = next(iter(faults.values()), "is not attached")
+    raise Refused(f"{quoted(model.name)} keeps its weights in {quoted(location)}, which {fault}")
+
+
+def _fault(weights: Path, size: int) -> str | None:
+    kind, actual = kind_of(weights), weights.stat().st_size
+    if actual and kind in NOT_THE_FILE:
+        return NOT_THE_FILE[kind]
+    return f"is cut short: it has {actual:,} bytes, and the model reads {size:,}" if actual < size else None
 
 
 def _loadable(weights: Path) -> bool:

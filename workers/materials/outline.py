@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ _DTYPES = {
     1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 8: "object",
     9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64",
 }  # fmt: skip
+# Bytes in an element, for the types that are not packed.
+_WIDTHS = {1: 4, 2: 1, 3: 1, 4: 2, 5: 2, 6: 4, 7: 8, 9: 1, 10: 2, 11: 8, 12: 4, 13: 8, 14: 8, 15: 16, 16: 2}
+# numpy's own limit.
+_MOST_DIMENSIONS = 64
 
 
 class Damaged(Exception):
@@ -39,7 +44,7 @@ class Outline:
     inputs: tuple[Port, ...]  # those that must be fed
     defaulted: tuple[Port, ...]  # those that an initializer stands in for
     outputs: tuple[str, ...]
-    locations: tuple[str, ...]  # of external data, as the model spells them
+    locations: dict[str, int]  # of external data, as the model spells them -> the bytes that each must have
 
 
 def outline(path: Path) -> Outline:
@@ -56,19 +61,39 @@ def outline(path: Path) -> Outline:
             inputs=tuple(port for port in ports if port.name not in constants),
             defaulted=tuple(port for port in ports if port.name in constants),
             outputs=tuple(_text(data, [value], 1) for value in _parts(data, graphs, 12)),
-            locations=tuple(dict.fromkeys(_locations(data))),
+            locations=_locations(data),
         )
 
 
-def _locations(data: mmap.mmap) -> Iterator[str]:
-    if data.find(b"location") < 0:
-        return
+def _locations(data: mmap.mmap) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for tensor in _tensors(data) if data.find(b"location") >= 0 else ():
+        entries = {_text(data, [one], 1): _text(data, [one], 2) for one in _parts(data, [tensor], 13)}
+        if (location := entries.get("location")) is not None:
+            length = _count(entries.get("length", "")) or _length(data, tensor)
+            sizes[location] = max(sizes.get(location, 0), _count(entries.get("offset", "")) + length)
+    return sizes
+
+
+def _count(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) <= 20 else 0
+
+
+def _length(data: mmap.mmap, tensor: _Span) -> int:
+    """By its shape and type, or 0 where that is not known."""
+    sizes = [value for number, value in _fields(data, tensor) if number == 1]
+    if len(sizes) > _MOST_DIMENSIONS:
+        return 0
+    count = math.prod(size if isinstance(size, int) else 0 for size in sizes)
+    return count * _WIDTHS.get(_number(data, [tensor], 2) or 0, 0)
+
+
+def _tensors(data: mmap.mmap) -> Iterator[_Span]:
     pending = [("model", (0, len(data)))]
     while pending:
         message, span = pending.pop()
         if message == "tensor":
-            entries = _parts(data, [span], 13)
-            yield from (_text(data, [e], 2) for e in entries if _text(data, [e], 1) == "location")
+            yield span
             continue
         below = _TOWARDS_TENSORS[message]
         pending += [(below[n], v) for n, v in _fields(data, span) if n in below and isinstance(v, tuple)]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import tempfile
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
+from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Materials, Prepared, Subject
-from workers.materials.attached import MOST_SUBJECTS, Attached
+from workers.materials.attached import MOST_SUBJECTS, Attached, past_the_limit
 from workers.materials.inventory import take_inventory
 from workers.materials.sandboxed import Sandboxed
 
@@ -28,18 +28,26 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
     with ExitStack() as held:
         attached = Attached(materials, inventory, folder, out, Sandboxed(host, folder, held))
         try:
-            files = tuple(islice(attached.subjects(), MOST_SUBJECTS))
+            files = attached.subjects()
             scripted = _from_scripts(attached, files, host)
         except SandboxUnavailable:
             raise
         except NotRun as reason:
-            note = f"The script was not run: {reason}."
-            subjects = tuple(replace(subject, notes=(*subject.notes, note)) for subject in files)
+            subjects = _with(files, (Deviation("stopped", f"The script was not run: {reason}."),))
             return Prepared(subjects=subjects, not_run=None if subjects else str(reason))
-    if scripted:
-        return replace(scripted, subjects=scripted.subjects[:MOST_SUBJECTS])
     missing = None if files else next(iter(attached.refusals), inventory.why_no_model())
-    return Prepared(subjects=files, missing=missing)
+    found = scripted or Prepared(subjects=files, missing=missing)
+    kept, beyond = found.subjects[:MOST_SUBJECTS], found.subjects[MOST_SUBJECTS:]
+    return replace(
+        found,
+        subjects=_with(kept, past_the_limit([one.name for one in beyond])),
+        refused_model=found.refused_model
+        or found.missing in (*attached.refusals, *inventory.refused_models()),
+    )
+
+
+def _with(subjects: tuple[Subject, ...], deviations: tuple[Deviation, ...]) -> tuple[Subject, ...]:
+    return tuple(replace(one, deviations=(*one.deviations, *deviations)) for one in subjects)
 
 
 def _from_scripts(attached: Attached, files: tuple[Subject, ...], host: Host) -> Prepared | None:

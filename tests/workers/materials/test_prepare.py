@@ -20,11 +20,17 @@ from workers.materials.outline import Damaged, Port, outline
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.ones(3, np.float32)
 ADD = model_bytes("Add", x=[2, 3], b=[3])
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
 BOTH = {"x": X.tolist(), "b": B.tolist()}
 
 
 def tensor(array, name=None):
     return numpy_helper.from_array(array, name).SerializeToString()
+
+
+def told(subject, kind):
+    assert {one.kind for one in subject.deviations} <= {kind}
+    return " ".join(one.text for one in subject.deviations)
 
 
 def test_a_plain_model_needs_neither_onnx_nor_a_sandbox(tmp_path):
@@ -68,6 +74,7 @@ def test_a_plain_model_needs_neither_onnx_nor_a_sandbox(tmp_path):
 def test_inputs_are_found_in_every_form(tmp_path, data):
     (subject,) = prepared(tmp_path, {"net.onnx": ADD, **data}).subjects
     assert values(tmp_path, subject.inputs) == BOTH
+    assert not subject.deviations
     assert {array.dtype.name for array in wire.load(tmp_path / subject.inputs).values()} == {"float32"}
 
 
@@ -96,7 +103,129 @@ def test_an_input_of_the_wrong_type_is_kept_as_it_is(tmp_path):
 def test_unusable_data_is_mentioned_and_never_blocks_the_model(tmp_path, data, said):
     (subject,) = prepared(tmp_path, {"net.onnx": ADD, **data}).subjects
     assert subject.inputs is None
-    assert said in subject.notes[0]
+    assert said in told(subject, "inputs")
+
+
+@pytest.mark.parametrize(
+    ("b", "fed"),
+    [([1, 2, 3, 4], [1, 2, 3, 4]), ([[1], [2]], [[1], [2]]), (["p", "q", "r"], ["p", "q", "r"])],
+)
+def test_a_named_value_that_does_not_fit_is_fed_as_it_is(tmp_path, b, fed):
+    data = json.dumps({"x": X.tolist(), "b": b}).encode()
+    (subject,) = prepared(tmp_path, {"net.onnx": ADD, "data.json": data}).subjects
+    assert (values(tmp_path, subject.inputs)["b"], subject.deviations) == (fed, ())
+
+
+@pytest.mark.parametrize(
+    ("written", "dtype"), [("[1, 2.0]", "uint8"), ("[1, 2.5]", "float64"), ("[1, 300]", "int64")]
+)
+def test_numbers_take_the_inputs_type_only_if_it_holds_them(tmp_path, written, dtype):
+    model = onnx.load_model_from_string(model_bytes("Abs", x=[2]))
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    files = {"net.onnx": model.SerializeToString(), "in.json": f'{{"x": {written}}}'.encode()}
+    fed = wire.load(tmp_path / prepared(tmp_path, files).subjects[0].inputs)["x"]
+    assert (fed.dtype.name, fed.tolist()) == (dtype, json.loads(written))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [{"x.npy": npy(X), "input.json": b"[1, 1, 1, 1]"}, {"in.npz": npz(image=X, bias=np.ones(4, np.float32))}],
+)
+def test_the_only_candidate_for_an_input_is_fed_though_it_does_not_fit(tmp_path, data):
+    (subject,) = prepared(tmp_path, {"net.onnx": ADD, **data}).subjects
+    assert values(tmp_path, subject.inputs) == {"x": X.tolist(), "b": [1, 1, 1, 1]}
+
+
+@pytest.mark.parametrize("b", [[[1, 2], [3]], {"dims": [3], "data": [1, 2]}])
+def test_a_value_that_is_no_array_is_named_with_its_file(tmp_path, b):
+    data = json.dumps({"x": X.tolist(), "b": b}).encode()
+    (subject,) = prepared(tmp_path, {"net.onnx": ADD, "data.json": data}).subjects
+    assert list(values(tmp_path, subject.inputs)) == ["x"]
+    assert "the input `b` in `data.json` is no array" in told(subject, "inputs")
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        ({"in.npz": npz(x=X)}, "Nothing in `in.npz` fits the input `b`, so values were made up."),
+        ({"in.npz": npz(x=X, b=B, mask=B)}, "From `in.npz`, `mask` went unused."),
+        ({"in1.npz": npz(x=X, b=B), "in2.npz": npz(x=X, b=-B)}, "The values in `in2.npz` were not used."),
+        ({"in.npz": POINTER}, "`in.npz` is a Git LFS pointer"),
+        ({"input.csv": b"1,2,3"}, "`input.csv` is not in a format that inputs are read from"),
+        ({"a.npz": npz(x=X, b=B), "in.pkl": pickle.dumps(X)}, "leaves out `in.pkl`"),
+    ],
+)
+def test_unused_data_and_made_up_inputs_are_deviations(tmp_path, data, said):
+    (subject,) = prepared(tmp_path, {"net.onnx": ADD, **data}).subjects
+    assert said in told(subject, "inputs")
+
+
+def test_files_that_are_not_inputs_are_no_deviation(tmp_path):
+    files = {"net.onnx": ADD, "config.json": b'{"a": [1]}', "log.txt": b"x", "output.npy": npy(X)}
+    (subject,) = prepared(tmp_path, files).subjects
+    assert (subject.inputs, subject.deviations) == (None, ())
+
+
+def test_models_past_the_limit_are_named(tmp_path):
+    found = prepared(tmp_path, {f"m{number}.onnx": ADD for number in range(6)})
+    assert [told(subject, "stopped") for subject in found.subjects] == 4 * [
+        "At most 4 models are run for a report, which leaves out `m4.onnx` and `m5.onnx`."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("bug.onnx", POINTER), ("bug.onnx", ADD[:40]), ("bug.zip", b"PK\x03\x04")]
+)
+def test_a_model_that_is_refused_beside_another_is_named(tmp_path, name, content):
+    (subject,) = prepared(tmp_path, {"good.onnx": ADD, name: content}).subjects
+    assert told(subject, "stopped").startswith(f"`{name}` is ")
+
+
+@pytest.mark.parametrize("place", ["net.bin", "apart/net.bin"])
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [
+        (POINTER, "is a Git LFS pointer"),
+        (b"<!DOCTYPE html><html>", "is a web page"),
+        (bytes(11), "is cut short: it has 11 bytes, and the model reads 12"),
+        (b"", "is cut short: it has 0 bytes"),
+    ],
+)
+def test_weights_that_are_not_the_file_are_refused_by_name(tmp_path, place, weights, cause):
+    found = prepared(tmp_path, {"all.zip": zipped({"net.onnx": with_weights_in("net.bin"), place: weights})})
+    assert (found.subjects, found.refused_model) == ((), True)
+    assert f"`net.onnx` keeps its weights in `net.bin`, which {cause}" in found.missing
+
+
+def test_weights_must_reach_the_last_offset(tmp_path):
+    model = onnx.load_model_from_string(with_weights_in("net.bin"))
+    model.graph.initializer[0].external_data.add(key="offset", value="4096")
+    model.graph.initializer[0].external_data.add(key="length", value="12")
+    files = {"net.onnx": model.SerializeToString()}
+    assert "the model reads 4,108" in prepared(tmp_path, {**files, "net.bin": bytes(4107)}).missing
+    assert prepared(tmp_path, {**files, "net.bin": bytes(4108)}).subjects
+
+
+def test_the_real_weights_replace_a_pointer_beside_the_model(tmp_path):
+    archive = zipped({"net.onnx": with_weights_in("net.bin"), "net.bin": POINTER})
+    (subject,) = prepared(tmp_path, {"all.zip": archive, "net.bin": B.tobytes()}).subjects
+    assert onnx.load(tmp_path / subject.path).graph.initializer[0].raw_data == B.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("files", "refused"),
+    [
+        ({"net.onnx": POINTER}, True),
+        ({"net.onnx": ADD[:40]}, True),
+        ({"model.zip": b"PK\x03\x04"}, True),
+        ({"app.7z": b"7z\xbc\xaf\x27\x1c", "net.onnx": b""}, True),
+        ({"app.zip": zipped({"Program.cs": "class A {}", "index.html": "<html>", "empty": ""})}, False),
+        ({"app.zip": b"PK\x03\x04"}, False),
+    ],
+)
+def test_a_refused_model_is_told_from_files_that_hold_none(tmp_path, files, refused):
+    found = prepared(tmp_path, files)
+    assert (bool(found.missing), found.refused_model) == (True, refused)
 
 
 def test_a_pickle_runs_only_in_the_sandbox(tmp_path):
@@ -108,7 +237,7 @@ def test_a_pickle_runs_only_in_the_sandbox(tmp_path):
 
     (subject,) = prepared(tmp_path, {"net.onnx": ADD, "in.pkl": pickle.dumps(Writes())}).subjects
     assert not planted.exists()
-    assert "`in.pkl` cannot be loaded" in subject.notes[0]
+    assert "`in.pkl` cannot be loaded" in told(subject, "inputs")
 
 
 def test_the_named_model_comes_first_and_the_control_last(tmp_path):
@@ -121,6 +250,7 @@ def test_each_model_gets_the_inputs_beside_it(tmp_path):
     members = {"a/m.onnx": ADD, "a/in.npz": npz(x=X, b=B), "b/m.onnx": ADD, "b/in.npz": npz(x=X, b=2 * B)}
     found = prepared(tmp_path, {"all.zip": zipped(members)})
     assert [values(tmp_path, subject.inputs)["b"][0] for subject in found.subjects] == [1, 2]
+    assert not any(subject.deviations for subject in found.subjects)
 
 
 def test_weights_attached_apart_are_put_beside_the_model(tmp_path):
