@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 
 from bot.fetch.errors import Unfetched
-from workers.materials.unpack import quoted
+from workers.materials.unpack import quoted, quoted_list
 
 _MODEL = re.compile(r"\.(onnx|mlmodel)(\.(zip|gz|txt))?$")
 _INPUTS = re.compile(r"\.(npy|npz|pb|pkl)$")
@@ -17,16 +17,42 @@ _SETTINGS = re.compile(r"\.(json|txt|model|jinja|tiktoken|ya?ml)$")
 _MOST_MODELS = 4
 # Beyond this many, they are a data set or a project, and not a repro's.
 _MOST_BESIDE = 8
+# A pipeline of several parts has a few settings files for each.
+_MOST_SETTINGS = 64
+
+# Is told, in one clause, of files that a limit of ours leaves out.
+LeftOut = Callable[[str], None]
 
 
-def models_among(paths: Sequence[str], named: Sequence[str], suffix: str | None, what: str) -> list[str]:
+class TooManyModels(Unfetched):
+    """The reporter can say which one fails."""
+
+
+def first(paths: Sequence[str], most: int, what: str, left_out: LeftOut) -> list[str]:
+    if len(paths) > most:
+        left_out(f"at most {most} {what} are fetched, which leaves out {quoted_list(paths[most:])}")
+    return list(paths[:most])
+
+
+def _all_or_none(paths: list[str], what: str, left_out: LeftOut) -> list[str]:
+    if len(paths) <= _MOST_BESIDE:
+        return paths
+    left_out(
+        f"{what} are fetched only if there are at most {_MOST_BESIDE}, which leaves out {quoted_list(paths)}"
+    )
+    return []
+
+
+def models_among(
+    paths: Sequence[str], named: Sequence[str], suffix: str | None, what: str, left_out: LeftOut
+) -> list[str]:
     """Raises Unfetched if there are none, or too many to guess."""
     models = [path for path in paths if _MODEL.search(path)]
     for name in named:
         if found := [
             path for path in models if PurePosixPath(path).name in (name, f"{name}.zip", f"{name}.txt")
         ]:
-            return found[:_MOST_MODELS]
+            return first(found, _MOST_MODELS, "models of a repository", left_out)
     if suffix and suffix != ".onnx":
         models = [path for path in models if path.endswith(suffix)]
     else:
@@ -37,7 +63,10 @@ def models_among(paths: Sequence[str], named: Sequence[str], suffix: str | None,
             path for path in models if "_merged" in path or not PurePosixPath(path).name.startswith("decoder")
         ]
     if len(models) > _MOST_MODELS:
-        raise Unfetched(f"{what} holds {len(models)} models, and the report does not say which one fails")
+        raise TooManyModels(
+            f"{what} holds {len(models)} models, more than the {_MOST_MODELS} that are fetched, "
+            "and the report does not say which one fails"
+        )
     archives = [path for path in paths if path.endswith((".zip", ".tar.gz"))]
     found = (
         models
@@ -49,22 +78,25 @@ def models_among(paths: Sequence[str], named: Sequence[str], suffix: str | None,
     return found
 
 
-def inputs_beside(paths: Sequence[str], models: Collection[str]) -> list[str]:
+def inputs_beside(paths: Sequence[str], models: Collection[str], left_out: LeftOut) -> list[str]:
     folders = {PurePosixPath(model).parent for model in models}
     found = [
         path
         for path in paths
         if _INPUTS.search(path) and PurePosixPath(path.replace("test_data_set_0/", "")).parent in folders
     ]
-    return found if len(found) <= _MOST_BESIDE else []
+    return _all_or_none(found, "the input files beside a model", left_out)
 
 
-def scripts_among(paths: Sequence[str]) -> list[str]:
+def scripts_among(paths: Sequence[str], beside_model: bool, left_out: LeftOut) -> list[str]:
+    """With the model in hand, the scripts around it are more often an application than a repro."""
     found = [path for path in paths if path.endswith((".py", ".ipynb"))]
-    return found if len(found) <= _MOST_BESIDE else []
+    if beside_model:
+        found = [path for path in found if re.search(r"repro|bug|issue|compare", path)]
+    return _all_or_none(found, "a repository's scripts", left_out)
 
 
-def pretrained_among(paths: Sequence[str], with_weights: bool) -> list[str]:
+def pretrained_among(paths: Sequence[str], with_weights: bool, left_out: LeftOut) -> list[str]:
     """What `from_pretrained` reads: the settings, and the weights in one format."""
     shallow = [
         path for path in paths if path.count("/") <= 1 and not re.match(r"(onnx|openvino|coreml|runs)/", path)
@@ -72,4 +104,5 @@ def pretrained_among(paths: Sequence[str], with_weights: bool) -> list[str]:
     weights = [path for path in shallow if path.endswith(".safetensors")] or [
         path for path in shallow if re.search(r"pytorch_model[\w-]*\.bin$", path)
     ]
-    return [path for path in shallow if _SETTINGS.search(path)][:64] + (weights if with_weights else [])
+    settings = [path for path in shallow if _SETTINGS.search(path)]
+    return first(settings, _MOST_SETTINGS, "settings files", left_out) + (weights if with_weights else [])

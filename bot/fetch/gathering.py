@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin
@@ -33,6 +33,11 @@ log = logging.getLogger(__name__)
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x07])")
 # An export with one file for each tensor has some hundreds.
 _MOST_EXTERNAL_FILES = 2000
+_MOST_EXTERNAL_TENSORS = 200_000
+# Enough for a model in parts with its inputs.
+_MOST_LINKS = 16
+# A pipeline with a draft model has two. More are a benchmark, and each may be gigabytes.
+_MOST_HUB_MODELS = 3
 _EXTENSIONS = {
     "onnx": ".onnx",
     "zip": ".zip",
@@ -76,14 +81,21 @@ def gather(
         kind_of(path) in {"onnx", "coreml", *ARCHIVES} or path.name == "Manifest.json" for path in job.files
     )
     links = [link for link in report.links if not _stood_in_for(link, names, has_model)]
-    for link in links:
+    for link in links[:_MOST_LINKS]:
         with job.recording(link.url):
             job.add_link(link)
+    for link in links[_MOST_LINKS:]:
+        job.leave_out(link.url, f"only the first {_MOST_LINKS} links of a report are fetched")
     linked = {sites.hub_place(link)[0].id for link in links if link.kind == "hub"}
-    for model in report.hub_models:
-        if _script_names(model, report) or not (model.id in linked or job.has_model or has_model):
-            with job.recording(f"https://huggingface.co/{model.id}"):
-                job.add_hub_model(model)
+    for number, model in enumerate(report.hub_models):
+        if (model.id in linked or job.has_model or has_model) and not _script_names(model, report):
+            continue
+        url = f"https://huggingface.co/{model.id}"
+        if number >= _MOST_HUB_MODELS:
+            job.leave_out(url, f"only the first {_MOST_HUB_MODELS} Hugging Face ids of a report are fetched")
+            continue
+        with job.recording(url):
+            job.add_hub_model(model, partial(job.leave_out, url))
     job.add_external_data()
     return Gathered(
         files=tuple(path.relative_to(folder).as_posix() for path in job.files),
@@ -136,6 +148,9 @@ class _Gathering:
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
             self.failures.append(Failure(url, "one name is used for both a file and a folder"))
 
+    def leave_out(self, url: str, reason: str) -> None:
+        self.failures.append(Failure(url, reason, ours=True))
+
     def add_local(self, source: Path) -> None:
         target = self._unused(source.resolve().name if source.is_dir() else source.name)
         if source.is_dir():
@@ -147,7 +162,7 @@ class _Gathering:
                 self._put(source / name, target / name)
             return
         self._put(source, target)
-        for location in _locations(source):
+        for location in _locations(source, partial(self.leave_out, source.name)):
             with self.recording(source.name):
                 # The user's own folder may hold links to elsewhere, as Hugging Face's cache does.
                 beside = inside(target.parent, location)
@@ -156,23 +171,25 @@ class _Gathering:
 
     def add_link(self, link: Link) -> None:
         what = sites.described(link)
-        for remote in sites.remotes_of(link, self.report, self.downloader):
+        for remote in sites.remotes_of(link, self.report, self.downloader, partial(self.leave_out, link.url)):
             with self.recording(link.url):
                 self._fetch(remote, what if link.kind in ("file", "share", "drive") else quoted(remote.path))
 
-    def add_hub_model(self, model: HubModel) -> None:
+    def add_hub_model(self, model: HubModel, left_out: choice.LeftOut) -> None:
         files = sites.hub_files(model, self.downloader)
         paths, what = list(files), f"the Hugging Face repository {quoted(model.id)}"
         asked = [path for path in paths if any(f"/{path}".endswith(f"/{name}") for name in model.files)]
         if not _script_names(model, self.report):
-            for path in asked or choice.models_among(paths, self.report.named_files, model.suffix, what):
+            for path in asked or choice.models_among(
+                paths, self.report.named_files, model.suffix, what, left_out
+            ):
                 self._fetch(files[path], quoted(path))
             return
         code = "\n".join(script.source for script in self.report.scripts)
         loads_onnx = re.search(r"snapshot_download|ORTModel", code) and "export=True" not in code
         if loads_onnx and not asked and any(path.endswith(".onnx") for path in paths):
-            asked = choice.models_among(paths, self.report.named_files, None, what)
-        chosen = list(dict.fromkeys(asked + choice.pretrained_among(paths, with_weights=not asked)))
+            asked = choice.models_among(paths, self.report.named_files, None, what, left_out)
+        chosen = list(dict.fromkeys(asked + choice.pretrained_among(paths, not asked, left_out)))
         self.downloader.expect(sum(files[path].size for path in chosen), what)
         root = inside(self.folder / "files" / "hub", model.id.replace("/", "--"))
         for path in chosen:
@@ -188,7 +205,7 @@ class _Gathering:
         names = {proper_name(path) for path in self.files}
         for model, url in list(self.models.items()):
             with self.recording(url):
-                for location in _locations(model):
+                for location in _locations(model, partial(self.leave_out, url)):
                     target = inside(model.parent, location)
                     if target.exists() or PurePosixPath(location).name in names:
                         continue
@@ -228,18 +245,19 @@ class _Gathering:
             self.models[target] = url
 
 
-def _locations(model: Path) -> list[str]:
+def _locations(model: Path, left_out: choice.LeftOut) -> list[str]:
     """Of a model's external data. It searches instead of parsing, since this runs outside the sandbox."""
     if kind_of(model) != "onnx":
         return []
     found: dict[str, None] = {}
     with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         at = 0
-        for _ in range(100 * _MOST_EXTERNAL_FILES):
-            entry = _LOCATION.search(data, at)
-            if not entry or len(found) >= _MOST_EXTERNAL_FILES:
+        for _ in range(_MOST_EXTERNAL_TENSORS + 1):
+            if not (entry := _LOCATION.search(data, at)):
                 break
             low, *high = entry[1]
             at = entry.end() + (low & 0x7F) + (high[0] << 7 if high else 0)
             found[data[entry.end() : at].decode(errors="replace")] = None
-    return list(found)
+        else:
+            left_out(f"the weights of at most {_MOST_EXTERNAL_TENSORS:,} tensors are looked for")
+    return choice.first(list(found), _MOST_EXTERNAL_FILES, "files of a model's weights", left_out)

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.fetch import choice
+from bot.fetch.choice import LeftOut
 from bot.fetch.errors import Forbidden, Missing, OurLimit, Unfetched
 from bot.intake import HubModel, Link, Report
 from workers.materials.kinds import kind_of
@@ -60,6 +61,7 @@ class _Listing(Struct):
     """The parts that are used of a GitHub tree, a gist and a Hugging Face repository."""
 
     sha: str = ""
+    truncated: bool = False
     tree: list[_Entry] = []
     siblings: list[_Entry] = []
     files: dict[str, _Entry] = {}
@@ -76,13 +78,13 @@ def described(link: Link) -> str:
     return places.get(link.kind) or (f"the link to {quoted(link.name)}" if link.name else "the link")
 
 
-def remotes_of(link: Link, report: Report, downloader: Downloader) -> list[Remote]:
+def remotes_of(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[Remote]:
     # As a browser reads it. Other entities are left, since `&copy=1` is a parameter.
     link = msgspec.structs.replace(link, url=link.url.replace("&amp;", "&"))
     if link.kind == "repository":
-        return _repository(link, report, downloader)
+        return _repository(link, report, downloader, left_out)
     if link.kind == "gist":
-        return _gist(link, downloader)
+        return _gist(link, downloader, left_out)
     if link.kind == "drive":
         return _drive(link, downloader)
     if link.kind == "hub":
@@ -90,8 +92,8 @@ def remotes_of(link: Link, report: Report, downloader: Downloader) -> list[Remot
         suffix = next((named.suffix for named in report.hub_models if named.id == model.id), None)
         files = hub_files(model, downloader)
         paths = [path for path in files if path.startswith(folder)]
-        chosen = choice.models_among(paths, report.named_files, suffix, described(link))
-        return [files[path] for path in chosen + choice.inputs_beside(paths, chosen)]
+        chosen = choice.models_among(paths, report.named_files, suffix, described(link), left_out)
+        return [files[path] for path in chosen + choice.inputs_beside(paths, chosen, left_out)]
     url = link.url
     for pattern, direct in _DIRECT:
         url = re.sub(f"^{pattern}", direct, url)
@@ -143,45 +145,50 @@ def hub_files(model: HubModel, downloader: Downloader) -> dict[str, Remote]:
     }
 
 
-def _repository(link: Link, report: Report, downloader: Downloader) -> list[Remote]:
+def _repository(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[Remote]:
     owner, name, *rest = [step for step in urlsplit(link.url).path.split("/") if step]
     repository, revision = f"{owner}/{name.removesuffix('.git')}", rest[1] if rest[1:] else "HEAD"
     folder, what = unquote("".join(f"{step}/" for step in rest[2:])), described(link)
     try:
-        tree = _listing(
+        listing = _listing(
             f"https://api.github.com/repos/{repository}/git/trees/{revision}?recursive=1", what, downloader
-        ).tree
-    except OurLimit:
+        )
+    except OurLimit as limit:
         # GitHub lists files for strangers 60 times an hour, but serves them without such a limit.
         if not report.named_files:
             raise
-        tree = [_Entry(path=folder + report.named_files[0])]
-    paths = [entry.path for entry in tree if entry.type == "blob" and entry.path.startswith(folder)]
-    scripts = [] if report.scripts else choice.scripts_among(paths)
+        left_out(f"only {quoted(report.named_files[0])} was looked for, since {limit}")
+        listing = _Listing(tree=[_Entry(path=folder + report.named_files[0])])
+    if listing.truncated:
+        left_out(f"GitHub lists at most 100,000 files, and {what} has more")
+    paths = [entry.path for entry in listing.tree if entry.type == "blob" and entry.path.startswith(folder)]
+    candidates = [] if report.scripts else paths
     try:
-        models = choice.models_among(paths, report.named_files, None, what)
-    except Unfetched:
-        if not scripts:
+        models = choice.models_among(paths, report.named_files, None, what, left_out)
+    except Unfetched as reason:
+        if not (chosen := choice.scripts_among(candidates, False, left_out)):
             raise
-        models = []
-    # With the model in hand, the scripts around it are more often an application than a repro.
-    scripts = [path for path in scripts if not models or re.search(r"repro|bug|issue|compare", path)]
+        if isinstance(reason, choice.TooManyModels):
+            left_out(str(reason))
+    else:
+        chosen = models + choice.inputs_beside(paths, models, left_out)
+        chosen += choice.scripts_among(candidates, True, left_out)
     base = f"https://raw.githubusercontent.com/{repository}/{revision}/"
-    return [
-        Remote(base + quote(path), path) for path in models + choice.inputs_beside(paths, models) + scripts
-    ]
+    return [Remote(base + quote(path), path) for path in chosen]
 
 
-def _gist(link: Link, downloader: Downloader) -> list[Remote]:
+def _gist(link: Link, downloader: Downloader, left_out: LeftOut) -> list[Remote]:
     path = urlsplit(link.url).path.rstrip("/").removesuffix(".git")
     id = re.search(r"/([0-9a-f]{5,40})(/|$)", path)
     if not id:
         raise Unfetched("the link is not to one gist")
     try:
         files = _listing(f"https://api.github.com/gists/{id[1]}", "the gist", downloader).files
-    except OurLimit:
-        return [Remote(f"https://gist.githubusercontent.com{path}/raw", "")]  # its first file
-    return [Remote(file.raw_url, name, file.size) for name, file in files.items()][:_MOST_IN_FOLDER]
+    except OurLimit as limit:
+        left_out(f"only the gist's first file was fetched, since {limit}")
+        return [Remote(f"https://gist.githubusercontent.com{path}/raw", "")]
+    names = choice.first(list(files), _MOST_IN_FOLDER, "files of a gist", left_out)
+    return [Remote(files[name].raw_url, name, files[name].size) for name in names]
 
 
 def _drive(link: Link, downloader: Downloader) -> list[Remote]:
@@ -199,9 +206,12 @@ def _drive(link: Link, downloader: Downloader) -> list[Remote]:
             r'/file/d/([\w-]+)/(?:(?!/file/d/).){0,4000}?flip-entry-title">([^<]{1,200})<', page, re.S
         )
         if not 0 < len(files) <= _MOST_IN_FOLDER:
-            raise Unfetched(
-                f"the Drive folder shows {len(files) or 'no'} files, so a link to the model itself is needed"
+            count = (
+                f"{len(files)} files, more than the {_MOST_IN_FOLDER} that are fetched"
+                if files
+                else "no files"
             )
+            raise Unfetched(f"the Drive folder shows {count}, so a link to the model itself is needed")
     key = {"resourcekey": query["resourcekey"]} if "resourcekey" in query else {}
     return [
         Remote(_DRIVE + urlencode({"id": id, "export": "download", **key}), html.unescape(name))

@@ -27,8 +27,6 @@ _IN_PROSE = re.compile(
 _SUFFIXES = {"fp32": "", "q8": "_quantized"} | {
     d: f"_{d}" for d in ("fp16", "int8", "uint8", "q4", "q4f16", "bnb4")
 }
-# A pipeline with a draft model has two. More are a benchmark, and each may be gigabytes.
-_MOST_MODELS = 3
 
 
 def hub_models_of(blocks: Sequence[Block]) -> tuple[HubModel, ...]:
@@ -47,7 +45,7 @@ def hub_models_of(blocks: Sequence[Block]) -> tuple[HubModel, ...]:
         suffix = model.suffix if known.suffix is None else known.suffix
         files = tuple(dict.fromkeys(known.files + model.files))
         models[model.id] = HubModel(id=model.id, revision=known.revision, files=files, suffix=suffix)
-    return tuple(models.values())[:_MOST_MODELS]
+    return tuple(models.values())
 
 
 def _in_code(block: Block, constants: dict[str, str]) -> Iterator[HubModel]:

@@ -65,8 +65,8 @@ _SHARE_HOSTS = re.compile(
 _SERVES_FILE = re.compile(r"\w/download/?\?|/ndownloader/|[?&](dl|download|raw)=(1|true)\b")
 _HUB_PAGES = {"docs", "blog", "papers", "collections", "learn", "settings", "tasks", "models", "posts", "api"}
 _THEIR_MACHINE = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|(10|192\.168)\.[\d.]+|::1")
-# Enough for a model in parts with its inputs. The rest of a longer list is not fetched.
-_MOST_LINKS = 16
+# They only choose among a report's models, of which a few are run.
+_MOST_NAMES = 16
 
 
 class _Mention(NamedTuple):
@@ -95,7 +95,7 @@ def links_of(blocks: Sequence[Block]) -> tuple[Link, ...]:
     for link, mention in found:
         if not (has_model and link.kind in ("repository", "hub") and "repro" not in mention.line.lower()):
             links.setdefault(link.url, link)
-    return tuple(links.values())[:_MOST_LINKS]
+    return tuple(links.values())
 
 
 def named_files(blocks: Sequence[Block], title: str) -> tuple[str, ...]:
@@ -118,7 +118,7 @@ def named_files(blocks: Sequence[Block], title: str) -> tuple[str, ...]:
             ):
                 score = -5
             scores[name[1]] = scores.get(name[1], 0) + score
-    return tuple(sorted(scores, key=lambda name: -scores[name]))[:_MOST_LINKS]
+    return tuple(sorted(scores, key=lambda name: -scores[name]))[:_MOST_NAMES]
 
 
 def _role(link: Link) -> str:

@@ -61,3 +61,13 @@ def test_two_files_of_one_name_are_both_kept_and_a_dead_link_blocks_neither(site
     )
     assert files == {"net.onnx": model("a"), "2/net.onnx": model("b")}
     assert [failure.reason for failure in found.failures] == ["the link to `in.npz` is gone or private"]
+
+
+def test_links_past_the_limit_are_named(sites, fetch, model):
+    places = [f"files.example.org/m{number}.onnx" for number in range(18)]
+    sites.pages |= dict.fromkeys(places, model())
+    files, found = fetch("\n".join(f"https://{place}" for place in places))
+    assert len(files) == len(sites.requests) == 16
+    assert [(failure.url, failure.reason, failure.ours) for failure in found.failures] == [
+        (f"https://{place}", "only the first 16 links of a report are fetched", True) for place in places[16:]
+    ]

@@ -121,6 +121,46 @@ def test_many_models_are_not_guessed_among(sites, fetch, model):
     assert "holds 6 models" in found.failures[0].reason
 
 
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        (["net.onnx", *(f"in{n}.npy" for n in range(9))], "at most 8, which leaves out `in0.npy`"),
+        (["net.onnx", *(f"repro{n}.py" for n in range(9))], "at most 8, which leaves out `repro0.py`"),
+        (
+            [f"{n}/net.onnx" for n in range(5)],
+            "at most 4 models of a repository are fetched, which leaves out `4/",
+        ),
+        (["make.py", *(f"m{n}.onnx" for n in range(5))], "holds 5 models, more than the 4"),
+    ],
+)
+def test_a_repositorys_files_past_a_limit_are_named(sites, fetch, model, files, reason):
+    repository(sites, dict.fromkeys(files, model()))
+    fetched, found = fetch("net.onnx is in https://github.com/ann/demo")
+    [failure] = found.failures
+    assert (files[0] in fetched, failure.ours, reason in failure.reason) == (True, True, True)
+
+
+def test_a_gists_files_past_the_limit_are_named(sites, fetch):
+    files = {f"{n}.py": {"raw_url": "https://gist.githubusercontent.com/a.py"} for n in range(17)}
+    sites.pages["api.github.com/gists/abc123"] = json.dumps({"files": files}).encode()
+    sites.pages["gist.githubusercontent.com/a.py"] = b"import onnx\n"
+    fetched, found = fetch("Repro: https://gist.github.com/ann/abc123")
+    assert (len(fetched), [(one.reason, one.ours) for one in found.failures]) == (
+        16,
+        [("at most 16 files of a gist are fetched, which leaves out `16.py`", True)],
+    )
+
+
+def test_hub_models_past_the_limit_are_named(sites, fetch):
+    for number in range(4):
+        hub(sites, f"ann/m{number}", {"config.json": b"{}"})
+    calls = "".join(f"AutoModel.from_pretrained('ann/m{number}')\n" for number in range(4))
+    _, found = fetch(f"```python\nfrom transformers import AutoModel\n{calls}```")
+    [failure] = found.failures
+    assert (len(found.hub_models), failure.url, failure.ours) == (3, "https://huggingface.co/ann/m3", True)
+    assert "first 3" in failure.reason
+
+
 def test_gist(sites, fetch):
     listing = {
         "files": {"make.py": {"raw_url": "https://gist.githubusercontent.com/ann/abc123/raw/1/make.py"}}
@@ -216,5 +256,5 @@ def test_a_script_gets_its_file_from_a_data_sets_repository(sites, fetch, model)
 )
 def test_a_link_copied_from_html_gets_its_ampersands_back(written, query):
     report = intake.read(f'This model crashes onnxruntime: <a href="{written}">net.onnx</a>')
-    (remote,) = remotes_of(report.links[0], report, downloader=None)
+    (remote,) = remotes_of(report.links[0], report, downloader=None, left_out=pytest.fail)
     assert query in remote.url
