@@ -20,9 +20,8 @@ class Seen(Struct, frozen=True, kw_only=True):
 
     version: str
     model: str
-    outcome: str  # fails, passes or not-run
+    outcome: str  # fails (as the case does), passes, unsettled (it ran, and shows neither) or not-run
     reason: str | None = None
-    finding: Finding | None = None
     new: bool = False  # run for a digest, and not yet reported in one
 
 
@@ -31,7 +30,8 @@ class Stored(Struct, frozen=True, kw_only=True):
     title: str
     open: bool
     backend: str
-    finding: Finding | None = None
+    finding: Finding | None = None  # the failure that it is followed for
+    reported: bool = True  # the judge took that for the issue's own
     models: tuple[Model, ...] = ()  # that are still stored, in the order in which they are run
     history: tuple[Seen, ...] = ()  # oldest first
     blocked: str | None = None  # why it cannot be run just now
@@ -40,7 +40,10 @@ class Stored(Struct, frozen=True, kw_only=True):
         return [one for one in self.history if one.version == version and model in (None, one.model)]
 
     def outcomes(self, version: str, model: str) -> list[str]:
-        return [one.outcome for one in self.runs(version, model) if one.outcome != "not-run"]
+        return [one.outcome for one in self.runs(version, model) if one.outcome in ("fails", "passes")]
+
+    def is_unsettled(self, version: str, model: str | None = None) -> bool:
+        return any(one.outcome == "unsettled" for one in self.runs(version, model))
 
     def is_flaky(self, version: str) -> bool:
         return any(len(set(self.outcomes(version, model))) > 1 for model in ("minimal", "original"))

@@ -7,14 +7,12 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from bot.digest.cases import Stored, build_name
-from workers.contracts.observation import Finding
 
 
 class Change(Struct, frozen=True, kw_only=True):
     case: Stored
     before: str  # the last version with the old outcome
     after: str  # the first with the new one
-    finding: Finding | None
 
 
 class Reported(Struct, frozen=True, kw_only=True):
@@ -26,6 +24,7 @@ class Reported(Struct, frozen=True, kw_only=True):
 class News(Struct, frozen=True, kw_only=True):
     regressions: tuple[Change, ...] = ()
     fixes: tuple[Change, ...] = ()
+    other_fixes: tuple[Change, ...] = ()  # of failures that are not what the issue reports
     reports: tuple[Reported, ...] = ()
     failing: tuple[Stored, ...] = ()
     not_run: tuple[tuple[Stored, str], ...] = ()  # with why
@@ -36,7 +35,11 @@ def news(cases: Sequence[Stored], reports: Sequence[Reported]) -> News:
     changes = [change for case in cases for change in _changes(case)]
     regressions = [one for one in changes if one.case.outcome(one.after) == "fails"]
     regressions.sort(key=lambda change: (change.case.open, change.case.number))
-    passing = [one for one in changes if one.case.open and one.case.outcome(one.after) == "passes"]
+    passing = [
+        one
+        for one in changes
+        if one.case.open and one.case.finding and one.case.outcome(one.after) == "passes"
+    ]
     fixes = [one for one in passing if "original" in one.case.models]
     unproved = [
         (one.case, f"the minimal model passes on {one.after}, but the original is no longer stored")
@@ -44,31 +47,23 @@ def news(cases: Sequence[Stored], reports: Sequence[Reported]) -> News:
         if "original" not in one.case.models
     ]
     setbacks = [(case, reason) for case in cases if (reason := _setback(case))]
+    told = {case.number for case, _ in setbacks}
+    standing = [
+        (case, _why(case, version))
+        for case in cases
+        if case.number not in told and (version := _unsettled_on(case))
+    ]
     regressed = {change.case.number for change in regressions}
     return News(
         regressions=tuple(regressions),
-        fixes=tuple(fixes),
+        fixes=tuple(one for one in fixes if one.case.reported),
+        other_fixes=tuple(one for one in fixes if not one.case.reported),
         reports=tuple(reports),
         failing=tuple(case for case in cases if case.number not in regressed and _fails_now(case)),
-        not_run=(*unproved, *setbacks, *((case, case.blocked) for case in cases if case.blocked)),
+        not_run=(*unproved, *setbacks, *standing, *((case, case.blocked) for case in cases if case.blocked)),
         # A pool that has no worker week after week is no news.
         changed=bool(regressions or passing or reports or setbacks),
     )
-
-
-def latest_finding(case: Stored, version: str | None = None) -> Finding | None:
-    """The report's own, in the reporter's names and shapes, unless this is another failure."""
-    seen = next(
-        (one.finding for one in reversed(case.history) if one.finding and version in (None, one.version)),
-        None,
-    )
-    if (
-        seen
-        and case.finding
-        and {node.op for node in seen.culprit} <= {node.op for node in case.finding.culprit}
-    ):
-        return case.finding
-    return seen or case.finding
 
 
 def _settled(case: Stored, build: str | None) -> list[str]:
@@ -85,13 +80,23 @@ def _changes(case: Stored) -> Iterator[Change]:
         old = case.outcome(line[start - 1])
         if case.outcome(line[-1]) != old:
             last = max(at for at, version in enumerate(line) if case.outcome(version) == old)
-            yield Change(
-                case=case, before=line[last], after=line[last + 1], finding=latest_finding(case, line[-1])
-            )
+            yield Change(case=case, before=line[last], after=line[last + 1])
+
+
+def _unsettled_on(case: Stored) -> str | None:
+    """The latest release that ran the case, if it shows neither the case's failure nor a pass."""
+    ran = [version for version in case.line(None) if case.outcome(version) or case.is_unsettled(version)]
+    return ran[-1] if ran and case.outcome(ran[-1]) is None else None
 
 
 def _fails_now(case: Stored) -> bool:
-    return any(case.outcome(version) == "fails" for version in _settled(case, None)[-1:])
+    last = _settled(case, None)[-1:]
+    return not _unsettled_on(case) and any(case.outcome(version) == "fails" for version in last)
+
+
+def _why(case: Stored, version: str) -> str:
+    reasons = [one.reason for one in case.runs(version) if one.reason]
+    return f"on {version}, {reasons[-1] if reasons else 'time ran out'}"
 
 
 def _setback(case: Stored) -> str | None:
@@ -103,6 +108,5 @@ def _setback(case: Stored) -> str | None:
             if case.unrepeated(version):
                 return f"its result changed on {version}, and could not be repeated"
             if case.outcome(version) is None:
-                reasons = [one.reason for one in case.runs(version) if one.reason]
-                return f"on {version}, {reasons[-1] if reasons else 'time ran out'}"
+                return _why(case, version)
     return None

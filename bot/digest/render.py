@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from bot.digest.cases import Stored
-from bot.digest.news import Change, News, latest_finding
+from bot.digest.news import Change, News
 from bot.summary.comment import LIMIT
 from bot.summary.phrases import failure, release, title
 from bot.summary.text import code, counted, listed, plain, sentence
@@ -19,7 +19,7 @@ VERDICTS = {
     "not-run": "Not run",
 }
 # Each section's share of the issue. Regressions are what it is read for.
-SHARES = (0.4, 0.2, 0.1, 0.2, 0.1)
+SHARES = (0.4, 0.15, 0.05, 0.1, 0.2, 0.1)
 # For a heading, and the line that says how many were left out.
 MARGIN = 200
 MOST_NUMBERS = 30
@@ -51,9 +51,12 @@ def body(news: News, issues_url: str) -> str:
     sections = {
         "Regressions": [_regression(change) for change in news.regressions],
         "Open issues that now pass": [_fix(change) for change in news.fixes],
+        "Other failures that are gone, which their issues do not report": [
+            _fix(change) for change in news.other_fixes
+        ],
         "This week's reports": grouped(verdicts, list(VERDICTS.values())),
         "Still failing": grouped((_backend_and_op(case), case.number) for case in news.failing),
-        "Could not be run": grouped(
+        "Not settled": grouped(
             (sentence(f"{title(case.backend)}: {why}", 200).rstrip("."), case.number)
             for case, why in news.not_run
         ),
@@ -82,7 +85,8 @@ def _issue(case: Stored) -> str:
 
 
 def _regression(change: Change) -> str:
-    what = f" {_capital(failure(change.finding))}." if change.finding else ""
+    finding = change.case.finding
+    what = f" {_capital(failure(finding))}." if finding else ""
     return (
         f"{_issue(change.case)}: passes on {release(change.case.backend, change.before)}, "
         f"**fails on {plain(change.after, 60)}**.{what}"
@@ -95,9 +99,8 @@ def _capital(clause: str) -> str:
 
 def _fix(change: Change) -> str:
     case = change.case
-    models = (
-        "the original model and the minimal one pass" if "minimal" in case.models else "the original passes"
-    )
+    both = "passes" in case.outcomes(change.after, "minimal")
+    models = "the original model and the minimal one pass" if both else "the original passes"
     return (
         f"{_issue(case)}: {_ops(case)} failed on {release(case.backend, change.before)}; "
         f"{models} on **{plain(change.after, 60)}**."
@@ -105,7 +108,7 @@ def _fix(change: Change) -> str:
 
 
 def _ops(case: Stored) -> str:
-    finding = latest_finding(case)
+    finding = case.finding
     ops = dict.fromkeys(node.op for node in finding.culprit) if finding else {}
     return listed([code(op, 40) for op in ops], 3) or "the whole model"
 

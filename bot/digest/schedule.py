@@ -40,10 +40,10 @@ def _next_model(case: Stored, version: str) -> list[Model]:
         outcomes = case.outcomes(version, model)
         if "fails" in outcomes:
             break
-        if not outcomes:
+        if not outcomes and not case.is_unsettled(version, model):
             return [model] if _may_try(case, version, model) else []
     return []
 
 
 def _may_try(case: Stored, version: str, model: Model) -> bool:
-    return sum(one.outcome == "not-run" for one in case.runs(version, model)) < TRIES
+    return sum(one.outcome in ("not-run", "unsettled") for one in case.runs(version, model)) < TRIES

@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from bot.digest.cases import Model, Seen, Stored
+from bot.digest.cases import Model, Stored
+from bot.digest.history import Ran, followed, history, investigated
 from bot.digest.news import Reported
+from bot.judge import Attempt, Result
 from bot.service import results
-from bot.store.tables import Case, History, Job, Order
+from bot.store.tables import Case, Job, Order
 from runners import backends
-from workers.contracts.subject import Assignment, Claim, Subject
+from workers.contracts.observation import Run
+from workers.contracts.subject import Assignment, Subject
 
 PURPOSE = "digest"
 
@@ -27,13 +30,14 @@ class Entry:
     subjects: dict[Model, Subject]
 
     def rerun(self, version: str, model: Model) -> Assignment:
+        """It keeps the claim: a warning, or a script's own check, is looked for only if it was reported."""
         return replace(
             self.assignment,
             subject=self.subjects[model],
             target=replace(self.assignment.target, version=version),
-            claim=Claim(),
             rewrite=False,
             newest=False,
+            bisect=False,
             exact=True,
             prove=True,
         )
@@ -47,36 +51,43 @@ def _cases(session: Session, repository: int) -> list[Case]:
 
 def read(session: Session, repository: int, since: float) -> tuple[list[Entry], list[Reported]]:
     """The cases that can be run again, and the reports that got their first verdict after `since`."""
-    history: dict[str, list[History]] = {}
-    rows = (
-        select(History).join(Job).join(Case).where(Case.repository_id == repository, History.week.is_(None))
-    )
-    for row in session.scalars(rows.order_by(History.id)):
-        history.setdefault(row.job_id, []).append(row)
     entries, reports = [], []
     for case in _cases(session, repository):
         if (job := case.job) and job.verdict and job.finished_at:
             if (at := min(one.finished_at for one in case.jobs if one.finished_at)) > since:
                 reports.append(Reported(number=case.number, verdict=job.verdict, at=at))
-            if entry := _entry(case, job, history.get(job.id, []), since):
+            if entry := _entry(case, job, since):
                 entries.append(entry)
     return entries, reports
 
 
-def _assignment(job: Job) -> Assignment | None:
-    result = results.result_of(job)
-    if result is None or not result.runs or result.verdict == "invalid-model":
+def _attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
+    """The one that the verdict rests on."""
+    if not result.runs or result.verdict == "invalid-model":
         return None
     run = result.runs[0]
     backend = backends.find(run.backend)
     if backend.static and backend.pools[-1] == "cpu":
         return None  # It is never run, so no release can change anything.
-    asked = (attempt.assignment for attempt in results.attempts_of(job) if attempt.assignment.asked)
-    same = [one for one in asked if (one.target.backend, one.pool) == (run.backend, run.pool)]
-    return min(same, key=lambda one: one.subject.name != result.subject, default=None)
+    same = [one for one in attempts if _is_on(one, run.backend, run.pool)]
+    return min(
+        same,
+        key=lambda one: (
+            one.assignment.subject.name != result.subject,
+            not (one.investigation and one.investigation.findings),
+        ),
+        default=None,
+    )
+
+
+def _is_on(attempt: Attempt, backend: str, pool: str) -> bool:
+    asked = attempt.assignment
+    return asked.asked and (asked.target.backend, asked.pool) == (backend, pool)
 
 
 def _subjects(job: Job, original: Subject) -> Iterator[tuple[Model, Subject]]:
+    # The outputs that the report's script saw say nothing of another release.
+    original = replace(original, seen=None, seen_on=None)
     minimal = job.finding and job.finding.evidence == "executed" and job.finding.minimal
     if minimal and minimal.model and minimal.model in job.files:
         yield (
@@ -87,45 +98,61 @@ def _subjects(job: Job, original: Subject) -> Iterator[tuple[Model, Subject]]:
         yield "original", original
 
 
-def _seen(order: Order, since: float) -> Seen:
+def _rerun(order: Order, since: float) -> Ran:
     """Filed under the version that was ordered, whatever a worker says, so that ordering ends."""
     assert order.message.assignment and order.reply
-    found = order.reply.investigation
-    run = found.runs[0] if found and found.runs else None
-    finding = found.findings[0] if found and found.findings else None
-    outcome, reason = (run.outcome, run.reason) if run else ("not-run", order.reply.fault)
-    if finding and finding.kind == "invalid-model":
-        outcome, reason = "not-run", "the model is refused as invalid"
-    return Seen(
-        version=order.message.assignment.target.version or "",
+    target, found = order.message.assignment.target, order.reply.investigation
+    lost = Run(
+        backend=target.backend,
+        version=target.version,
+        pool=order.pool,
+        outcome="not-run",
+        reason=order.reply.fault,
+    )
+    return Ran(
+        version=target.version or "",
+        run=found.runs[0] if found and found.runs else lost,
+        finding=found.findings[0] if found and found.findings else None,
         model=order.model,
-        outcome=outcome,
-        reason=reason,
-        finding=finding,
         new=order.placed_at > since,
     )
 
 
-def _entry(case: Case, job: Job, history: list[History], since: float) -> Entry | None:
-    if (assignment := _assignment(job)) is None:
+def _is_reported(result: Result) -> bool:
+    """Whether the judge took the first finding for the issue's own bug."""
+    if result.verdict not in ("reproduced", "predicted") or not result.findings:
+        return False
+    same = result.findings[0].same_as_reported
+    return not result.quiet if same is None else same
+
+
+def _entry(case: Case, job: Job, since: float) -> Entry | None:
+    result, attempts = results.result_of(job), results.attempts_of(job)
+    if result is None or (attempt := _attempt(result, attempts)) is None:
         return None
+    assignment = attempt.assignment
     subjects = dict(_subjects(job, assignment.subject))
-    ours = [row for row in history if (row.backend, row.pool) == (assignment.target.backend, assignment.pool)]
-    # Where a report had several models, one that failed is the case, and one that passed beside it a control.
+    # From the replies, since a History row tells neither how a run failed nor of which model it was.
     first = {
-        row.version: Seen(version=row.version, model="original", outcome=row.outcome)
-        for row in sorted(ours, key=lambda row: row.outcome == "fails")
-        if row.version and row.outcome != "not-run"
+        ran.version: ran
+        for one in reversed(attempts)
+        if one.investigation
+        and one.assignment.subject == assignment.subject
+        and _is_on(one, assignment.target.backend, assignment.pool)
+        for ran in investigated(one.investigation)
     }
-    later = [_seen(order, since) for order in results.orders_for(job, PURPOSE) if order.reply]
+    later = [_rerun(order, since) for order in results.orders_for(job, PURPOSE) if order.reply]
+    runs = [*first.values(), *later]
+    finding = followed(job.finding, runs)
     stored = Stored(
         number=case.number,
         title=case.title,
         open=case.open,
         backend=assignment.target.backend,
-        finding=job.finding,
+        finding=finding,
+        reported=_is_reported(result),
         models=tuple(subjects),
-        history=(*first.values(), *later),
+        history=history(finding, runs),
         blocked=None if subjects else "its files are no longer stored",
     )
     return Entry(job, stored, assignment, subjects)

@@ -13,8 +13,10 @@ from bot.service.context import Service
 from bot.service.due import TASKS
 from bot.store.tables import Case, History, Order
 from runners import backends
+from runners.symptom import Kind, Symptom
 from workers.contracts.messages import Reply
 from workers.contracts.observation import Finding, Run
+from workers.contracts.symptom import state, why_unknown
 
 
 def make_case_due(service: Service, session: Session, case_id: int) -> None:
@@ -36,14 +38,16 @@ def _fits(order: Order, reply: Reply) -> bool:
 
 
 def _history(order: Order, reply: Reply, run: Run, finding: Finding | None) -> History:
+    # The case's symptom may not be known yet, so a pass counts only if it would for wrong values too.
+    unsettled = run.outcome == "passes" and state(Symptom(Kind.MISMATCH), run, None) == "unknown"
     return History(
         job_id=order.job_id,
         backend=run.backend,
         version=run.version,
         pool=order.pool,
         model=order.model,
-        outcome=run.outcome,
-        reason=run.reason,
+        outcome="unsettled" if unsettled else run.outcome,
+        reason=why_unknown(run) if unsettled else run.reason,
         signature=finding.signature if finding else None,
         op=finding.culprit[0].op if finding and finding.culprit else None,
         device=run.device,

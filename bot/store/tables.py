@@ -182,7 +182,7 @@ class History(Base):
     version: Mapped[str | None]
     pool: Mapped[str]
     model: Mapped[str]  # original or minimal
-    outcome: Mapped[str]  # fails, passes or not-run
+    outcome: Mapped[str]  # fails, passes, unsettled (it ran, with no check of its values) or not-run
     reason: Mapped[str | None]
     signature: Mapped[str | None]
     op: Mapped[str | None]

@@ -18,8 +18,9 @@ from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
 from workers.contracts.observation import Finding, Observation, Releases, Run
 from workers.contracts.subject import Assignment
+from workers.contracts.symptom import State, why_unknown
 from workers.job import OutOfTime
-from workers.releases.search import Edge, State, Test, edge, steady
+from workers.releases.search import Edge, Test, edge, steady
 from workers.releases.versions import nearest, ordinal
 
 log = logging.getLogger(__name__)
@@ -103,6 +104,9 @@ def _guarded(attempt: Try, what: str, first: Run, deadline: float, ran: dict[str
             ran[version] = Run(
                 backend=first.backend, version=version, pool=first.pool, outcome="not-run", reason=str(reason)
             )
+        if state == "unknown" and ran[version].outcome == "fails" and not ran[version].reason:
+            # The digest tells another failure from the finding's own by this.
+            ran[version] = replace(ran[version], reason=why_unknown(ran[version]))
         return state
 
     return test
@@ -134,8 +138,7 @@ def _searched(
     fails_on_newest = fixed.bad == newest or ran[newest].outcome == "fails"
 
     notes = [
-        f"On {one} only the minimal model is known to pass: the whole one "
-        + ("fails in another way." if ran[one].outcome == "fails" else "could not be run.")
+        f"On {one} only the minimal model is known to pass. As for the whole one, {why_unknown(ran[one])}."
         for one in (broke.good, fixed.good)
         if one and whole(one) == "unknown"
     ]

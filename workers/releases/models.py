@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+from collections.abc import Iterable
 
 import onnx
 from msgspec.structs import replace
@@ -13,42 +14,37 @@ from runners.environments.python import is_cached
 from runners.environments.releases import releases
 from runners.errors import NotRun
 from runners.runner import Runner
-from runners.symptom import matches
+from runners.symptom import Kind, Symptom, op_key
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
+from workers.contracts.symptom import State, state
 from workers.diagnosis.case import Case
 from workers.diagnosis.examine import Examination, examine_case
+from workers.diagnosis.failure import Failure
 from workers.inquiry import Inquiry, run_of
 from workers.job import Job
 from workers.releases.history import follow_with
-from workers.releases.search import State
-
-# Writing outside a buffer kills one release and only spoils the values of another.
-MEMORY_FAULTS = frozenset({"crash", "mismatch"})
 
 
-def _elsewhere(inquiry: Inquiry, there: Examination) -> bool:
-    """Wrong values have no message to compare, so another bug is told by its op."""
-    culprit = inquiry.investigation.findings[0].culprit
-    if not there.located or not culprit or any(node.inside for node in culprit):
-        return False
-    nodes = there.located.trace.view.nodes
-    return {node.op for node in culprit}.isdisjoint(nodes[unit].op_type for unit in there.located.units)
-
-
-def _state(inquiry: Inquiry, there: Examination) -> State:
-    failure = inquiry.failure
-    if there.failure is None:
-        return "unknown" if failure and failure.kind == "mismatch" and not there.checked else "good"
+def _symptom(failure: Failure | None, release: str | None, ops: Iterable[str]) -> Symptom | None:
+    """Wrong values and crashes have no message to compare, so another bug is told by its `ops`."""
     if failure is None:
-        return "bad"
-    if {failure.kind, there.failure.kind} <= MEMORY_FAULTS:
-        return "unknown" if _elsewhere(inquiry, there) else "bad"
-    return (
-        "bad"
-        if matches(dataclasses.replace(failure.symptom, release="this"), there.failure.symptom)
-        else "unknown"
-    )
+        return None
+    symptom = dataclasses.replace(failure.symptom, release=release)
+    if symptom.kind in (Kind.MISMATCH, Kind.CRASH):
+        return dataclasses.replace(symptom, ops=frozenset(map(op_key, ops)))
+    return symptom
+
+
+def _culprit_ops(found: Observation) -> list[str]:
+    """None for a culprit inside a subgraph or function, since other releases locate only what holds it."""
+    culprit = found.findings[0].culprit if found.findings else ()
+    return [] if any(node.inside for node in culprit) else [node.op for node in culprit]
+
+
+def _located_ops(there: Examination) -> list[str]:
+    located = there.located
+    return [located.trace.view.nodes[unit].op_type for unit in located.units] if located else []
 
 
 class Others:
@@ -84,17 +80,20 @@ def follow(
 ) -> Observation:
     """The job's own backend is closed first, since a device takes one at a time."""
     first = inquiry.investigation.runs[0]
+    symptom = _symptom(inquiry.failure, first.version, _culprit_ops(inquiry.investigation))
     job.runner.__exit__()
 
     def attempt(here: Case, version: str) -> tuple[State, Run]:
         case = Case(job.on(others.runner(version)), here.model, here.feeds)
         case.evaluation = here.evaluation  # The references do not change with the release.
         there = examine_case(case, thorough=False)
-        state, run = _state(inquiry, there), run_of(there, assignment.pool)
-        reason = there.failure.message[:300] if there.failure and state == "unknown" else None
+        run = run_of(there, assignment.pool)
         # Doubt about the references holds for every release that agrees with them.
         checked = run.values_checked and first.values_checked
-        return state, replace(run, reason=reason, made_up_inputs=first.made_up_inputs, values_checked=checked)
+        run = replace(run, made_up_inputs=first.made_up_inputs, values_checked=checked)
+        found = state(symptom, run, _symptom(there.failure, version, _located_ops(there)))
+        reason = there.failure.message[:300] if there.failure and found == "unknown" else None
+        return found, replace(run, reason=reason)
 
     whole = functools.partial(attempt, Case(job, model, inquiry.feeds))
     cut = inquiry.minimal

@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-# "unknown": it cannot be installed or cannot load the model, it fails in another way, or we did.
-State = Literal["bad", "good", "unknown"]
+from workers.contracts.symptom import State
+
 Test = Callable[[str], State]
 
 # Steps grow outwards from the failing release, since a bug can come and go and the nearest edge is the one

@@ -3,11 +3,12 @@
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from bot.digest.rounds import WEEK_SECONDS
 from bot.digest.weekly import PATIENCE_SECONDS, tick
-from bot.store.tables import Digest
-from tests.support.desk import passes, report
+from bot.store.tables import Digest, History
+from tests.support.desk import fails, passes, report
 from tests.support.waiting import wait_for
 
 
@@ -24,13 +25,13 @@ def digests(repository):
     return [issue.data for issue in repository.issues.values() if "digest" in issue.data["title"]]
 
 
-def turn(desk, weeks):
+def turn(desk, weeks, investigate=passes):
     """Ticks and answers, that many weeks from now, until the digest is over. Gives the orders."""
     taken = []
 
     def over():
         tick(desk.service, time.time() + weeks * WEEK_SECONDS)
-        taken.extend(desk.run(passes))
+        taken.extend(desk.run(investigate))
         return all(digest.finished_at for digest in desk.rows(Digest))
 
     wait_for(over, "the digest")
@@ -93,3 +94,40 @@ def test_a_pool_with_no_worker_is_waited_for_and_then_tried_next_week(desk, repo
 def test_an_account_that_is_no_longer_served_gets_none(desk, repository, case):
     desk.restart(accounts="other")
     assert (turn(desk, 1), digests(repository)) == ([], [])
+
+
+def unchecked(assignment):
+    found = passes(assignment)
+    return replace(found, runs=(replace(found.runs[0], values_checked=False),))
+
+
+def test_wrong_values_are_not_fixed_by_a_run_that_nothing_checked(desk, repository, monkeypatch):
+    monkeypatch.setenv("WHICHOP_NEWEST", "tvm@0.27.0")
+    repository.configure("digest: true").open(report())
+    desk.run(lambda one: fails(one, kind="mismatch", stage="run") if one.asked else passes(one))
+    turn(desk, 1, unchecked)
+    [digest] = digests(repository)
+    assert "0 now passing" in digest["title"] and "are gone" not in digest["body"]
+    assert "on 0.27.0, it runs, but nothing could check its values" in digest["body"]
+    assert {row.outcome for row in desk.rows(History) if row.week} == {"unsettled"}
+
+
+def test_a_pasted_warning_is_looked_for_again(desk, repository, monkeypatch):
+    monkeypatch.setenv("WHICHOP_NEWEST", "tvm@0.27.0")
+    said = "UserWarning: the slope was cast to another type"
+    repository.configure("digest: true").open(f"{report()}\n\n```\nValueError: bad slope\n{said}\n```")
+    desk.run(lambda one: fails(one, kind="warning", message=said) if one.asked else passes(one))
+    orders = turn(desk, 1)
+    assert orders and all(order.assignment.claim.error for order in orders)
+
+
+def test_an_issue_is_not_fixed_with_a_failure_that_it_does_not_report(desk, repository, monkeypatch):
+    monkeypatch.setenv("WHICHOP_NEWEST", "tvm@0.27.0")
+    repository.configure("digest: true").open(
+        f"{report()}\n\n```\nValueError: no kernel for this layout\n```"
+    )
+    desk.run(lambda one: fails(one, message="out of registers") if one.asked else passes(one))
+    turn(desk, 1)
+    [digest] = digests(repository)
+    assert "0 now passing" in digest["title"]
+    assert "which their issues do not report" in digest["body"]

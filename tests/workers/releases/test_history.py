@@ -91,6 +91,12 @@ def test_what_qualifies_a_fix_is_said(follow):
     assert "only the minimal model" in follow("xxoo", "1.1", "xx..")[0].findings[0].notes[0]
 
 
+def test_only_another_failure_has_a_reason(follow):
+    found, _ = follow("xxxo", "1.1")
+    reasons = {run.version: run.reason for run in (*found.runs, *found.searched)}
+    assert reasons == {"1.0": None, "1.1": None, "1.2": None, "1.3": "it fails in another way"}
+
+
 def test_the_search_starts_from_the_release_that_worked(follow):
     _, tried = follow("." * 5 + "x" * 25, "1.29", worked_on="1.4")
     assert (tried[0], "1.0" in tried) == ("1.4", False)

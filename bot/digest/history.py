@@ -1,0 +1,65 @@
+"""What each of a case's runs says about the failure that the case is followed for. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from bot.digest.cases import Seen
+from runners.symptom import Symptom
+from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.symptom import shown, state, why_unknown
+
+_OUTCOMES = {"bad": "fails", "good": "passes", "unknown": "unsettled"}
+
+
+class Ran(Struct, frozen=True, kw_only=True):
+    """One run, as its worker told of it."""
+
+    version: str
+    run: Run
+    finding: Finding | None = None  # how it failed, where that is known
+    model: str = "original"
+    new: bool = False
+
+
+def investigated(found: Observation) -> Iterator[Ran]:
+    """The runs of a report's own investigation, its release search included."""
+    for number, run in enumerate((*found.runs, *found.searched)):
+        if run.version and run.variant is None and run.outcome != "not-run":
+            # On other releases there is no finding, and a failure that is not the same one has a reason.
+            same = run.outcome == "fails" and not (number and run.reason)
+            yield Ran(
+                version=run.version, run=run, finding=next(iter(found.findings), None) if same else None
+            )
+
+
+def followed(own: Finding | None, runs: Sequence[Ran]) -> Finding | None:
+    """The report's finding. A case that had none is followed for the last failure that it showed."""
+    later = (one.finding for one in reversed(runs) if one.finding and one.finding.kind != "invalid-model")
+    return own or next(later, None)
+
+
+def history(finding: Finding | None, runs: Sequence[Ran]) -> tuple[Seen, ...]:
+    symptom = shown(finding) if finding else None
+    return tuple(_seen(symptom, one) for one in runs)
+
+
+def _seen(symptom: Symptom | None, ran: Ran) -> Seen:
+    run, finding = ran.run, ran.finding
+    reason = run.reason
+    if finding and finding.kind == "invalid-model":
+        outcome, reason = "not-run", "the model is refused as invalid"
+    elif run.outcome == "not-run":
+        outcome = "not-run"
+    else:
+        found = state(symptom, run, shown(finding) if finding else None)
+        outcome, reason = _OUTCOMES[found], why_unknown(run, finding) if found == "unknown" else None
+    return Seen(
+        version=ran.version,
+        model=ran.model,
+        outcome=outcome,
+        reason=reason,
+        new=ran.new,
+    )
