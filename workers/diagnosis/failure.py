@@ -65,6 +65,9 @@ def symptom_of(outcome: Outcome, names: Collection[str], ops: Collection[str]) -
         names=names,
         ops=ops,
     )
+    # An optimizer's op, such as FusedConv, stands for the model's op that it is named after.
+    replaced = {op for named in found.ops.difference(ops) for op in ops if op in named}
+    found = replace(found, ops=found.ops | replaced)
     # With a status code it comes from native code, through one line of Python that says nothing.
     if found.place or found.status:
         return found

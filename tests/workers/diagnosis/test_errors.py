@@ -253,6 +253,13 @@ def test_a_release_that_loads_only_the_oldest_formats_is_too_old_and_not_broken(
         diagnose._of_any_graph(None, diagnose.Diagnosis(Refusal(0), None), cut)
 
 
+def test_a_node_that_is_only_fused_into_the_culprit_is_not_blamed(bench):
+    text = """g (float[1,1,6,6] x, float[1,1,2,2] w) => (float[1,1,6,6] y) {
+      a = Conv(x, w) <auto_pad = "SAME_UPPER", dilations = [2,2]> y = Tanh(a) }"""
+    finding = bench.finding(OLD, text)
+    assert (ops(finding), "FusedConv" in finding.message) == (["Conv"], True)
+
+
 def test_nodes_that_pass_alone_are_blamed_together(bench):
     text = """g (float[2,3] x, float[5] table) => (float[2] y) {
       a = Relu(x) s = Shape(a) picked = Gather(table, s) y = Neg(picked) }"""
