@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from bot.intake import Report
-from bot.summary import Attempt, merge
+from bot.judge import Attempt, judge
 from runners import backends
 from workers.contracts.observation import Finding, Minimal, Node, Observation, Rewrite, Run, Tensor
 from workers.contracts.subject import Assignment, Claim, Prepared, Subject, Target
 
 MODEL = Subject(kind="onnx", path="files/net.onnx", name="net.onnx")
+SCRIPT = Subject(kind="script", path="prepared/r.py", name="r.py")
 PRELU = Node(
     name="stem/PRelu",
     op="PRelu",
@@ -57,8 +58,8 @@ def attempt(backend, outcome, *findings, pool=None, claim=None, subject=MODEL, a
     return Attempt(assignment, found)
 
 
-def merged(*attempts, named=True):
+def judged(*attempts, named=True, script=None):
+    """For a report that names the first attempt's backend, and makes its claim."""
     first = attempts[0].assignment
-    return merge(
-        Report(claim=first.claim, targets=(first.target,) * named), Prepared(subjects=(MODEL,)), attempts
-    )
+    report = Report(claim=first.claim, targets=(first.target,) * named)
+    return judge(report, Prepared(subjects=(MODEL,), script=script), attempts)
