@@ -79,7 +79,7 @@ class Symptom:
         return " ".join(self.lines[0])[:200] if self.lines else self.kind.value
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _grammar() -> tuple[tuple[re.Pattern[str], Phrase], ...]:
     """Every backend's, since a paste does not say whose it is."""
     phrases = dict.fromkeys(phrase for backend in backends.every() for phrase in backend.grammar)

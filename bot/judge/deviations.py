@@ -84,7 +84,7 @@ def _release(report: Report, run: Run) -> Iterator[Deviation]:
     stated = stated or report.versions.get(backend.package)
     if run.stated_version:
         yield Deviation("release", f"`{run.stated_version}` has no package, so {run.version} was run.")
-    elif stated is None and report.title:
+    elif stated is None and reported(report.claim):
         yield Deviation("release", f"The report states no release, so {run.version} was run.")
     elif stated and run.version and _numbers(stated) != _numbers(run.version):
         yield Deviation("release", f"The report states `{stated}`, and {run.version} was run.")

@@ -83,8 +83,8 @@ def _with_subject(
     table = [run for one in attempts if not one.assignment.asked for run in one.runs]
     chosen = deciding(attempts, report.claim)
     if not chosen:
-        reason = "nothing in the report can be run on the backend that was asked for"
-        return Result(verdict="not-run", reason=reason, runs=tuple(table)), Evidence(report)
+        unfit = "nothing in the report can be run on the backend that was asked for"
+        return Result(verdict="not-run", reason=unfit, runs=tuple(table)), Evidence(report)
 
     def evidence(attempt: Attempt) -> Evidence:
         found, subject, run = attempt.investigation, attempt.assignment.subject, attempt.runs[0]

@@ -211,8 +211,8 @@ def _needs_info(result: Result) -> list[str]:
         ]
     return [
         f"{opening} {prose((result.reason or '').rstrip('.'))}.",
-        "Please attach the model and its inputs in a `.zip`, link to it, or paste a Python script that builds it. "
-        "whichop will then run it and look for the op at fault.",
+        "Please attach the model and its inputs in a `.zip`, link to it, or paste a Python script that "
+        "builds it. whichop will then run it and look for the op at fault.",
     ]
 
 

@@ -106,8 +106,9 @@ def test_fingerprint_changes_with_the_material_and_not_with_talk():
     assert after() != after("Correction: this is onnxruntime 1.20.1")
 
 
-def test_asking_overrules_the_topic():
-    assert read(text_of("question"), asked=True).actionable
+def test_asking_reads_the_material_and_keeps_the_topic():
+    report = read(text_of("question"), asked=True)
+    assert (report.topic, len(report.scripts)) == ("question", 1)
 
 
 def test_repository_tells_the_backend():

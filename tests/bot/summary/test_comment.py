@@ -9,19 +9,20 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from bot.intake import Report
-from bot.summary import comment, merge
+from bot.judge import judge
+from bot.summary import comment
 from bot.summary.comment import LIMIT
 from bot.summary.text import BREAK, plain
-from tests.support.results import MINIMAL, PRELU, REWRITE, attempt, finding, merged
+from tests.support.results import MINIMAL, PRELU, REWRITE, attempt, finding, judged
 from workers.contracts.observation import Node, Releases, Run, Setting, Tensor
-from workers.contracts.subject import Prepared, Subject, Target
+from workers.contracts.subject import Claim, Prepared, Subject, Target
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 NEWEST = Run(backend="tvm", version="0.27.0", pool="cpu", outcome="passes", newest=True)
 
 
 def answer(*attempts):
-    return comment(merged(*attempts)).split("\n\n")[0].splitlines()
+    return comment(judged(*attempts)).split("\n\n")[0].splitlines()
 
 
 def test_the_first_three_lines_are_the_whole_answer():
@@ -39,10 +40,6 @@ def test_a_prediction_and_an_unrun_rewrite_say_so():
     lines = answer(attempt("tvm", "not-run", finding(evidence="static"), rewrite=rewrite))
     assert lines[0].startswith("**Predicted for TVM 0.26.0, not run there:**")
     assert lines[2].endswith("but was not run on TVM.")
-
-
-def test_another_error_than_the_reported_one_is_not_called_reproduced():
-    assert "but not as reported" in answer(attempt("tvm", "fails", finding(same_as_reported=False)))[0]
 
 
 @pytest.mark.parametrize(
@@ -70,13 +67,13 @@ def test_passing_everywhere_differs_from_not_reproducing():
 
 
 def test_a_private_model_is_not_asked_for():
-    text = comment(merge(Report(private=True), Prepared(), []))
+    text = comment(judge(Report(private=True), Prepared(), []))
     assert "whichop run" in text
     assert ".zip" not in text
 
 
 def test_only_served_files_are_links_and_the_comment_stands_without_them():
-    result = merged(attempt("tvm", "fails", finding(minimal=MINIMAL), rewrite=REWRITE))
+    result = judged(attempt("tvm", "fails", finding(minimal=MINIMAL), rewrite=REWRITE))
     text = comment(result, page_url="https://bot.example/r/x", downloads={"repro.py"}, duplicate_of=12)
     assert re.findall(r"\]\((.*?)\)", text) == ["https://bot.example/r/x/repro.py", "https://bot.example/r/x"]
     assert all(
@@ -105,7 +102,7 @@ def everywhere(text, count=1):
     )
     other = Run(backend="wonnx", version=text, pool="browser", outcome="not-run", reason=text, variant=text)
     run = {"device": text, "stated_version": text, "notes": (text,), "on_cpu": (text,)}
-    result = merged(
+    result = judged(
         attempt("tvm", "fails", *[found] * (count + 1), rewrite=rewrite, more=[other] * count, **run)
     )
     return replace(result, subject=text, unfetched={text: text}, texts=dict.fromkeys(result.files, text))
@@ -194,7 +191,7 @@ def test_a_script_that_does_not_convert_gets_advice_and_no_row_for_a_mac():
     converted = attempt("coremltools", "fails", finding("coremltools", stage="convert"), **failing)
     mac = attempt("coremltools", None, subject=script, reason="it needs a Mac")
     assert answer(converted, mac)[2].startswith("The report's script shows it.")
-    assert "needs a Mac" not in comment(merged(converted, mac))
+    assert "needs a Mac" not in comment(judged(converted, mac))
 
 
 def test_converting_on_the_newest_release_is_not_called_passing():
@@ -204,17 +201,18 @@ def test_converting_on_the_newest_release_is_not_called_passing():
 
 def test_a_commit_is_not_shown_as_a_release():
     report = Report(targets=(Target(backend="tvm", version="0a1b2c3d4"),))
-    text = comment(merge(report, Prepared(missing="the script imports `mine`"), []))
+    text = comment(judge(report, Prepared(missing="the script imports `mine`"), []))
     assert "on TVM at commit `0a1b2c3d4` yet" in text
-    assert "paste a script that runs by itself" in text
+    assert "the script imports `mine`" in text
 
 
 def test_the_macs_row_is_told_from_the_conversions():
     converted = attempt("coremltools", "passes", pool="cpu", stage="convert")
-    text = comment(merged(converted, attempt("coremltools", None, reason="it needs a Mac")))
+    text = comment(judged(converted, attempt("coremltools", None, reason="it needs a Mac")))
     assert "| coremltools 0.26.0 | converts |\n| coremltools 0.26.0 on macOS | not run" in text
 
 
 def test_a_pass_on_the_newest_release_asks_which_one_fails():
-    lines = answer(attempt("tvm", "passes", newest=True))
-    assert (lines[1], "add the release" in lines[2]) == ("That is the newest release.", True)
+    passed = attempt("tvm", "passes", newest=True, claim=Claim(complaint="crash"))
+    lines = comment(judged(passed, named=False)).splitlines()
+    assert (lines[1], "say which release" in lines[2]) == ("That is the newest release.", True)

@@ -24,7 +24,7 @@ def test_an_unknown_rank_is_predicted_and_cured(tmp_path):
     error = "Fail: Unable to get shape for output: squeezed"
     found = investigated(tmp_path, parsed(UNKNOWN_RANK), "onnxruntime-coreml", error=error)
     (finding,) = found.findings
-    assert (found.runs[0].outcome, finding.evidence, finding.same_as_reported) == ("not-run", "static", True)
+    assert (found.runs[0].outcome, finding.evidence, bool(finding.says)) == ("not-run", "static", True)
     assert [(node.name, node.inputs[0].shape) for node in finding.culprit] == [
         ("Squeeze_squeezed", (1, None))
     ]

@@ -123,7 +123,8 @@ def test_scripts_run_in_turn_and_a_placeholder_path_means_the_attached_model(tmp
     )
     (subject,) = prepared(tmp_path, {"net.onnx": RELU}, scripts=(first, second)).subjects
     assert values(tmp_path, subject.inputs) == {"x": [[1] * 3] * 2}
-    assert "`net.onnx` was used where the script opens `your.onnx`" in subject.notes[0]
+    assert [one.kind for one in subject.deviations] == ["stand-in"]
+    assert "`net.onnx` was used where the script opens `your.onnx`" in subject.deviations[0].text
 
 
 @pytest.mark.parametrize(
@@ -270,10 +271,42 @@ assert y[0] == 4
     assert [subject.kind for subject in found.subjects] == ["onnx", "script"]
 
 
-def test_a_scripts_own_mistake_is_said_to_be_the_reported_error(tmp_path):
-    claim = Claim(error="AttributeError: module 'onnxruntime' has no attribute 'Inferencesession'")
-    found = prepared(tmp_path, script="import onnxruntime\nonnxruntime.Inferencesession()", claim=claim)
-    assert "stops with the reported error, which comes from its own call" in found.not_run
+@pytest.mark.parametrize("call", ["Inferencesession()", "OrtValue.ortvalue_from_numpy(1)"])
+def test_a_call_that_is_refused_before_any_model_is_no_subject_though_it_was_pasted(tmp_path, call):
+    script = f"import onnxruntime\nonnxruntime.{call}"
+    (error,) = prepared(tmp_path, script=script).script.errors
+    assert not prepared(tmp_path, script=script, claim=Claim(error=error)).subjects
+
+
+RUN = f"""{BUILD}
+import onnxruntime as ort
+def run(**options):
+    return ort.InferenceSession(build("Neg").SerializeToString(), **options).run(None, {{"x": [4, 5]}})[0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "kinds", "own_check"),
+    [
+        ("print(np.allclose(run(), [-4, -5]))", [], "passes"),
+        ("print(np.allclose(run(), [-4, -6]))", [], "fails"),
+        ("import os\nassert not os.path.exists('/data/net.onnx')\nrun()", [], None),
+        ("import mine\nrun()", ["repaired"], None),
+        ("run()\nimport mine\nmine.more()", ["repaired", "stopped"], None),
+        ("onnx.load('/data/net.onnx')\nrun()", ["paths"], None),
+    ],
+)
+def test_a_script_runs_unaltered_first_and_each_change_is_a_deviation(tmp_path, lines, kinds, own_check):
+    found = prepared(tmp_path, {"net.onnx": RELU}, RUN + lines)
+    (subject,) = found.subjects
+    assert [one.kind for one in subject.deviations] == kinds
+    assert (found.script.own_check, found.script.finished) == (own_check, "stopped" not in kinds)
+    assert values(tmp_path, subject.seen) == {"y": [-4, -5]}
+
+
+def test_a_provider_that_is_not_here_is_named(tmp_path):
+    (subject,) = prepared(tmp_path, script=RUN + "run(providers=['QNNExecutionProvider'])").subjects
+    assert subject.providers == {"QNNExecutionProvider": None}
 
 
 def test_a_script_that_is_cut_off_runs_up_to_there(tmp_path):
@@ -284,7 +317,7 @@ print(session.run(None, {{"x":
 ```"""
     (subject,) = prepared(tmp_path, scripts=read(text).scripts).subjects
     assert op_of(tmp_path, subject) == "Abs"
-    assert "cut off at `print(session.run(" in subject.notes[0]
+    assert "cut off at `print(session.run(" in subject.deviations[0].text
 
 
 def test_a_scripts_check_of_random_values_is_no_subject(tmp_path):
@@ -342,7 +375,7 @@ for op in ("Abs", "Neg", "Relu", "Exp", "Sigmoid", "Softplus"):
     assert op_of(tmp_path, first) == "Neg"
     assert values(tmp_path, first.inputs)["x"][0][0][0] == [0.5, 0.5]
     assert first.options == {}
-    assert f"only the likeliest {len(others) + 1}" in first.notes[-1]
+    assert f"the likeliest {len(others) + 1}" in first.deviations[-1].text
 
 
 def test_the_workers_of_a_spawned_pool_are_watched(tmp_path):

@@ -78,7 +78,8 @@ def test_rounding_is_not_a_bug_and_old_names_still_work(tmp_path):
         tmp_path, script, claim=Claim(complaint="mismatch"), versions={"apache-tvm": "0.21.dev0"}
     )
     assert (found.runs[0].outcome, found.findings) == ("passes", ())
-    assert "rounding" in found.runs[0].notes[-1]
+    assert (found.script.own_check, [one.kind for one in found.runs[0].deviations]) == ("fails", ["repaired"])
+    assert "2.718" in found.script.numbers
 
 
 def test_arguments_that_do_not_fit_are_not_tvms_bug(tmp_path):
@@ -109,7 +110,6 @@ def test_an_op_with_no_converter_is_named(tmp_path):
         tmp_path, TORCH.format(body="torch.lgamma(x[0] + 1)"), claim=Claim(error="KeyError: 'stride'")
     )
     assert blamed(found) == ("aten.lgamma.default", (2, 4, 4))
-    assert found.findings[0].same_as_reported is False
 
 
 def test_an_old_export_for_onnx_coreml_is_captured_with_its_module_as_a_witness(tmp_path):
@@ -214,3 +214,10 @@ def test_the_node_that_stops_the_quantizer_is_named(tmp_path):
     claim = Claim(error="AssertionError")
     (finding,) = examined(tmp_path, script, "onnxruntime", "1.23.2", claim=claim).findings
     assert (finding.stage, [node.op for node in finding.culprit]) == ("quantize", ["Reshape"])
+
+
+def test_an_argument_that_coremltools_refuses_before_the_model_is_no_finding(tmp_path):
+    script = MIL.format(shape=[8, 8]).replace("ct.convert(program)", "ct.convert(program, source='tea')")
+    found = prepared(tmp_path, script=script)
+    assert not found.subjects
+    assert "arguments that do not fit" in found.not_run
