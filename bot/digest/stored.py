@@ -85,10 +85,11 @@ def _is_on(attempt: Attempt, backend: str, pool: str) -> bool:
     return asked.asked and (asked.target.backend, asked.pool) == (backend, pool)
 
 
-def _subjects(job: Job, original: Subject) -> Iterator[tuple[Model, Subject]]:
+def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[Model, Subject]]:
     # The outputs that the report's script saw say nothing of another release.
-    original = replace(original, seen=None, seen_on=None)
-    minimal = job.finding and job.finding.evidence == "executed" and job.finding.minimal
+    original = replace(attempt.assignment.subject, seen=None, seen_on=None)
+    findings = attempt.investigation.findings if attempt.investigation and job.finding else ()
+    minimal = findings[0].minimal if findings and findings[0].evidence == "executed" else None
     if minimal and minimal.model and minimal.model in job.files:
         yield (
             "minimal",
@@ -131,7 +132,7 @@ def _entry(case: Case, job: Job, since: float) -> Entry | None:
     if result is None or (attempt := _attempt(result, attempts)) is None:
         return None
     assignment = attempt.assignment
-    subjects = dict(_subjects(job, assignment.subject))
+    subjects = dict(_subjects(job, attempt))
     # From the replies, since a History row tells neither how a run failed nor of which model it was.
     first = {
         ran.version: ran

@@ -37,8 +37,9 @@ def test_moving_the_newest_tvm_finds_a_regression_and_a_fix(tmp_path):
     ):
         repository = github.repository().configure("digest: true")
         sign, prelu = repository.open(SIGN), repository.open(PRELU)
-        sign.wait_for_comment("Could not reproduce on TVM 0.25.0")
         prelu.wait_for_comment("Reproduced on TVM 0.25.0")
+        service.settle()
+        assert not sign.bodies  # Its script compares no values, so its pass is quiet.
         sign.close()
         service.settle()
 
