@@ -17,15 +17,16 @@ from msgspec.structs import replace
 
 from runners.backends.spec import Values
 from runners.errors import NotRun
+from runners.outcome import Outcome
 from runners.symptom import Kind, matches
 from workers.contracts.observation import Gap, Observation, Run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import reported
-from workers.diagnosis import gaps, repeats
+from workers.diagnosis import gaps, hangs, repeats
 from workers.diagnosis.case import Case, imposed_shapes
 from workers.diagnosis.diagnose import Diagnosis, explain
 from workers.diagnosis.examine import Examination, examine_case
-from workers.diagnosis.failure import Failure
+from workers.diagnosis.failure import Failure, failure_of
 from workers.diagnosis.finding import Written, finding_of
 from workers.diagnosis.optimizers import cures, examine_with
 from workers.graph.cut import Cut
@@ -68,9 +69,11 @@ def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: b
                     if sum(getattr(each, "size", 0) for each in cases[0].feeds.values()) <= MOST_BATCHED:
                         yield cases
 
+    outcomes: list[Outcome] = []
+
     def run(cases: list[Case]) -> None:
         with contextlib.suppress(NotRun, OutOfTime):  # The same trial raises it again when it is examined.
-            job.trial(model, *(case.feeds for case in cases))
+            outcomes.append(job.trial(model, *(case.feeds for case in cases)))
 
     first = at(SIZES[0])
     backend = threading.Thread(target=run, args=(first,), daemon=True)
@@ -82,7 +85,11 @@ def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: b
         _ = chosen[0].trace
     backend.join()
     if chosen is not first:
+        outcomes.clear()
         run(chosen)
+    if sets > 1 and outcomes and outcomes[0].status == "hang":
+        # If it is only slow, this raises, and saves waiting again for each set.
+        hangs.proved(chosen[0], failure_of(outcomes[0], chosen[0].view))
     return chosen
 
 

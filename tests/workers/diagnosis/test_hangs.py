@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import pytest
 
 from runners.errors import NotRun
@@ -23,7 +22,7 @@ def test_what_finishes_at_a_smaller_size_is_only_slow(bench):
     # TVM's unscheduled product takes a minute, where the references take a moment.
     text = "g (float[2048,2048] x) => (float[2048,2048] y) { a = MatMul(x, x) y = Neg(a) }"
     with pytest.raises(NotRun, match="a smaller version finishes"):
-        bench.investigate(TVM, text, {"x": np.ones((2048, 2048), "float32")}, patience=1.5)
+        bench.investigate(TVM, text, patience=1.5)
 
 
 def test_what_never_finishes_on_small_tensors_is_a_hang(bench, monkeypatch):
