@@ -175,6 +175,7 @@ ROWS = (
             Condition(_reached_a_model, "nothing shows that a particular model was reached"),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
             Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),
+            Condition(lambda case: not case.script.missing_module, "the script may only lack a package"),
             Condition(_can_be_run, "whichop could not run the model where it fails"),
         ),
     ),

@@ -150,6 +150,7 @@ class ScriptRun(Struct, frozen=True, kw_only=True):
     own_check: Literal["passes", "fails"] | None = None  # None: it compares no values, or did not get there
     check_error: str | None = None  # what its own check raised
     numbers: str | None = None  # what its own check found, as a clause
+    missing_module: bool = False  # it stopped for an import, which may be the reporter's or a package
     missing_model: bool = False  # it stopped for a model that is not there
 
 

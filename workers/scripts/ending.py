@@ -60,6 +60,7 @@ def script_run(record: Record) -> ScriptRun:
         own_check="fails" if check or differing else "passes" if record.checks and finished else None,
         check_error=check.text if check and _ran(record) else None,
         numbers=differing.numbers if differing else None,
+        missing_module=bool(stop and stop.cause == "module"),
         missing_model=bool(stop and stop.cause == "file" and _MODEL_FILE.search(stop.thing or "")),
     )
 
@@ -105,7 +106,7 @@ def _by_its_error(stop: Failure) -> Stop:
     how = {
         "api": "uses an API that the installed release does not have",
         "arguments": "makes a call with arguments that do not fit",
-    }.get(stop.cause or "", "stops before it shows a fault of the backend")
+    }.get(stop.cause or "", "stops with an error of its own")
     return Stop(f"the script {how} ({said})", stop.exception in ("NameError", "SyntaxError"), True)
 
 

@@ -257,6 +257,7 @@ def test_a_script_that_opens_a_missing_model_has_reached_one():
     report, lacking = complaining(complaint="crash"), Prepared(missing="the script loads `a.onnx`")
     assert judge(report, lacking, []).quiet
     assert not judge(report, replace(lacking, script=ScriptRun(missing_model=True)), []).quiet
+    assert judge(ASKING, replace(lacking, script=ScriptRun(missing_module=True)), []).quiet
 
 
 @pytest.mark.parametrize(
