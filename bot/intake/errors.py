@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from bot.intake.blocks import Block
+from runners.symptom import is_warning
 
 _ERROR = re.compile(
     r"(?<![\w.])[\w.]{0,100}(?:Error|Exception|pybind11_state\.\w{1,30})(?: \([^()]{1,30}\))?(?::(?!:)|$"
@@ -86,6 +87,8 @@ def _candidates(block: Block) -> Iterator[tuple[int, str]]:
         elif weak := [line.strip() for line in lines if _WEAK.search(line) and not _FRAME.match(line)]:
             errors = [line for line in weak if not _WARNING.search(line)] or weak
             yield _INTRODUCED if _is_introduced(block) else _LOOSE, "\n".join(errors[:_MOST_LINES])
+        elif warnings := [line.strip() for line in lines if is_warning(line)]:
+            yield _LOOSE, "\n".join(warnings[:_MOST_LINES])
         elif block.kind == "log" and re.search(
             r"(?i)(error|exception|报错)[^.\n]{0,20}$", block.lead.rstrip()
         ):

@@ -39,7 +39,7 @@ def _advance(service: Service, session: Session, case: Case) -> None:
     if job:
         _plan(service, session, job)
         if result := results.result_of(job):
-            job.verdict, job.finding = result.verdict, _first_finding(job, result)
+            job.verdict, job.finding = result.verdict, _first_finding(result)
             job.wanted = job.asked or not result.quiet
             job.likeness = results.likeness(job.finding)
             job.comment = results.comment_of(service.settings, session, job, result)
@@ -113,13 +113,15 @@ def _prepared_files(job: Job) -> Manifest:
     return next((order.message.files for order in results.orders_for(job, "investigate")), job.files)
 
 
-def _first_finding(job: Job, result: Result) -> Finding | None:
-    """As its worker gave it, since the result renames its files."""
-    if not result.findings:
-        return None
-    first = replace(result.findings[0], minimal=None)
-    found = (one.investigation.findings for one in results.attempts_of(job) if one.investigation)
-    return next((one for findings in found for one in findings if replace(one, minimal=None) == first), first)
+def _first_finding(result: Result) -> Finding | None:
+    """With the job's own paths, where the result has the names that people see."""
+    first = next(iter(result.findings), None)
+    if first is None or (named := first.minimal) is None:
+        return first
+    model, inputs = (name and result.files[name] for name in (named.model, named.inputs))
+    return replace(
+        first, minimal=replace(named, model=model, inputs=inputs, script=result.files[named.script])
+    )
 
 
 def _search_releases(service: Service, session: Session, job: Job) -> None:

@@ -177,3 +177,8 @@ def test_spaces_at_the_ends_of_lines_do_not_break_a_continued_line():
 )
 def test_an_address_that_is_not_spelled_out_is_still_a_link(written, url):
     assert [link.url for link in read(f"onnxruntime crashes on this:\n\n{written}").links] == [url]
+
+
+def test_a_lone_warning_is_what_was_pasted():
+    line = "[W:onnxruntime:, frame.cc:8 Verify] Expected shape from model of {1,7} does not match"
+    assert read(f"# A shape is off\n\nEach run logs this:\n\n```\n{line}\n```\n").claim.error == line
