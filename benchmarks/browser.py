@@ -11,8 +11,8 @@ import onnx
 import onnx.parser
 
 from runners import backends
+from runners.calls.runner import Runner
 from runners.host import this_host
-from runners.runner import Runner
 
 DEFAULTS = ("onnxruntime-web@1.22.0", "onnxruntime-web@1.31.1", "wonnx@0.5.1")
 OPS = ("Relu", "Sigmoid", "Tanh", "Neg", "Abs")

@@ -24,10 +24,11 @@ import onnx
 import psutil
 from diagnosis_jobs import JOBS, SCALING, Job
 
-from runners import backends, toolbox
-from runners.backends.spec import Requirements
+from runners import backends
+from runners.calls import toolbox
 from runners.environments.python import environment
 from runners.host import this_host
+from runners.spec import Requirements
 
 CHECK = Path(__file__).with_name("diagnosis_check.py")
 # Its own onnxruntime is the newest, which runs the models that the failing release refuses.

@@ -23,10 +23,10 @@ import onnx
 from onnx import helper, numpy_helper
 
 from runners import backends
-from runners.backends.spec import Requirements, Values
 from runners.environments.python import environment
 from runners.errors import NotRun
 from runners.host import Host, this_host
+from runners.spec import Requirements, Values
 from workers.diagnosis.diagnose import examine, explain
 from workers.diagnosis.testimony import ORT, REFERENCE
 from workers.job import Job, OutOfTime, start_job

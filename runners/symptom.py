@@ -13,7 +13,7 @@ from difflib import SequenceMatcher
 from enum import Enum
 
 from runners import backends
-from runners.backends.spec import Phrase
+from runners.spec import Phrase
 
 # Backends append whole graphs to their messages. What went wrong comes first.
 HEAD = 600

@@ -13,13 +13,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from runners import backends
-from runners.backends.spec import Values
-from runners.call import Reply
+from runners.calls.guest import Reply
+from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.errors import NotRun
-from runners.guest import wire
+from runners.formats import wire
 from runners.host import Host
-from runners.runner import Runner
+from runners.spec import Values
 from runners.symptom import Kind, observed
 from workers import proof
 from workers.contracts.observation import Finding, Node, Observation, Run, Setting, Tensor
@@ -30,7 +30,7 @@ from workers.limits.coreml_converters import MAX_RANK, RANK
 
 log = logging.getLogger(__name__)
 
-GUEST = "runners.guest.coreml"
+GUEST = "runners.adapters.coreml"
 CPU_ONLY = "CPU_ONLY"
 ON_THE_CPU = Setting(description="load it with `compute_units=CPU_ONLY`", options={"compute_units": CPU_ONLY})
 # Core ML computes in float16, through a depth that we do not count: this allows for 256 layers.

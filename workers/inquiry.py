@@ -15,9 +15,9 @@ import numpy as np
 import onnx
 from msgspec.structs import replace
 
-from runners.backends.spec import Values
+from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from runners.outcome import Outcome
+from runners.spec import Values
 from runners.symptom import Kind, matches
 from workers.contracts.observation import Gap, Observation, Run
 from workers.contracts.subject import Assignment, Claim

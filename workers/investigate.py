@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runners import backends
-from runners.backends.spec import Backend, Values
 from runners.errors import NotRun, SandboxUnavailable
-from runners.guest import wire
+from runners.formats import wire
 from runners.host import Host
+from runners.spec import Backend, Values
 from workers import limits
 from workers.contracts.deviation import Deviation
 from workers.contracts.observation import Observation, Run

@@ -18,13 +18,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runners.backends.spec import Backend, Options, Values
-from runners.guest import wire
+from runners.calls.outcome import Outcome
+from runners.calls.runner import Runner
+from runners.calls.toolbox import Evaluation, Toolbox
+from runners.formats import wire
 from runners.host import Host
-from runners.outcome import Outcome
-from runners.runner import Runner
+from runners.spec import Backend, Options, Values
 from runners.symptom import Symptom
-from runners.toolbox import Evaluation, Toolbox
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from runners import backends
-from runners.backends.spec import Backend
-from runners.call import Reply
+from runners.calls.guest import Reply
+from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.errors import NotRun
 from runners.host import Host
-from runners.runner import Runner
+from runners.spec import Backend
 
 # TensorRT and Core ML take tens of seconds over their first model, however small.
 SECONDS = 300

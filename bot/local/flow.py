@@ -21,9 +21,9 @@ from bot.judge import Attempt, Result
 from bot.local.sources import Sources
 from bot.pipeline import Choices, Known, plan
 from runners import backends
-from runners.backends.spec import Backend
 from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
 from runners.host import GIB, Host
+from runners.spec import Backend
 from workers import steps
 from workers.contracts.subject import Assignment
 

@@ -6,8 +6,8 @@ import functools
 import importlib
 import pkgutil
 
-from runners.backends.spec import Backend
 from runners.errors import UnknownBackend
+from runners.spec import Backend
 
 POOLS = ("cpu", "browser", "linux-gpu", "macos-arm")
 

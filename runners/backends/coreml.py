@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from runners.backends.spec import Backend, Options, Phrase, Requirements, Trial, Values
 from runners.devices import apple
 from runners.errors import NotRun
+from runners.spec import Backend, Options, Phrase, Requirements, Trial, Values
 
 # The last Python with wheels for coremltools 3, whose private modules onnx-coreml imports.
 OLD_PYTHON = "3.7"
@@ -69,7 +69,7 @@ def run(trial: Trial) -> list[Values]:
     import onnx_coreml
     from onnx_coreml import converter
 
-    from runners.guest import coreml
+    from runners.adapters import coreml
 
     source = onnx.load(str(trial.model))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from runners.backends.spec import Options
+from runners.spec import Options
 
 PROVIDER = "CoreMLExecutionProvider"
 NAMED_SINCE = (1, 21)

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from runners.backends.onnxruntime_grammar import GRAMMAR
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
+from runners.spec import Backend, Options, Requirements, Trial, Values
 
 LEVELS = {
     "disable": "ORT_DISABLE_ALL",
@@ -62,7 +62,7 @@ def requirements(version: str, package: str = "onnxruntime") -> Requirements:
 def preload() -> None:
     import onnxruntime  # noqa: F401
 
-    import runners.guest.ort_values  # noqa: F401
+    import runners.adapters.ort_values  # noqa: F401
 
 
 def option_lines(options: Options) -> list[str]:
@@ -101,7 +101,7 @@ def session_keywords(options: Options) -> dict[str, Any]:
 def run(trial: Trial) -> list[Values]:
     import onnxruntime
 
-    from runners.guest import ort_values
+    from runners.adapters import ort_values
 
     options = session_options(trial.options)
     trial.stage("load")

@@ -1,6 +1,6 @@
 """The forms of onnxruntime's messages, in each of its language bindings."""
 
-from runners.backends.spec import Phrase
+from runners.spec import Phrase
 
 _OP = r"(?P<op>[\w.:]+)"
 _SOURCE = r"\S+:\d+ (?:operator ?\(\)|[^\]\n]{0,300}?)\]"

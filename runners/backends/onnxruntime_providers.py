@@ -11,9 +11,9 @@ from typing import Any, Callable
 from runners import devices
 from runners.backends import coreml_options
 from runners.backends import onnxruntime as cpu
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
 from runners.devices import apple, nvidia, vulkan
 from runners.errors import NotRun, UnknownRelease
+from runners.spec import Backend, Options, Requirements, Trial, Values
 
 # Options that hold the reporter's paths, pointers or device numbers, or need their bound buffers: a
 # captured graph replays on the first run's memory, so it would give stale values for other feeds.
@@ -88,7 +88,7 @@ def _check_coreml_options(trial: Trial, release: tuple[int, ...]) -> None:
 def _session(provider: Provider, trial: Trial) -> Any:
     import onnxruntime
 
-    from runners.guest import placement
+    from runners.adapters import placement
 
     if provider is COREML:
         _check_coreml_options(trial, cpu.release(onnxruntime.__version__))
@@ -120,7 +120,7 @@ def _session(provider: Provider, trial: Trial) -> Any:
 
 
 def run(provider: Provider, trial: Trial) -> list[Values]:
-    from runners.guest import ort_values
+    from runners.adapters import ort_values
 
     trial.tell(device=provider.device())
     with devices.faults():

@@ -12,11 +12,11 @@ import re
 import sys
 from pathlib import Path
 
-from runners.backends import chromium
+from runners.adapters.browser import chromium
+from runners.adapters.browser.scripts import Library
 from runners.backends.onnxruntime import CPU, LEVELS, release
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
 from runners.errors import NotInstallable, NotRun
-from runners.guest.browser.scripts import Library
+from runners.spec import Backend, Options, Requirements, Trial, Values
 
 PACKAGE = "onnxruntime-web"
 # The first release whose WebGPU provider was not a preview.
@@ -90,8 +90,8 @@ def placements(log: str) -> dict[str, list[str]]:
 
 
 def run(trial: Trial) -> list[Values]:
-    from runners.guest.browser import tensors
-    from runners.guest.browser.session import Session, whole_model
+    from runners.adapters.browser import tensors
+    from runners.adapters.browser.session import Session, whole_model
 
     home = Path(sys.prefix, "node_modules", PACKAGE)
     version = json.loads((home / "package.json").read_bytes())["version"]
@@ -117,7 +117,7 @@ def run(trial: Trial) -> list[Values]:
 
 
 def page(version: str, options: Options, model: bytes, feeds: Values, expected: Values | None) -> str:
-    from runners.guest.browser.page import write
+    from runners.adapters.browser.page import write
 
     return write(_library(version, options), version, model, feeds, expected)
 

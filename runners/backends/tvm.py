@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from runners.backends.spec import Backend, Options, Phrase, Requirements, Trial, Values
+from runners.spec import Backend, Options, Phrase, Requirements, Trial, Values
 
 IMPORT_ARGUMENTS = ("shape_dict", "dtype_dict", "opset", "keep_params_in_input", "sanitize_input_names")
 # Passes that a build can do without. The last two are in every pipeline.

@@ -14,9 +14,9 @@ from typing import Any
 
 from runners import devices
 from runners.backends import tvm as cpu
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
 from runners.devices import apple, nvidia
 from runners.errors import NotRun
+from runners.spec import Backend, Options, Requirements, Trial, Values
 
 # TVM's GPU schedules need the size of shared memory. These are what every such device has.
 SHARED_MEMORY = {"cuda": 49152, "metal": 32768}

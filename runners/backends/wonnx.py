@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from runners.backends import chromium
-from runners.backends.spec import Backend, Options, Phrase, Trial, Values
+from runners.adapters.browser import chromium
+from runners.adapters.browser.scripts import Library
 from runners.errors import NotRun
-from runners.guest.browser.scripts import Library
+from runners.spec import Backend, Options, Phrase, Trial, Values
 
 LIBRARY = Library("@webonnx/wonnx-wasm", "wonnx.js", "wonnx")
 GRAMMAR = (
@@ -31,8 +31,8 @@ def shaped(flat: Any, declared: Any) -> Any:
 def run(trial: Trial) -> list[Values]:
     import onnx
 
-    from runners.guest.browser.session import Session, whole_model
-    from runners.guest.browser.tensors import type_of
+    from runners.adapters.browser.session import Session, whole_model
+    from runners.adapters.browser.tensors import type_of
 
     graph = onnx.load(trial.model, load_external_data=False).graph
     declared = {output.name: output.type.tensor_type for output in graph.output}
@@ -50,7 +50,7 @@ def run(trial: Trial) -> list[Values]:
 
 
 def page(version: str, options: Options, model: bytes, feeds: Values, expected: Values | None) -> str:
-    from runners.guest.browser.page import write
+    from runners.adapters.browser.page import write
 
     return write(LIBRARY, version, model, feeds, expected)
 

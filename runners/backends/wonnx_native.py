@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from runners import devices
-from runners.backends.spec import Backend, Options, Requirements, Trial, Values
 from runners.backends.wonnx import shaped
 from runners.devices import vulkan
 from runners.errors import NotRun
+from runners.spec import Backend, Options, Requirements, Trial, Values
 
 
 def preload() -> None:

@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 from runners import devices
-from runners.backends.spec import Access
 from runners.errors import NotRun
+from runners.spec import Access
 
 NO_MAC = "needs a Mac with Apple silicon: start `whichop worker --pool macos-arm` on one"
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runners import devices
-from runners.backends.spec import Access
 from runners.errors import NotRun
+from runners.spec import Access
 
 DEV = Path("/dev")
 # The driver looks for its modules, and for the memory and the bus that lie nearest the device.

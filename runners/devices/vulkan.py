@@ -11,10 +11,9 @@ import sys
 from pathlib import Path
 
 from runners import devices
-from runners.backends import chromium
-from runners.backends.spec import Access
-from runners.devices import nvidia
+from runners.devices import chromium, nvidia
 from runners.errors import NotRun
+from runners.spec import Access
 
 RENDER_NODES = Path("/dev/dri")
 DRIVERS = Path("/usr/share/vulkan/icd.d")

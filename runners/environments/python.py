@@ -21,21 +21,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from runners.backends.spec import Requirements
 from runners.environments import builds
 from runners.environments.bytecode import compile_all
 from runners.environments.eviction import evict, size_of
-from runners.environments.uv import (
-    OWN_PYTHON,
-    PYTHONS,
-    check_size,
-    explain,
-    find_python,
-    run_uv,
-    wheels_only,
-)
+from runners.environments.uv import OWN_PYTHON, PYTHONS, check_size, explain, find_python, run_uv, wheels_only
 from runners.errors import NotInstallable, UnknownRelease
 from runners.host import Host
+from runners.spec import Requirements
 
 log = logging.getLogger(__name__)
 

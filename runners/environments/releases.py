@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator, Sequence
 from packaging.version import InvalidVersion, Version
 
 from runners import backends
-from runners.backends.spec import Backend
 from runners.environments import npm
 from runners.environments.uv import PYTHONS, best_release, find_python
 from runners.errors import NotInstallable, NotRun
 from runners.host import Host
+from runners.spec import Backend
 
 # A new release is noticed within the hour, and a burst of reports asks the index once.
 FRESH_SECONDS = 3600

@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from runners.adapters import coreml
 from runners.errors import NotRun
-from runners.guest import coreml, events, trial
+from runners.formats import events
+from runners.guest import trial
 
 CHANNELS, SIDE = 4, 8
 SHAPE = (1, CHANNELS, SIDE, SIDE)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runners.backends import onnxruntime as cpu
-from runners.backends.spec import Options
+from runners.spec import Options
 
 # Pads, axes and scales stay in the graph. Larger weights go to a file that nobody reads.
 INLINE_BYTES = 1024

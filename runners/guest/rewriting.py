@@ -10,9 +10,10 @@ from pathlib import Path
 
 import onnxruntime
 
-from runners.backends.spec import Values
-from runners.guest import ort_values, wire
+from runners.adapters import ort_values
+from runners.formats import wire
 from runners.guest.toolbox import validity
+from runners.spec import Values
 
 
 def run_scripts(scripts: list[str], model: str) -> list[list[wire.File]]:

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from runners.errors import Crashed, NotRun
-from runners.guest import events, wire
+from runners.formats import events, wire
 from runners.guest.clock import Clock
 
 FRAME = struct.Struct("<cI")

@@ -10,9 +10,9 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from runners.backends.spec import Backend, Options, Trial, Values
 from runners.errors import Crashed, NotRun
-from runners.guest import events
+from runners.formats import events
+from runners.spec import Backend, Options, Trial, Values
 
 # How allocators say that they met our limit, or the device's. That is not the backend's bug.
 OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "Cannot allocate memory")

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from runners import backends
 from runners.backends import coreml, coreml_options
+from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.environments.uv import find_python
-from runners.guest import wire
+from runners.formats import wire
 from runners.host import this_host
-from runners.runner import Runner
 from runners.sandbox.seatbelt import USER_FOLDERS
 from tests.support.accelerators import (
     HEALTHY,

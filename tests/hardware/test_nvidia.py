@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 from runners import backends
+from runners.calls.runner import Runner
 from runners.devices import nvidia
 from runners.host import this_host
-from runners.runner import Runner
 from tests.support.accelerators import HEALTHY, IMAGE, investigated, parsed, require, saved
 from workers.proof import examine
 

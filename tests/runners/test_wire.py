@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runners.guest import wire
+from runners.formats import wire
 
 
 def encoded(value):

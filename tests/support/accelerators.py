@@ -10,9 +10,9 @@ import onnx
 import pytest
 
 from runners import backends
+from runners.calls.runner import Runner
 from runners.errors import NotRun
 from runners.host import this_host
-from runners.runner import Runner
 from workers import steps
 from workers.contracts.subject import Assignment, Claim, Subject, Target
 

@@ -7,10 +7,10 @@ import onnx
 import onnx.parser
 
 from runners import backends
+from runners.calls.runner import Runner
 from runners.host import this_host
-from runners.runner import Runner
 
-CHECK = "runners.guest.browser.repro:check"
+CHECK = "runners.adapters.browser.repro:check"
 
 
 def model(text, opset=17):

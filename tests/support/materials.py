@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from runners.guest import wire
+from runners.formats import wire
 from runners.host import this_host
 from workers.contracts.subject import Materials, Script
 from workers.materials.prepare import prepare

@@ -3,8 +3,8 @@ import warnings
 import numpy as np
 import pytest
 
+from runners.adapters.coreml import COMPILE_WARNING, compiling
 from runners.errors import NotRun
-from runners.guest.coreml import COMPILE_WARNING, compiling
 from tests.support.accelerators import investigated, package
 from workers.contracts.observation import Tensor
 from workers.contracts.subject import Subject

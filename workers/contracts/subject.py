@@ -61,7 +61,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     kind: Literal["onnx", "coreml", "script"]
     path: str  # the model (external data beside it), the package or the script
     name: str  # as the reporter knows it
-    inputs: str | None = None  # the reporter's, in the format of `runners.guest.wire.save`
+    inputs: str | None = None  # the reporter's, in the format of `runners.formats.wire.save`
     expected: str | None = None  # likewise: outputs of the framework that exported it, one more witness
     seen: str | None = None  # likewise: the outputs that the report's script got from the backend
     seen_on: str | None = None  # which was this one, as NAME@VERSION

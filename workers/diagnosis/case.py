@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.backends.spec import Options, Values
+from runners.calls.toolbox import Evaluation
 from runners.errors import NotRun
-from runners.toolbox import Evaluation
+from runners.spec import Options, Values
 from workers.diagnosis.compare import Difference, Tolerance, differences, tolerance_of
 from workers.graph.cut import Cut, Trace
 from workers.graph.inputs import MAX_ELEMENTS, is_fixed, symbols

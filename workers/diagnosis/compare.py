@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import onnx
 
-from runners.backends.spec import Values
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.graph.view import View
 
 # Relative and absolute bounds by element type. float32's relative one is the ONNX test suite's.

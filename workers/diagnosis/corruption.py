@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.outcome import Outcome
+from runners.calls.outcome import Outcome
 from runners.symptom import MEMORY_SIGNALS
 from workers.diagnosis.failure import Failure, failure_of
 from workers.diagnosis.reduction import Reduced

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.guest import graphs
+from runners.formats import graphs
 from workers.contracts.observation import Node, Tensor
 from workers.graph.cut import Trace
 from workers.graph.inputs import is_fixed

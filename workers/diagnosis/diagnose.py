@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.diagnosis import violations
 from workers.diagnosis.case import Case
 from workers.diagnosis.corruption import corruption, without_victims

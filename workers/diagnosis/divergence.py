@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from runners.backends.spec import Values
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.diagnosis.case import Case
 from workers.diagnosis.compare import difference, differences
 from workers.diagnosis.failure import mismatch

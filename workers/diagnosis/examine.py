@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from runners.backends.spec import Values
+from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from runners.outcome import Outcome
+from runners.spec import Values
 from workers.diagnosis import hangs, violations
 from workers.diagnosis.case import Case
 from workers.diagnosis.divergence import locate

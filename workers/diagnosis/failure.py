@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from runners import symptom
-from runners.backends.spec import Options
-from runners.outcome import Outcome
+from runners.calls.outcome import Outcome
+from runners.spec import Options
 from runners.symptom import Symptom, is_warning, matches
 from workers.contracts.observation import Kind
 from workers.diagnosis.case import Case

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
+from runners.spec import Values
 from workers.contracts.observation import Gap
 from workers.diagnosis.case import Case
 from workers.diagnosis.compare import differences, gaps

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from runners.guest import graphs
+from runners.formats import graphs
 
 Array = np.ndarray[Any, Any]
 # (attributes, inputs, the backend's outputs, the references' outputs) -> whether both are allowed

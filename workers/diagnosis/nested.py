@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.backends.spec import Values
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.diagnosis.case import Case
 from workers.graph.cut import Cut, Trace
 from workers.graph.files import array

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.diagnosis.case import Case
 from workers.diagnosis.compare import QUANTIZING, gaps
 from workers.graph.view import View, copy

@@ -6,8 +6,8 @@ import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 
-from runners.backends.spec import Options
 from runners.errors import NotRun
+from runners.spec import Options
 from workers.contracts.observation import Setting
 from workers.diagnosis.case import Case
 from workers.diagnosis.examine import Examination, examine_case

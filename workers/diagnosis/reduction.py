@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runners.guest import graphs
-from runners.outcome import Outcome
+from runners.calls.outcome import Outcome
+from runners.formats import graphs
 from runners.symptom import HEAD, WORD
 from workers.diagnosis.case import Case
 from workers.diagnosis.failure import Failure

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from runners.backends.spec import Values
+from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from runners.outcome import Outcome
+from runners.spec import Values
 from runners.symptom import Symptom, matches
 from workers.diagnosis.case import Case
 from workers.diagnosis.compare import differences

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from runners.backends.spec import Values
-from runners.outcome import Outcome
-from runners.runner import outcome_of
+from runners.calls.outcome import Outcome
+from runners.calls.runner import outcome_of
+from runners.spec import Values
 from runners.symptom import MEMORY_SIGNALS
 from workers.contracts.observation import Minimal
 from workers.diagnosis.case import Case
@@ -24,7 +24,7 @@ from workers.job import Job
 
 # A repro holds its model and inputs, and beyond this is no longer something to hand to a person.
 MAX_BYTES = 32 << 20
-CHECK_PAGE = "runners.guest.browser.repro:check"
+CHECK_PAGE = "runners.adapters.browser.repro:check"
 # Runs of a crash's repro. One that corrupts memory need not die every time.
 CRASH_RUNS = 3
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.diagnosis.case import Case
 from workers.diagnosis.compare import differences
 from workers.diagnosis.latitude import latitude

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import onnx
 
+from runners.calls.toolbox import Problem
 from runners.errors import NotRun
-from runners.guest import graphs
-from runners.toolbox import Problem
+from runners.formats import graphs
 from workers.diagnosis.case import Case, imposed_shapes
 from workers.diagnosis.failure import Failure
 from workers.diagnosis.reduction import Reduced

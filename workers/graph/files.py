@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
 from workers.materials.unpack import Refused, inside
 
 # Smaller tensors may be shapes or axes, which shape inference reads only from the model itself.

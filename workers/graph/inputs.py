@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.graph.view import View, free_inputs
 
 # Sizes to try in turn for a dimension that the model leaves open: a short sequence, then what

@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from runners.backends.spec import Values
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.graph.cut import Cut, tidy
 from workers.graph.inputs import is_fixed
 from workers.graph.view import View, copy

@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from runners.backends.spec import Values
-from runners.guest import graphs
+from runners.formats import graphs
 from runners.guest.trial import PERTURB
+from runners.spec import Values
 from workers.diagnosis.compare import Tolerance, gaps
 from workers.graph import shrink
 from workers.graph.cut import Cut

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import onnx
 
-from runners.guest import graphs
+from runners.formats import graphs
 
 # Their results depend on their input's shape alone, so importers fold them as they fold constants.
 SHAPE_OPS = frozenset({"Shape", "Size"})

@@ -12,9 +12,9 @@ from functools import cached_property
 import onnx
 
 from runners.backends import coreml_options
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.diagnosis.case import Case
 from workers.graph.inputs import SIZES, make_inputs
 from workers.job import Job

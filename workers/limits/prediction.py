@@ -12,11 +12,11 @@ import onnx
 from msgspec.structs import replace
 
 from runners import backends
-from runners.backends.spec import Access
 from runners.devices import apple
 from runners.errors import NotInstallable, NotRun
-from runners.guest import wire
+from runners.formats import wire
 from runners.host import Host
+from runners.spec import Access
 from workers.contracts.observation import Finding, Observation, Run
 from workers.contracts.subject import Assignment
 from workers.diagnosis.describe import describe, neighbours

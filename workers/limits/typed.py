@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
-from runners.guest import graphs
+from runners.formats import graphs
 from workers.graph.view import View
 
 Shape = tuple[int | str | None, ...]

@@ -108,7 +108,7 @@ class Attached:
         if not items or not shape.inputs:
             return None, ()
         # Only now, so that a bare model is prepared without numpy.
-        from runners.guest import wire
+        from runners.formats import wire
         from workers.materials import arrays, feeds
 
         files = feeds.likeliest_first(

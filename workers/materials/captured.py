@@ -11,10 +11,10 @@ import onnx
 from msgspec.structs import replace
 
 from runners import backends
-from runners.backends.spec import Backend
 from runners.errors import NotInstallable
-from runners.guest import graphs
+from runners.formats import graphs
 from runners.host import Host
+from runners.spec import Backend
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Claim, Materials, Prepared, Subject
 from workers.contracts.symptom import is_said

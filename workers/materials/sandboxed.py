@@ -13,7 +13,7 @@ from workers.materials.inventory import Item
 from workers.materials.unpack import Refused, quoted
 
 if TYPE_CHECKING:
-    from runners.call import Guest, Reply
+    from runners.calls.guest import Guest, Reply
 
 # A gigabyte of arrays unpickles in a few seconds, and importing torch takes some ten.
 _SECONDS = 120
@@ -27,13 +27,13 @@ class Sandboxed:
 
     @cached_property
     def _toolbox(self) -> Guest:
-        from runners.toolbox import Toolbox
+        from runners.calls.toolbox import Toolbox
 
         return self._held.enter_context(Toolbox(self._host, self._folder)).guest
 
     @cached_property
     def _with_torch(self) -> Guest:
-        from runners.call import Guest
+        from runners.calls.guest import Guest
         from workers.scripts.packages import torch_alone
 
         return self._held.enter_context(Guest(self._host, torch_alone(self._host), self._folder))

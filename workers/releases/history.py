@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from runners import backends
-from runners.backends.spec import Backend
 from runners.environments.releases import releases
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
+from runners.spec import Backend
 from workers.contracts.observation import Finding, Observation, Releases, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, why_unknown

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 import onnx
 from msgspec.structs import replace
 
+from runners.calls.runner import Runner
 from runners.environments.python import is_cached
 from runners.environments.releases import releases
 from runners.errors import NotRun
-from runners.runner import Runner
 from runners.symptom import Kind, Symptom, op_key
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from runners.backends.spec import Backend
 from runners.environments.releases import remembered
 from runners.errors import NotInstallable
 from runners.host import Host
+from runners.spec import Backend
 from workers.proof import prove
 
 

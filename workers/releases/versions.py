@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from packaging.version import InvalidVersion, Version
 
 from runners import backends
-from runners.backends.spec import Backend
 from runners.environments import builds
 from runners.environments.python import is_cached
 from runners.environments.releases import ceiling, is_published, is_supported, releases
 from runners.errors import UnknownRelease
 from runners.host import Host
+from runners.spec import Backend
 
 # What backends can take apart to choose their other packages.
 WELL_FORMED = re.compile(r"\d{1,9}(\.\d{1,9})+([.-]?[A-Za-z][\w.-]{0,60})?", re.ASCII)

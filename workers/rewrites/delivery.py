@@ -11,7 +11,7 @@ import onnx
 from onnx import numpy_helper
 
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
 from workers.contracts.observation import Rewrite
 from workers.graph.files import is_external
 from workers.job import Job

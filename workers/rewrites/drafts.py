@@ -10,7 +10,7 @@ from pathlib import Path
 
 import onnx
 
-from runners.toolbox import REFERENCE
+from runners.calls.toolbox import REFERENCE
 from workers.graph import files
 from workers.job import Job
 from workers.rewrites.script import Step, assemble

@@ -7,8 +7,8 @@ from collections.abc import Collection
 import numpy as np
 import onnx
 
-from runners.backends.spec import Values
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.graph.view import SHAPE_OPS, View, free_inputs, identity
 
 # The standard's names for inputs that say how an op works, rather than what it works on.

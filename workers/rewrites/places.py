@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest import graphs
+from runners.formats import graphs
+from runners.spec import Values
 from workers.graph.inputs import is_fixed
 from workers.graph.view import View, identity
 from workers.job import Job

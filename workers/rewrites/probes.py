@@ -10,8 +10,8 @@ import ml_dtypes
 import numpy as np
 import onnx
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
+from runners.spec import Values
 from workers.graph.inputs import is_fixed
 from workers.graph.view import View, free_inputs
 from workers.job import Job

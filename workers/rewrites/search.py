@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 
 import onnx
 
-from runners.backends.spec import Values
+from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from runners.guest import graphs
-from runners.outcome import Outcome
+from runners.formats import graphs
+from runners.spec import Values
 from runners.symptom import matches
 from workers.contracts.observation import Rewrite
 from workers.diagnosis.diagnose import Diagnosis, diagnose

@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from runners.backends.spec import Values
+from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from runners.outcome import Outcome
+from runners.spec import Values
 from workers.diagnosis.case import Case
 from workers.diagnosis.compare import Tolerance, differences, gaps, tolerance_of
 from workers.diagnosis.diagnose import examine

@@ -15,10 +15,10 @@ from typing import Any
 import msgspec
 
 from runners import backends
-from runners.backends.spec import Access, Backend
-from runners.call import Guest
+from runners.calls.guest import Guest
 from runners.errors import NotInstallable, NotRun, UnknownRelease
 from runners.host import Host
+from runners.spec import Access, Backend
 from workers.materials.unpack import Refused, inside, quoted
 from workers.scripts import packages
 from workers.scripts.packages import Choice, release

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from runners.backends.spec import Backend
+from runners.spec import Backend
 from workers.contracts.observation import Finding, Kind
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import is_reported, shown, with_own_check

@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runners import backends
-from runners.backends.spec import Backend
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
+from runners.spec import Backend
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, shown, state

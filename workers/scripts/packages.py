@@ -15,9 +15,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from runners.backends.spec import Requirements
 from runners.environments.uv import find_links, run_uv
 from runners.host import Host
+from runners.spec import Requirements
 from workers.contracts.deviation import Deviation
 from workers.scripts.recipe import Recipe
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from runners.outcome import Status
+from runners.calls.outcome import Status
 from workers.contracts.deviation import Deviation
 from workers.contracts.observation import Node
 

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from runners.guest import wire
+from runners.formats import wire
 
 # Fuzzers loop over thousands of cases. The first few and the last are the ones that a report is about.
 _KEPT = 12

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from runners.backends.spec import Values
-from runners.guest import events, graphs
+from runners.formats import events, graphs
 from runners.guest.toolbox import validity
 from runners.guest.toolbox.witnesses import WITNESSES, Pieces, on_onnxruntime, on_reference, typed
+from runners.spec import Values
 
 
 def preload() -> None:

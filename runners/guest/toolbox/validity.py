@@ -11,7 +11,7 @@ from typing import Any, Callable
 import numpy as np
 import onnx
 
-from runners.guest import graphs
+from runners.formats import graphs
 from runners.guest.toolbox.witnesses import Piece, inputs_of, typed
 
 

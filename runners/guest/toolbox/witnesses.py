@@ -11,9 +11,10 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from runners.backends.spec import Values
-from runners.guest import graphs, ort_values
+from runners.adapters import ort_values
+from runners.formats import graphs
 from runners.guest.toolbox import standard
+from runners.spec import Values
 
 # The newest that the toolbox's onnxruntime loads.
 NEWEST_IR = 13

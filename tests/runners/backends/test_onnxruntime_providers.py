@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from runners import backends
+from runners.adapters import placement
 from runners.backends import coreml_options, onnxruntime_providers
+from runners.calls.runner import Runner
 from runners.errors import UnknownRelease
-from runners.guest import placement
 from runners.host import this_host
-from runners.runner import Runner
 from tests.support.accelerators import HEALTHY, HEALTHY_OUTPUT, IMAGE, parsed, saved
 
 WEBGPU = "WebGpuExecutionProvider"

@@ -3,11 +3,10 @@
 import pytest
 
 from runners import backends
-from runners.backends import chromium
+from runners.adapters.browser import chromium, failures
+from runners.adapters.browser.browser import Adapter
 from runners.backends.onnxruntime_web import entry_of
 from runners.errors import NotRun
-from runners.guest.browser import failures
-from runners.guest.browser.browser import Adapter
 
 
 @pytest.fixture

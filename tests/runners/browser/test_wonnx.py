@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from runners import backends
-from runners.backends import chromium
+from runners.adapters.browser import chromium
+from runners.calls.runner import Runner
 from runners.host import this_host
-from runners.runner import Runner
 from tests.support.browser import CHECK, Bench, bench, model
 
 X = np.array([[-1, 0, 2, 5]], np.float32)
@@ -77,7 +77,7 @@ def during_a_trial(sabotage):
     return f"""
 import contextlib, pathlib, numpy
 from runners.backends import spec, wonnx
-from runners.guest.browser.browser import browser
+from runners.adapters.browser.browser import browser
 
 def stage(name):
     if name == "run":

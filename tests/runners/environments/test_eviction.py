@@ -2,10 +2,10 @@
 
 import pytest
 
-from runners.backends.spec import Requirements
 from runners.environments.eviction import size_of
 from runners.environments.python import environment, is_cached, location
 from runners.errors import NotInstallable
+from runners.spec import Requirements
 from tests.support.wheels import host_with_index, publish
 
 MIB = 1 << 20

@@ -12,15 +12,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from runners.backends.spec import Requirements
 from runners.environments.python import environment, is_cached, location
 from runners.errors import UnknownRelease
+from runners.spec import Requirements
 from tests.support.wheels import host_with_index, publish
 
 WANTED = Requirements(("onnxruntime==1.0",))
 ASKER = f"""
 import logging, pathlib, sys
-from runners.backends.spec import Requirements
+from runners.spec import Requirements
 from runners.environments.python import environment
 from runners.host import Host
 

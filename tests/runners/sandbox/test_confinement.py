@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from runners import backends
+from runners.calls.runner import Runner
 from runners.errors import SandboxUnavailable
 from runners.host import Limits, this_host
-from runners.runner import Runner
 from runners.sandbox import bubblewrap
 from tests.support.waiting import wait_for
 

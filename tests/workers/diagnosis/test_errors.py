@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
+from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from runners.outcome import Outcome
 from tests.support.inquiries import floats, ops, parse
 from workers.diagnosis import diagnose
 from workers.diagnosis.case import Case

@@ -7,10 +7,10 @@ import time
 
 import pytest
 
+from runners.calls.outcome import Outcome
+from runners.calls.runner import outcome_of
 from runners.errors import NotRun
 from runners.guest.clock import LOOK_SECONDS, Clock
-from runners.outcome import Outcome
-from runners.runner import outcome_of
 from tests.support.inquiries import floats, ops
 
 NEW, TVM = "onnxruntime@1.32.0", "tvm@0.26.0"

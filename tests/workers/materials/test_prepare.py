@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from onnx import numpy_helper
 
 from bot.intake import read
-from runners.guest import wire
+from runners.formats import wire
 from tests.support.materials import model_bytes, npy, npz, prepared, values, with_weights_in, zipped
 from workers.materials.outline import Damaged, Port, outline
 
@@ -42,7 +42,7 @@ def test_a_plain_model_needs_neither_onnx_nor_a_sandbox(tmp_path):
         from workers.materials.prepare import prepare
         from workers.contracts.subject import Materials
         found = prepare(Materials(files=("net.onnx", "in.npz")), pathlib.Path(sys.argv[1]), this_host())
-        assert found.subjects[0].inputs and not {"onnx", "runners.call"} & set(sys.modules)"""
+        assert found.subjects[0].inputs and not {"onnx", "runners.calls.guest"} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", program, tmp_path], check=False).returncode == 0
 
 

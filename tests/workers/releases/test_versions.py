@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from runners import backends
-from runners.backends.spec import Requirements
 from runners.environments import releases as listing
 from runners.environments.python import environment
 from runners.errors import NotInstallable, NotRun, UnknownRelease
+from runners.spec import Requirements
 from tests.support.servers import free_ports
 from tests.support.wheels import host_with_index, publish, wheel
 from workers.releases import Resolved, resolve

@@ -10,8 +10,8 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+from runners.calls.toolbox import Toolbox
 from runners.host import this_host
-from runners.toolbox import Toolbox
 from tests.support.nodes import MAKERS, Sample, sample
 from workers.rewrites.catalogue import FAMILIES, catalogue
 from workers.rewrites.editing import NotApplicable

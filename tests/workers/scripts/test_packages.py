@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from runners.backends.spec import Requirements
 from runners.host import this_host
+from runners.spec import Requirements
 from workers.contracts.subject import Claim, Materials, Script
 from workers.materials.inventory import Inventory
 from workers.scripts.packages import choices, export_defaults, newest_ir, without_library_versions

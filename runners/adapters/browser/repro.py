@@ -9,13 +9,13 @@ from pathlib import Path
 
 from playwright.sync_api import Route
 
+from runners.adapters.browser import failures
+from runners.adapters.browser.browser import browser
+from runners.adapters.browser.page import CDN
+from runners.adapters.browser.scripts import source
+from runners.adapters.browser.server import Server
 from runners.errors import NotRun
-from runners.guest import events
-from runners.guest.browser import failures
-from runners.guest.browser.browser import browser
-from runners.guest.browser.page import CDN
-from runners.guest.browser.scripts import source
-from runners.guest.browser.server import Server
+from runners.formats import events
 
 ADDRESS = re.compile(re.escape(CDN) + r"(?P<package>.[^@]*)@(?P<version>[^/]+)/(?P<file>.+)")
 # Lets us tell which exception a page shows as a number. It changes nothing that the page does.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Callable
 from runners.errors import Crashed, NotRun
 
 if TYPE_CHECKING:
-    from runners.guest.browser.browser import Adapter
+    from runners.adapters.browser.browser import Adapter
 
 # As Dawn says it, and as onnxruntime's native provider does.
 NEEDS_F16 = re.compile(r"f16'? (type used without|is not allowed)|requires f16|shader-f16|extension 'f16'")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from runners.backends.spec import Values
 from runners.errors import NotRun
-from runners.guest.wire import NUMPY_TYPES
+from runners.formats.wire import NUMPY_TYPES
+from runners.spec import Values
 
 NARROW = ("bfloat16", "float8", "float4", "int4", "int2")
 

@@ -17,17 +17,17 @@ from typing import IO, Any, Self
 
 import msgspec
 
-from runners.backends.spec import Access, Requirements
+from runners.calls.outcome import Status, Told
 from runners.environments.python import environment
 from runners.errors import SandboxUnavailable
-from runners.guest import wire
+from runners.formats import wire
 from runners.guest.server import CHUNK, FRAME
 from runners.host import Host
-from runners.outcome import Status, Told
 from runners.sandbox import Sandbox
 from runners.sandbox.enclosure import Enclosure
+from runners.spec import Access, Requirements
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 # Beyond a call's own time: for importing the backend on a busy machine and for moving values.
 GRACE_SECONDS = 120
 # Larger replies go to disk and are paged in as they are read.

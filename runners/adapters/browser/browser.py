@@ -10,10 +10,11 @@ from typing import Any, Iterator
 
 from playwright.sync_api import Error, Page, Playwright, sync_playwright
 
-from runners.backends import chromium
+from runners.adapters.browser import chromium
+from runners.adapters.browser.scripts import source
+from runners.adapters.browser.server import Server
+from runners.devices.chromium import SETTING
 from runners.errors import Crashed, NotRun
-from runners.guest.browser.scripts import source
-from runners.guest.browser.server import Server
 
 FLAGS = (
     "--enable-unsafe-webgpu",
@@ -59,7 +60,7 @@ class Browser:
     def __init__(self, playwright: Playwright, server: Server, flags: tuple[str, ...]) -> None:
         self.server = server
         self.process = playwright.chromium.launch(
-            executable_path=os.environ[chromium.SETTING], args=[*FLAGS, *flags], timeout=START_MS
+            executable_path=os.environ[SETTING], args=[*FLAGS, *flags], timeout=START_MS
         )
         # How tabs have died, in Chromium's words.
         self._deaths: list[dict[str, Any]] = []
@@ -141,6 +142,6 @@ def browser() -> Browser:
                 _browser.process.close()
         _browser = Browser(*_driver, SOFTWARE)
     except Error as error:
-        name = Path(os.environ[chromium.SETTING]).name
+        name = Path(os.environ[SETTING]).name
         raise NotRun(f"{name} did not start: {_first_line(error)}") from error
     return _browser

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from runners.backends.spec import Values
+from runners.spec import Values
 
 Status = Literal["pass", "error", "crash", "hang", "fault"]
 

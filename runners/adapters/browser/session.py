@@ -8,11 +8,11 @@ from typing import Any
 import onnx
 from onnx.external_data_helper import _get_all_tensors, uses_external_data
 
-from runners.backends.spec import Trial, Values
+from runners.adapters.browser import failures, tensors
+from runners.adapters.browser.browser import browser
+from runners.adapters.browser.scripts import Library, source
 from runners.errors import NotRun
-from runners.guest.browser import failures, tensors
-from runners.guest.browser.browser import browser
-from runners.guest.browser.scripts import Library, source
+from runners.spec import Trial, Values
 
 # The most that protobuf can hold in one message.
 MODEL_BYTES = (1 << 31) - 1

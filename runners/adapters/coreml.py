@@ -8,10 +8,10 @@ import warnings
 from typing import Any, Iterator
 
 from runners import devices
-from runners.backends.spec import Values
 from runners.devices import apple
 from runners.errors import NotRun
-from runners.guest import events
+from runners.formats import events
+from runners.spec import Values
 
 # coremltools turns a failed compile into this warning, and hands back a model that cannot predict.
 COMPILE_WARNING = "You will not be able to run predict() on this Core ML model."

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from runners.backends.spec import Values
-from runners.guest.browser import tensors
-from runners.guest.browser.scripts import Library, source
+from runners.adapters.browser import tensors
+from runners.adapters.browser.scripts import Library, source
+from runners.spec import Values
 
 CDN = "https://cdn.jsdelivr.net/npm/"
 # Relative, and a tenth of it absolute: wide enough that a release without the bug passes on any GPU.

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from runners import backends
-from runners.backends.spec import Backend, Options, Values
-from runners.call import Guest, Reply
+from runners.calls.guest import Guest, Reply
+from runners.calls.outcome import Outcome
 from runners.host import Host
-from runners.outcome import Outcome
+from runners.spec import Backend, Options, Values
 
 
 def outcome_of(reply: Reply, outputs: tuple[Values, ...] = ()) -> Outcome:

@@ -20,5 +20,5 @@ def stage(name: str) -> None:
 
 
 def tell(**facts: Any) -> None:
-    """See `runners.backends.spec.Trial.tell`. Lists add to what was told before."""
+    """See `runners.spec.Trial.tell`. Lists add to what was told before."""
     emit(told=facts)

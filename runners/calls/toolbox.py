@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import msgspec
 
-from runners.backends.spec import Requirements, Values
-from runners.call import Guest
+from runners.calls.guest import Guest
 from runners.errors import NotRun
 from runners.host import Host
+from runners.spec import Requirements, Values
 
 REQUIREMENTS = Requirements(("onnxruntime==1.32.0", "onnx==1.24.0"))
 CALLS = "runners.guest.toolbox.calls"

@@ -1,0 +1,1 @@
+"""What backends drive their libraries with, inside the sandbox."""

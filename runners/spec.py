@@ -1,0 +1,106 @@
+"""What a backend module declares. Imported by the host and by the guest, so only the standard library."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Callable, Dict, Mapping
+
+# JSON values, understood by one family of backends: session options, import arguments, an entry file.
+Options = Dict[str, Any]
+# By name. A value is a numpy array, a list (sequence), a dict (map) or None (an empty optional).
+Values = Dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What an environment holds. Equal requirements share one."""
+
+    packages: tuple[str, ...]
+    python: str | None = None  # None: the Python that whichop runs on, or else one that has wheels
+    npm: tuple[str, ...] = ()  # "name@version", unpacked under the environment's `node_modules`
+    before: str | None = None  # resolve as of this ISO date
+    preferred: tuple[str, ...] = ()  # bounds on dependencies, which yield to a version in `packages`
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a backend needs from the host beyond its environment."""
+
+    read: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    exclusive: str | None = None  # names a device that one job at a time may hold
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model to load once and run on each set of feeds. Lives in the guest."""
+
+    model: Path  # external data lies beside it
+    feeds: list[Values]
+    options: Options
+    # Call before each stage (import, compile, load, run), so that a crash is known to be in it.
+    stage: Callable[[str], None]
+    # Call with what should be known even if the trial then fails: `device` (text), `on_cpu` (node
+    # names that fell back), `hints` (names of nodes or tensors that an error points at), `notes`
+    # (sentences), `poisoned` (replace a resident guest).
+    tell: Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """One form in a backend's errors and warnings, pasted or observed.
+
+    The pattern's named groups are facts: `status`, `op` (one, or a list), `node`, `provider`,
+    `optimizer` and `tensor`.
+    """
+
+    pattern: str
+    stage: str | None = None  # that any message with it comes from
+    wraps: bool = False  # it stands around many errors, and so says nothing of which one this is
+    warns: bool = False  # its line is a warning
+    any_model: bool = (
+        False  # the model would add nothing: a driver, a library, a file or a format is at fault
+    )
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    title: str  # as a comment spells it
+    family: str  # backends of one family take the same options
+    pools: tuple[str, ...]
+    package: str  # whose release is the backend's version
+    requirements: Callable[[str], Requirements]
+
+    # In the guest. `run` returns the outputs for each set of feeds, or raises: `NotRun` for a limit
+    # of ours, anything else for the backend's error. None: the backend runs no ONNX model.
+    run: Callable[[Trial], list[Values]] | None = None
+    preload: Callable[[], None] | None = None  # imports, done once before the first fork
+    resident: bool = False  # trials share one process, until it dies or is poisoned
+
+    # On the host.
+    registry: str = "pypi"  # or "npm"
+    default_version: str | None = None  # None: the pin in whichop's extras
+    compare_url: str | None = None  # upstream's comparison of two releases, with {old} and {new}
+    access: Callable[[], Access] = Access  # raises NotRun, with the mend, where it cannot run
+    # Source of `def run(model, feeds) -> list of outputs` for repro.py, imports first.
+    repro: Callable[[Options], str] | None = None
+    # For browsers: (version, options, model bytes, feeds, expected outputs or None) -> one HTML file.
+    page: Callable[[str, Options, bytes, Values, Values | None], str] | None = None
+    # The optimizers that can be switched off, the most specific first, and the options with all of
+    # them off, or with the named ones off.
+    optimizers: Callable[[Options], tuple[str, ...]] | None = None
+    unoptimized: Callable[[Options], Options] | None = None
+    without: Callable[[Options, list[str]], Options] | None = None
+    # Other options that are run once after a failure and reported, by label: {"wasm": {...}}.
+    alternatives: Callable[[Options], dict[str, Options]] | None = None
+    coarse_float32: bool = False  # float32 may be computed with a 10-bit mantissa (TF32, float16)
+    grammar: tuple[Phrase, ...] = ()  # of its messages
+    static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
+
+    @property
+    def real_pool(self) -> str:
+        """Where it really runs. An earlier pool only converts, or checks limits."""
+        return self.pools[-1]
