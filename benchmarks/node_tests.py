@@ -27,12 +27,13 @@ from runners.environments.python import environment
 from runners.errors import NotRun
 from runners.host import Host, this_host
 from runners.spec import Requirements, Values
-from workers.diagnosis.diagnose import examine, explain
-from workers.diagnosis.testimony import ORT, REFERENCE
-from workers.job import Job, OutOfTime, start_job
+from workers.onnx.diagnosis.diagnose import examine, explain
+from workers.onnx.diagnosis.testimony import ORT, REFERENCE
+from workers.onnx.job import Job, start_job
+from workers.onnx.rewriting.search import find_rewrite
 from workers.releases import resolve
 from workers.rewrites.catalogue import catalogue
-from workers.rewrites.search import find_rewrite
+from workers.search.budget import OutOfTime
 
 # The last release whose wheel holds the tests.
 TESTS = Requirements(("onnx==1.20.1",))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from workers.settings import FleetSettings, fleet_settings
+from workers.fleet.settings import FleetSettings, fleet_settings
 
 FILE_NAME = "settings.env"
 _SQLITE_NAME = "whichop.sqlite"

@@ -17,7 +17,7 @@ from bot.service.context import this_service
 from bot.service.due import PASSING, TASKS
 from bot.store.tables import Case, Delivery, Job
 from workers.contracts import messages
-from workers.settings import fleet_settings
+from workers.fleet.settings import fleet_settings
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from bot.cli.errors import BadInput
 from runners import backends
 from runners.errors import UnknownBackend
 from runners.host import this_host
-from workers.proof import examine
+from workers.releases.proof import examine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

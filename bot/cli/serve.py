@@ -24,7 +24,7 @@ from bot.store.database import connect
 from runners import backends
 from runners.host import this_host
 from workers.contracts.messages import BOT_QUEUE
-from workers.logs import start_logging
+from workers.fleet.logs import start_logging
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from bot.hosting.children import exit_on_signals, running
 from bot.hosting.start import join, open_bot, refusing
 from runners.backends import POOLS
 from workers.contracts.messages import BOT_QUEUE
-from workers.logs import start_logging
+from workers.fleet.logs import start_logging
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

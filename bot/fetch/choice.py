@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 
 from bot.fetch.errors import Unfetched
-from workers.materials.unpack import quoted, quoted_list
+from workers.contracts.text import quoted, quoted_list
 
 _MODEL = re.compile(r"\.(onnx|mlmodel)(\.(zip|gz|txt))?$")
 _INPUTS = re.compile(r"\.(npy|npz|pb|pkl)$")

@@ -21,8 +21,9 @@ from bot.fetch.policy import Policy, operator_policy
 from bot.fetch.sites import Remote
 from bot.fetch.store import place
 from bot.intake import HubModel, Link, Report
-from workers.materials.kinds import ARCHIVES, kind_of, proper_name
-from workers.materials.unpack import Refused, inside, quoted
+from workers.contracts.paths import Refused, inside
+from workers.contracts.text import quoted
+from workers.prepare.kinds import ARCHIVES, kind_of, proper_name
 
 if TYPE_CHECKING:
     from bot.fetch.download import Downloader

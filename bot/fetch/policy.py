@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from bot.fetch.errors import Unfetched
 from runners.host import GIB, number_setting
-from workers.materials.unpack import quoted
+from workers.contracts.text import quoted
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Azure serves its machines' configuration from this address, which is otherwise a public one.

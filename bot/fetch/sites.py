@@ -16,8 +16,8 @@ from bot.fetch import choice
 from bot.fetch.choice import LeftOut
 from bot.fetch.errors import Forbidden, Missing, OurLimit, Unfetched
 from bot.intake import HubModel, Link, Report
-from workers.materials.kinds import kind_of
-from workers.materials.unpack import quoted
+from workers.contracts.text import quoted
+from workers.prepare.kinds import kind_of
 
 if TYPE_CHECKING:
     from bot.fetch.download import Downloader

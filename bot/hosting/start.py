@@ -12,7 +12,7 @@ import redis
 from bot.cli.errors import BadInput
 from bot.settings import FILE_NAME, Settings, load, read_file
 from workers.fleet import Fleet, this_fleet
-from workers.logs import redact
+from workers.fleet.logs import redact
 
 
 @contextmanager

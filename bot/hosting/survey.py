@@ -12,8 +12,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.tables import Case, Delivery, Job, Order
 from workers.contracts.messages import BOT_QUEUE, Presence
-from workers.files import free_disk
 from workers.fleet import UNREACHABLE, Fleet, keys
+from workers.fleet.files import free_disk
 
 
 class Survey(Struct, frozen=True, kw_only=True):

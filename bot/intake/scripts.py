@@ -17,7 +17,7 @@ from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Script
-from workers.materials.unpack import quoted
+from workers.contracts.text import quoted
 
 # Code that is introduced like this is not the repro.
 _ASIDE = re.compile(

@@ -24,8 +24,8 @@ from runners import backends
 from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
 from runners.host import GIB, Host
 from runners.spec import Backend
-from workers import steps
 from workers.contracts.subject import Assignment
+from workers.steps import child as steps
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from bot import intake
 from bot.cli.errors import BadInput
 from workers.contracts.subject import Script
-from workers.materials.kinds import Kind, kind_of
+from workers.prepare.kinds import Kind, kind_of
 
 if TYPE_CHECKING:
     from bot.intake.thread import Thread

@@ -18,7 +18,7 @@ from bot.service import results
 from bot.service.context import Service
 from bot.store.columns import Words
 from bot.store.tables import Case, History, Job, Repository
-from workers.files.errors import MissingFile
+from workers.fleet.files.errors import MissingFile
 
 HEADERS = {
     # No script runs and nothing else is loaded, whatever a report holds.

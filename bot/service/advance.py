@@ -21,7 +21,7 @@ from bot.settings import MIB
 from bot.store.tables import Case, Job
 from workers.contracts.messages import Manifest, Reply
 from workers.contracts.observation import Finding
-from workers.files.errors import MissingFile
+from workers.fleet.files.errors import MissingFile
 
 log = logging.getLogger(__name__)
 

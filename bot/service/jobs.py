@@ -25,7 +25,7 @@ from bot.settings import MIB
 from bot.store.locks import hold
 from bot.store.tables import Case, Job, Unfetched
 from workers.contracts.messages import new_token
-from workers.files.disk import need_room
+from workers.fleet.files.disk import need_room
 
 log = logging.getLogger(__name__)
 

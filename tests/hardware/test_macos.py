@@ -27,7 +27,7 @@ from tests.support.accelerators import (
     require,
     saved,
 )
-from workers.proof import examine
+from workers.releases.proof import examine
 
 pytestmark = pytest.mark.hardware
 

@@ -9,7 +9,7 @@ from runners.calls.runner import Runner
 from runners.devices import nvidia
 from runners.host import this_host
 from tests.support.accelerators import HEALTHY, IMAGE, investigated, parsed, require, saved
-from workers.proof import examine
+from workers.releases.proof import examine
 
 pytestmark = pytest.mark.hardware
 

@@ -13,7 +13,7 @@ import yaml
 from bot.hosting.crew import for_runners
 from bot.settings import load
 from tests.support import tools
-from workers.settings import fleet_settings
+from workers.fleet.settings import fleet_settings
 
 INFRA = Path(__file__).parents[2] / "infra"
 BIN = Path(sys.executable).parent

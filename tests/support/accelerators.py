@@ -13,8 +13,8 @@ from runners import backends
 from runners.calls.runner import Runner
 from runners.errors import NotRun
 from runners.host import this_host
-from workers import steps
 from workers.contracts.subject import Assignment, Claim, Subject, Target
+from workers.steps import child as steps
 
 
 def parsed(text, opset=17):

@@ -9,8 +9,8 @@ import onnx.parser
 from runners import backends
 from runners.host import this_host
 from workers.contracts.subject import Assignment, Claim, Subject, Target
-from workers.inquiry import inquire
-from workers.job import start_job
+from workers.onnx.inquiry import inquire
+from workers.onnx.job import start_job
 
 
 def parse(text, opset=17, ir=8, domains=""):

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from runners.formats import wire
 from runners.host import this_host
 from workers.contracts.subject import Materials, Script
-from workers.materials.prepare import prepare
+from workers.prepare.prepare import prepare
 
 
 def model_bytes(op="Relu", **inputs):

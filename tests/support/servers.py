@@ -17,7 +17,7 @@ import redis
 
 from tests.support import tools
 from tests.support.waiting import wait_for
-from workers.app import verified
+from workers.fleet.app import verified
 
 
 def free_ports(count):

@@ -8,7 +8,7 @@ from runners.errors import NotRun
 from tests.support.accelerators import investigated, package
 from workers.contracts.observation import Tensor
 from workers.contracts.subject import Subject
-from workers.coreml import made_up, wrong_values
+from workers.coreml.packages import made_up, wrong_values
 
 
 def test_a_package_with_too_high_a_rank_is_predicted_to_fail(tmp_path):

@@ -16,7 +16,6 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from runners.backends import POOLS
-from workers.app import SOCKET_OPTIONS, make_app, verified
 from workers.contracts.messages import (
     BOT_QUEUE,
     ORDER_TASK,
@@ -27,9 +26,10 @@ from workers.contracts.messages import (
     decode,
     encode,
 )
-from workers.files import open_store
 from workers.fleet import keys
-from workers.settings import FleetSettings, fleet_settings
+from workers.fleet.app import SOCKET_OPTIONS, make_app, verified
+from workers.fleet.files import open_store
+from workers.fleet.settings import FleetSettings, fleet_settings
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from importlib.metadata import version
 from celery.worker import state
 
 from workers.contracts.messages import Presence
-from workers.files import free_disk
 from workers.fleet.client import UNREACHABLE, Fleet
+from workers.fleet.files import free_disk
 from workers.fleet.lease import Lease
 from workers.fleet.proofs import Proofs
 

@@ -16,10 +16,10 @@ from filelock import FileLock
 
 from runners import backends
 from runners.host import Host
-from workers.files import need_room
-from workers.logs import redact
-from workers.proof import examine
-from workers.settings import FleetSettings
+from workers.fleet.files import need_room
+from workers.fleet.logs import redact
+from workers.fleet.settings import FleetSettings
+from workers.releases.proof import examine
 
 log = logging.getLogger(__name__)
 

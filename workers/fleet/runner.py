@@ -17,7 +17,7 @@ from workers.contracts.messages import ORDER_TASK
 from workers.fleet.client import Fleet
 from workers.fleet.member import Member
 from workers.fleet.proofs import Proofs
-from workers.tasks import Bench, carry_out
+from workers.fleet.tasks import Bench, carry_out
 
 
 @contextmanager

@@ -19,9 +19,9 @@ from runners.spec import Backend
 from workers.contracts.observation import Finding, Observation, Releases, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, why_unknown
-from workers.job import OutOfTime
-from workers.releases.search import Edge, Test, edge, steady
 from workers.releases.versions import nearest, ordinal
+from workers.search.bisection import Edge, Test, edge, steady
+from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
 

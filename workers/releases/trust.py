@@ -6,7 +6,7 @@ from runners.environments.releases import remembered
 from runners.errors import NotInstallable
 from runners.host import Host
 from runners.spec import Backend
-from workers.proof import prove
+from workers.releases.proof import prove
 
 
 def distrust(host: Host, backend: Backend, version: str, pool: str) -> str | None:

@@ -1,1 +1,1 @@
-"""Graph rewrites: one rule a file, and the search that tries and verifies them."""
+"""Rewrites of ONNX graphs: one rule a file, what rules edit with, and `rewrite.py`."""

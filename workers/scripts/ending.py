@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from runners.guest.capture import CUT_OFF
 from runners.symptom import is_warning
 from workers.contracts.observation import ScriptRun
-from workers.materials.unpack import quoted
+from workers.contracts.text import quoted
 from workers.scripts import packages
 from workers.scripts.record import Failure, Record
 

@@ -19,7 +19,8 @@ from runners.calls.guest import Guest
 from runners.errors import NotInstallable, NotRun, UnknownRelease
 from runners.host import Host
 from runners.spec import Access, Backend
-from workers.materials.unpack import Refused, inside, quoted
+from workers.contracts.paths import Refused, inside
+from workers.contracts.text import quoted
 from workers.scripts import packages
 from workers.scripts.packages import Choice, release
 from workers.scripts.recipe import Recipe

@@ -17,7 +17,7 @@ from runners.spec import Backend
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, shown, state
-from workers.materials.unpack import quoted
+from workers.contracts.text import quoted
 from workers.scripts.ending import early_stop, failed_check, script_run
 from workers.scripts.execution import execute
 from workers.scripts.findings import foreign_target, likeliest

@@ -6,7 +6,7 @@ from bot.cli import main
 from bot.store.tables import Case
 from runners.host import this_host
 from tests.support import github_objects
-from workers import steps
+from workers.steps import child as steps
 
 
 def script(op, element):

@@ -9,12 +9,12 @@ from tests.support import dilation
 from tests.support.servers import certificate, redis_server
 from tests.support.service import Worker, own_variables, whichop
 from tests.support.waiting import alive, wait_for
-from workers.app import make_app
 from workers.contracts.messages import ORDER_TASK, Blob, Order, Presence, Reply, encode, new_token
 from workers.contracts.subject import Assignment, Materials, Script, Subject, Target
 from workers.fleet import Fleet
+from workers.fleet.app import make_app
 from workers.fleet.lease import Lease
-from workers.settings import fleet_settings
+from workers.fleet.settings import fleet_settings
 
 pytestmark = pytest.mark.xdist_group("orders")
 

@@ -9,10 +9,10 @@ import pytest
 from onnx import numpy_helper
 
 from tests.support.inquiries import floats, parse
-from workers.diagnosis.diagnose import diagnose, examine
-from workers.graph import files
-from workers.rewrites import search
-from workers.rewrites.search import find_rewrite
+from workers.onnx.diagnosis.diagnose import diagnose, examine
+from workers.onnx.graph import files
+from workers.onnx.rewriting import search
+from workers.onnx.rewriting.search import find_rewrite
 
 ORT, TVM = "onnxruntime@1.32.0", "tvm@0.27.0.post1"
 # onnxruntime refuses dilations with `auto_pad`, and has no Max for int16.

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from tests.support.inquiries import floats, parse
-from workers.graph.view import View
+from workers.onnx.graph.view import View
+from workers.onnx.rewriting.drafts import Draft, drafts
+from workers.onnx.rewriting.probes import make_probes
+from workers.onnx.rewriting.verify import Problem, on_backend, on_reference
 from workers.rewrites.catalogue import catalogue
-from workers.rewrites.drafts import Draft, drafts
-from workers.rewrites.probes import make_probes
 from workers.rewrites.script import Step
-from workers.rewrites.verify import Problem, on_backend, on_reference
 
 ORT = "onnxruntime@1.32.0"
 

@@ -7,9 +7,10 @@ import pytest
 from runners.host import this_host
 from runners.spec import Requirements
 from workers.contracts.subject import Claim, Materials, Script
-from workers.materials.inventory import Inventory
+from workers.prepare.inventory import Inventory
+from workers.prepare.recipes import recipe_for
 from workers.scripts.packages import choices, export_defaults, newest_ir, without_library_versions
-from workers.scripts.recipe import Recipe, recipe_for
+from workers.scripts.recipe import Recipe
 
 BACKEND = Requirements(("onnxruntime==1.21.1", "onnx"))
 

@@ -1,0 +1,1 @@
+"""Investigates Core ML models and packages."""

@@ -1,7 +1,0 @@
-"""The store: jobs' files, in a folder or an S3-compatible bucket."""
-
-from workers.files.disk import free_disk, need_room
-from workers.files.errors import MissingFile, NoRoom, StoreUnavailable
-from workers.files.store import Store, open_store
-
-__all__ = ["MissingFile", "NoRoom", "Store", "StoreUnavailable", "free_disk", "need_room", "open_store"]

@@ -1,0 +1,1 @@
+"""Investigates ONNX models."""

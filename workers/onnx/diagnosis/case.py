@@ -1,0 +1,103 @@
+"""A model with one set of inputs, and what the references make of it."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from runners.calls.toolbox import Evaluation
+from runners.errors import NotRun
+from runners.spec import Options, Values
+from workers.onnx.diagnosis.tolerance import tolerance_of
+from workers.onnx.graph.cut import Cut, Trace
+from workers.onnx.graph.inputs import MAX_ELEMENTS, is_fixed, symbols
+from workers.onnx.graph.view import View
+from workers.onnx.job import Job
+from workers.search.comparison import Difference, Tolerance, differences
+
+
+def imposed_shapes(options: Options) -> dict[str, Any]:
+    """Input shapes that the reporter gives the importer, which then sees no open dimension."""
+    return dict(options.get("import", {}).get("shape_dict") or {})
+
+
+class Case:
+    """Nothing is computed until it is asked for. `traced` says that every tensor will be."""
+
+    def __init__(self, job: Job, model: onnx.ModelProto, feeds: Values, traced: bool = False) -> None:
+        self.job, self.model, self.feeds, self.traced = job, model, feeds, traced
+
+    @classmethod
+    def of(cls, job: Job, cut: Cut) -> Case:
+        return cls(job, cut.model, cut.feeds, traced=True)
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.model)
+
+    @cached_property
+    def tolerance(self) -> Tolerance:
+        return tolerance_of(self.view, self.feeds.values(), self.job.backend.coarse_float32)
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """Empty if the references die on the model."""
+        try:
+            return self.job.evaluate(self.model, self.feeds, everything=self.traced)
+        except NotRun:
+            return Evaluation()
+
+    @property
+    def sound(self) -> bool:
+        """The references ran all of it, and it breaks no rule of the standard that they know."""
+        found = self.evaluation
+        complete = self.view.outputs.keys() <= found.values.keys() | self.feeds.keys()
+        return complete and not any(problem.violation for problem in found.problems)
+
+    @cached_property
+    def expected(self) -> Values:
+        """The outputs that are known and not random."""
+        values = {**self.feeds, **self.evaluation.values}
+        return {name: values[name] for name in self.view.outputs if name in values.keys() - self.view.random}
+
+    def wrong(self, outputs: Values) -> dict[str, Difference]:
+        return differences(outputs, self.expected, self.tolerance)
+
+    @cached_property
+    def dynamic(self) -> bool:
+        """Whether the backend sees an input with an open dimension."""
+        imposed = imposed_shapes(self.job.options)
+        kinds = (each.type.tensor_type for name, each in self.view.inputs.items() if name not in imposed)
+        return any(not kind.HasField("shape") or not all(map(is_fixed, kind.shape.dim)) for kind in kinds)
+
+    @cached_property
+    def trace(self) -> Trace:
+        full = self if self.traced else Case(self.job, self.model, self.feeds, traced=True)
+        values = {**full.evaluation.values, **self.feeds}
+        types: dict[str, onnx.TypeProto] = {}
+        if self.dynamic or not all(isinstance(values.get(name), np.ndarray) for name in self.view.producer):
+            with self.job.saved(self.model) as path, contextlib.suppress(NotRun):
+                inferred = onnx.GraphProto.FromString(self.job.toolbox.infer(path))
+                types = {each.name: each.type for each in inferred.value_info}
+        # Behind a node that nothing runs, a graph can still be cut wherever the shape is known.
+        for name in self.view.producer.keys() & types.keys() - values.keys():
+            if (stand_in := _ones(types[name].tensor_type)) is not None:
+                values[name] = stand_in
+        return Trace(self.view, values, types, symbols(self.model, self.feeds) if self.dynamic else ())
+
+
+def _ones(kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any] | None:
+    shape = [dim.dim_value for dim in kind.shape.dim]
+    known = kind.HasField("shape") and all(map(is_fixed, kind.shape.dim))
+    if (
+        not known
+        or kind.elem_type in (0, onnx.TensorProto.STRING)
+        or np.prod(shape, dtype=float) > MAX_ELEMENTS
+    ):
+        return None
+    return np.ones(shape, helper.tensor_dtype_to_np_dtype(kind.elem_type))

@@ -1,0 +1,158 @@
+"""Finds where a backend's values first go wrong, or that they only drift by rounding."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from runners.formats import graphs
+from runners.spec import Values
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.failure import mismatch
+from workers.onnx.diagnosis.noise import is_rounding
+from workers.onnx.diagnosis.reduction import Reduced, smallest
+from workers.onnx.diagnosis.testimony import ORT, Ruling, audit, replay, rule
+from workers.search.comparison import difference, differences
+from workers.search.reduction import Units
+
+log = logging.getLogger(__name__)
+
+# Nodes are replayed this many at a time, so that an early culprit is found early.
+BATCH = 32
+# Each suspect costs a trial and the witnesses' time.
+MOST_SUSPECTS = 8
+# Every model runs these, so a backend is least often wrong in them. This only orders the search.
+WELL_TRODDEN = frozenset(
+    """Add BatchNormalization Cast Concat Constant ConstantOfShape Conv Div Equal Erf Expand Flatten Gather
+    Gemm GlobalAveragePool Identity LayerNormalization MatMul Mul Pow ReduceMean Relu Reshape Shape Sigmoid
+    Slice Softmax Sqrt Sub Tanh Transpose Unsqueeze Where""".split()  # noqa: SIM905
+)
+# The other ops are tried first if that is this many times less work than the whole graph.
+RARE = 8
+
+
+@dataclass
+class Divergence:
+    """With no culprit, the difference is allowed, unless some `open` question remains."""
+
+    culprit: Reduced | None = None
+    notes: list[str] = field(default_factory=list)
+    open: bool = False
+
+    def record(self, ruling: Ruling, reduced: Reduced) -> bool:
+        """Whether that ends the search."""
+        if ruling.verdict == "wrong":
+            self.culprit, self.notes, self.open = reduced, [], False
+        self.notes += [ruling.note] * bool(ruling.note)
+        self.open |= ruling.verdict == "open"
+        return ruling.verdict == "wrong"
+
+
+def _upstream(case: Case, names: Collection[str], through: Collection[str] | None = None) -> list[int]:
+    """The nodes that these tensors depend on, by way of the tensors in `through` if it is given."""
+    view, reached, found = case.view, set(names), []
+    for unit in reversed(view.units):
+        if not reached.isdisjoint(view.writes[unit]):
+            found.append(unit)
+            reached.update(name for name in view.reads[unit] if through is None or name in through)
+    return found[::-1]
+
+
+def _rare_suspects(case: Case, units: list[int]) -> Iterator[int]:
+    """The unusual nodes that are wrong on true inputs: one small trial, where the whole graph's is long."""
+    view, trace = case.view, case.trace
+    rare = [unit for unit in units if view.nodes[unit].op_type not in WELL_TRODDEN]
+    if not 0 < len(rare) * RARE <= len(units) or not (cut := trace.cut(rare)):
+        return
+    outcome = case.job.trial(cut.model, cut.feeds)
+    if outcome.status == "pass":
+        known = {name: trace.values[name] for name in outcome.outputs[0].keys() & trace.values.keys()}
+        yield from _upstream(case, differences(outcome.outputs[0], known, case.tolerance), through=())
+
+
+def _suspects(case: Case, seen: Values, wrong: Collection[str]) -> Iterator[int]:
+    """Nodes that turn the backend's own values for their inputs into wrong ones, in the order they run."""
+    view, true = case.view, case.trace.values
+    diverged = {
+        name for name in seen.keys() & true.keys() if difference(seen[name], true[name], case.tolerance)
+    }
+    units = _upstream(case, diverged.intersection(wrong), diverged | (view.producer.keys() - seen.keys()))
+    for start in range(0, len(units), BATCH):
+        batch = units[start : start + BATCH]
+        for unit, answer in zip(batch, replay(case, batch, {**true, **seen}, ORT), strict=True):
+            shown = {name: value for name, value in (answer or {}).items() if name in seen}
+            distrusted = view.nodes[unit].op_type in case.job.distrusted
+            if answer is None or distrusted or differences(seen, shown, case.tolerance):
+                yield unit
+
+
+def _alone(case: Case, unit: int, seen: Values) -> Reduced | None:
+    """The node by itself, if it goes wrong that way too: on its true inputs, or else on the backend's."""
+    for trace in (case.trace, replace(case.trace, values={**case.trace.values, **seen})):
+        cut = trace.cut([unit])
+        if cut and mismatch("").shown_by(case.job, cut):
+            return Reduced(trace, (unit,), cut)
+    return None
+
+
+def _rule_on(case: Case, reduced: Reduced, exporter_agrees: bool) -> Ruling:
+    small = Case.of(case.job, reduced.cut)
+    actual = case.job.trial(small.model, small.feeds).outputs[0]
+    if len(reduced.units) == 1:
+        return rule(small, actual, exporter_agrees)
+    if is_rounding(small, actual):
+        return Ruling("allowed")
+    if reduced.unfinished:
+        doubts = audit(small)
+        return Ruling("open", doubts[0]) if doubts else Ruling("wrong")
+    title = case.job.backend.title
+    return Ruling("wrong", f"{title} agrees with the reference when any one of these nodes is left out.")
+
+
+def locate(case: Case, actual: Values, exporter_agrees: bool = False) -> Divergence:
+    """For outputs that differ from the expected ones."""
+    job, view, trace, found = case.job, case.view, case.trace, Divergence()
+    wrong = case.wrong(actual)
+    units = _upstream(case, wrong)
+    for unit in _rare_suspects(case, units):
+        if (alone := _alone(case, unit, {})) and (
+            ruling := _rule_on(case, alone, exporter_agrees)
+        ).verdict == "wrong":
+            found.record(ruling, alone)
+            return found
+
+    log.info("Looking for the first tensor that goes wrong")
+    tensors = {name for unit in units for name in view.writes[unit]}
+    exposed = job.trial(
+        trace.exposed([n for n in tensors if isinstance(trace.values.get(n), np.ndarray)]), case.feeds
+    )
+    seen = exposed.outputs[0] if exposed.status == "pass" else {}
+    # Exposing every tensor can undo the fusion that was at fault.
+    explained = bool(seen) and case.wrong(seen).keys() >= wrong.keys()
+    guesses: list[Units] = []
+    judged: set[tuple[str, str]] = set()
+    for unit in _suspects(case, seen, wrong):
+        node = view.nodes[unit]
+        if (likeness := (node.op_type, str(graphs.attributes(node)))) in judged and len(judged) > 1:
+            continue
+        if len(guesses) + len(judged) >= MOST_SUSPECTS:
+            explained = False
+            break
+        if not (alone := _alone(case, unit, seen)):
+            # Wrong only among its neighbours, unless no witness could replay it.
+            guesses.append((unit,))
+            explained = False
+            break
+        if found.record(_rule_on(case, alone, exporter_agrees), alone):
+            return found
+        judged.add(likeness)
+    if not explained and not is_rounding(case, actual):
+        reduced = smallest(case, mismatch(""), guesses)
+        found.record(_rule_on(case, reduced, exporter_agrees), reduced)
+    if not (found.culprit or found.notes):
+        name, gap = next(iter(wrong.items()))
+        found.notes.append(f"The output `{name}` {gap.text}, which rounding errors explain.")
+    return found

@@ -1,0 +1,110 @@
+"""One way in which a backend fails, and whether another model fails in that same way."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from runners import symptom
+from runners.calls.outcome import Outcome
+from runners.spec import Options
+from runners.symptom import Symptom, is_warning, matches
+from workers.contracts.observation import Kind
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.graph.cut import Cut
+from workers.onnx.graph.view import View
+from workers.onnx.job import Job
+
+# What a job calls the file that it gives to a trial.
+_TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
+_TIME_STAMP = re.compile(r"^\d{4}-\d\d-\d\d[ T][\d:.]+ ")
+_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    message: str
+    stage: str | None
+    symptom: Symptom
+    names: frozenset[str] = frozenset()  # of the model's nodes and tensors, which messages may quote
+    ops: frozenset[str] = frozenset()
+    or_wrong_values: bool = False  # for a crash: they count as the same failure
+    error: str | None = None  # for an invalid model: what the backend raised
+
+    def is_like(self, outcome: Outcome, view: View) -> bool:
+        """For a trial that did not pass."""
+        return matches(self.symptom, symptom_of(outcome, self.names | view.names, self.ops | view.ops))
+
+    def shown_by(self, job: Job, cut: Cut, again: bool = False) -> bool:
+        if self.kind == "mismatch":
+            outcome = job.trial(cut.model, cut.feeds, again=again)
+            return outcome.status == "pass" and bool(Case.of(job, cut).wrong(outcome.outputs[0]))
+        if self.kind == "warning":
+            outcome = job.trial(cut.model, cut.feeds, again=again)
+            return outcome.status == "pass" and bool(warning_of(outcome, View(cut.model), [self.symptom]))
+        # A crash can come late, so its stage says little.
+        until = None if self.kind == "crash" else self.stage
+        outcome = job.trial(cut.model, cut.feeds, until=until, again=again)
+        if outcome.status == "pass":
+            return self.or_wrong_values and bool(Case.of(job, cut).wrong(outcome.outputs[0]))
+        return self.is_like(outcome, View(cut.model))
+
+
+def symptom_of(outcome: Outcome, names: Collection[str], ops: Collection[str]) -> Symptom:
+    """Of a trial that did not pass. `names` are the model's nodes and tensors, and `ops` its op types."""
+    if outcome.status != "error":
+        kind = symptom.Kind.CRASH if outcome.status == "crash" else symptom.Kind.HANG
+        return symptom.observed(kind, outcome.message, stage=outcome.stage, cause=outcome.signal)
+    found = symptom.observed(
+        symptom.Kind.ERROR,
+        outcome.message,
+        stage=outcome.stage,
+        cause=outcome.exception,
+        names=names,
+        ops=ops,
+    )
+    # An optimizer's op, such as FusedConv, stands for the model's op that it is named after.
+    replaced = {op for named in found.ops.difference(ops) for op in ops if op in named}
+    found = replace(found, ops=found.ops | replaced)
+    # With a status code it comes from native code, through one line of Python that says nothing.
+    if found.place or found.status:
+        return found
+    frames = [frame for frame in _FRAME.findall(outcome.log) if "runners/" not in frame[0]]
+    return replace(found, place=f"{frames[-1][0].rpartition('/')[2]}:{frames[-1][1]}") if frames else found
+
+
+def failure_of(outcome: Outcome, view: View) -> Failure:
+    """For an error, a crash or a hang."""
+    kind: Kind = "crash" if outcome.status == "crash" else "hang" if outcome.status == "hang" else "error"
+    message = _TRIAL_FILE.sub("model.onnx", outcome.message.strip()) or outcome.exception or ""
+    seen = symptom_of(outcome, view.names, view.ops)
+    return Failure(kind, message, outcome.stage, seen, view.names, view.ops)
+
+
+def warning_of(outcome: Outcome, view: View, wanted: Sequence[Symptom]) -> Failure | None:
+    """The first line of a trial's log that is one of these warnings."""
+    for line in filter(is_warning, outcome.log.splitlines() if wanted else ()):
+        message = _TRIAL_FILE.sub("model.onnx", _TIME_STAMP.sub("", line.strip()))
+        seen = symptom.observed(symptom.Kind.WARNING, message, names=view.names, ops=view.ops)
+        if any(matches(one, seen) for one in wanted):
+            return Failure("warning", message, None, seen, view.names, view.ops)
+    return None
+
+
+def mismatch(message: str) -> Failure:
+    return Failure("mismatch", message, "run", Symptom(symptom.Kind.MISMATCH))
+
+
+def invalid(violation: str, error: Failure | None) -> Failure:
+    stage, message = (error.stage, error.message) if error else ("run", None)
+    return Failure("invalid-model", violation, stage, Symptom(symptom.Kind.UNKNOWN), error=message)
+
+
+def passes(job: Job, cut: Cut, options: Options) -> bool:
+    """Whether it runs with these options, and gives what the references do."""
+    outcome = job.trial(cut.model, cut.feeds, options=options)
+    if outcome.status != "pass" or warning_of(outcome, View(cut.model), job.warnings):
+        return False
+    return not Case.of(job, cut).wrong(outcome.outputs[0])

@@ -1,0 +1,102 @@
+"""A diagnosis as a finding: its nodes described, its optimizer named, its repro written and run."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from workers.contracts.observation import Finding
+from workers.onnx.diagnosis import repro
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.describe import describe, neighbours
+from workers.onnx.diagnosis.diagnose import Diagnosis
+from workers.onnx.diagnosis.optimizers import guilty_optimizers
+from workers.onnx.diagnosis.repeats import keep_dirty_if_it_matters
+from workers.onnx.diagnosis.shrinking import shrunk
+from workers.onnx.graph.cut import Cut
+from workers.onnx.graph.files import self_contained
+from workers.onnx.graph.view import identity
+from workers.onnx.job import Job
+from workers.search.budget import OutOfTime
+
+log = logging.getLogger(__name__)
+
+# Runs beyond the first that a crash must survive to be called steady.
+CRASH_REPEATS = 2
+MAX_MESSAGE = 4000
+
+
+@dataclass(frozen=True)
+class Written:
+    finding: Finding
+    script: str = ""  # the text of its repro
+    minimal: Cut | None = None  # as it was written
+    optimized: bool = False  # it passes with optimizations off
+
+
+def _described(job: Job, diagnosis: Diagnosis) -> Finding:
+    failure, trace = diagnosis.failure, diagnosis.trace
+    units = [i for i, node in enumerate(trace.view.nodes) if identity(node) in diagnosis.culprit]
+    inside = " > ".join(f"{node.op_type} {node.name}".strip() for node in diagnosis.outer) or None
+    notes = diagnosis.notes
+    if job.dirty_runs:
+        when = (
+            "on memory that is not blank" if job.dirty_runs == 1 else f"on run {job.dirty_runs} of a session"
+        )
+        notes += (f"It shows {when}. The first run of a new process can look right.",)
+    return Finding(
+        backend=job.backend.name,
+        version=job.version,
+        evidence="executed",
+        kind=failure.kind,
+        message=failure.message[:MAX_MESSAGE],
+        error=failure.error and failure.error[:MAX_MESSAGE],
+        stage=failure.stage,
+        signature=failure.symptom.signature if failure.symptom.lines else failure.kind,
+        culprit=tuple(describe(trace, unit, inside) for unit in units),
+        whole_graph=diagnosis.whole_graph,
+        neighbours=neighbours(trace, units),
+        unfinished=diagnosis.unfinished,
+        notes=notes,
+    )
+
+
+def finding_of(job: Job, diagnosis: Diagnosis, of_nodes: int) -> Written:
+    failure = diagnosis.failure
+    if failure.kind == "mismatch" and diagnosis.minimal and not failure.or_wrong_values:
+        with contextlib.suppress(OutOfTime):
+            keep_dirty_if_it_matters(Case.of(job, diagnosis.minimal))
+    finding = _described(job, diagnosis)
+    log.info(
+        "Found the culprit: %s", diagnosis.whole_graph or ", ".join(node.op for node in finding.culprit[:8])
+    )
+    written = Written(finding)
+    if diagnosis.minimal is None or not (model := self_contained(diagnosis.minimal.model, job.models)):
+        return written
+    real = Cut(model, diagnosis.minimal.feeds)
+    with contextlib.suppress(OutOfTime):
+        # At other sizes a stray write lands elsewhere, and can even deadlock the allocator.
+        kept = diagnosis.unfinished or failure.kind == "hang" or failure.or_wrong_values
+        small = real if kept else shrunk(job, failure, real)
+        for cut in [small, real][: 1 + (small is not real)]:
+            if made := repro.write(job, failure, cut, of_nodes):
+                written = Written(replace(finding, minimal=made[0]), made[1], cut)
+                break
+        # The repro's run was the repeat that confirms any other failure.
+        repeats = CRASH_REPEATS if failure.kind == "crash" or not written.minimal else 0
+        strictly = dataclasses.replace(failure, or_wrong_values=False)
+        flaky = not all(strictly.shown_by(job, cut, again=True) for _ in range(repeats))
+        searched = not (flaky or diagnosis.whole_graph or failure.kind == "hang")
+        optimizers = guilty_optimizers(job, failure, cut) if searched else None
+        notes = ["It passes with graph optimizations off, and no one optimizer is to blame."] * (
+            optimizers == ()
+        )
+        finding = replace(
+            written.finding, flaky=flaky, optimizers=optimizers or (), notes=(*finding.notes, *notes)
+        )
+        return Written(finding, written.script, written.minimal, optimizers is not None)
+    return written

@@ -1,0 +1,110 @@
+"""Writes a finding's minimal model, inputs and stand-alone repro, once the repro has been seen to fail."""
+
+from __future__ import annotations
+
+import re
+import uuid
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from runners.calls.outcome import Outcome
+from runners.calls.runner import outcome_of
+from runners.spec import Values
+from runners.symptom import MEMORY_SIGNALS
+from workers.contracts.observation import Minimal
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.failure import Failure
+from workers.onnx.graph import shrink, source
+from workers.onnx.graph.cut import Cut
+from workers.onnx.graph.view import View
+from workers.onnx.job import Job
+
+# A repro holds its model and inputs, and beyond this is no longer something to hand to a person.
+MAX_BYTES = 32 << 20
+CHECK_PAGE = "runners.adapters.browser.repro:check"
+# Runs of a crash's repro. One that corrupts memory need not die every time.
+CRASH_RUNS = 3
+
+
+def _telling_words(failure: Failure) -> str:
+    """The longest run of plain words in a warning, which other releases are likeliest to share."""
+    runs = re.findall(r"\b[A-Za-z]+(?:,? [A-Za-z]+){2,}\b", failure.message)
+    return str(max(runs, key=len, default=""))
+
+
+def _text(job: Job, failure: Failure, cut: Cut) -> tuple[str, str] | None:
+    """The repro's file name and content."""
+    backend, case = job.backend, Case.of(job, cut)
+    # Memory that is corrupted without a crash shows as wrong values.
+    compared = failure.kind == "mismatch" or (failure.kind == "crash" and case.sound)
+    expected = case.expected if compared else {}
+    warning = _telling_words(failure) if failure.kind == "warning" else ""
+    if failure.kind == "warning" and (backend.page or not warning):
+        return None
+    if backend.page:
+        model = cut.model.SerializeToString()
+        return "repro.html", backend.page(job.version, job.options, model, cut.feeds, expected or None)
+    if not backend.repro:
+        return None
+    actual = next(iter(job.trial(cut.model, cut.feeds).outputs), {}) if failure.kind == "mismatch" else {}
+    heading = f"Fails on {backend.title} {job.version}. It exits with 0 once that is fixed."
+    return "repro.py", source.script(
+        heading, backend.repro(job.options), cut, expected, actual, case.tolerance, job.dirty_runs, warning
+    )
+
+
+def _fails(job: Job, failure: Failure, cut: Cut, text: str) -> bool:
+    seconds = min(job.patience + len(cut.model.graph.node), job.remaining())
+    outcome: Outcome
+    if job.backend.page:
+        outcome = outcome_of(job.runner.guest.call(CHECK_PAGE, seconds, html=text))
+    else:
+        outcome = job.runner.script(text, seconds)
+    job.trials += 1
+    if (
+        outcome.exception == ("Mismatch" if job.backend.page else "AssertionError")
+        and failure.kind != "error"
+    ):
+        return True
+    if failure.kind == "mismatch" and outcome.signal in MEMORY_SIGNALS:
+        return True  # Spoilt memory shows as either.
+    unstaged = replace(failure, symptom=replace(failure.symptom, stage=outcome.stage))
+    return unstaged.is_like(outcome, View(cut.model))
+
+
+def _save_inputs(path: Path, feeds: Values) -> bool:
+    """As `np.savez` would, but for any names. False if they are not all arrays of numpy's own types."""
+    if not all(isinstance(v, np.ndarray) and v.dtype.isbuiltin == 1 for v in feeds.values()):
+        return False
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, value in feeds.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, value.astype(str) if value.dtype == object else value, allow_pickle=False)
+    return True
+
+
+def write(job: Job, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Minimal, str] | None:
+    """The files and the repro's text. None if the repro is too large, or does not fail."""
+    size = cut.model.ByteSize() + sum(getattr(value, "nbytes", 0) for value in cut.feeds.values())
+    if size > MAX_BYTES or not (made := _text(job, failure, cut)):
+        return None
+    name, text = made
+    if not any(_fails(job, failure, cut, text) for _ in range(CRASH_RUNS if failure.kind == "crash" else 1)):
+        return None
+    folder = job.out / uuid.uuid4().hex[:8]
+    folder.mkdir()
+    (folder / name).write_text(text, encoding="utf-8")
+    (folder / "minimal.onnx").write_bytes(cut.model.SerializeToString())
+    place = folder.relative_to(job.folder)
+    minimal = Minimal(
+        model=str(place / "minimal.onnx"),
+        inputs=str(place / "minimal.npz") if _save_inputs(folder / "minimal.npz", cut.feeds) else None,
+        script=str(place / name),
+        nodes=len(View(cut.model).units),
+        of_nodes=of_nodes,
+        reporters_weights=shrink.has_own_weights(cut.model),
+    )
+    return minimal, text

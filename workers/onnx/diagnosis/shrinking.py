@@ -1,0 +1,73 @@
+"""Makes a minimal model's tensors small and its values plain, for as long as it fails in the same way."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.failure import Failure
+from workers.onnx.diagnosis.noise import is_rounding
+from workers.onnx.diagnosis.testimony import rule
+from workers.onnx.graph import shrink
+from workers.onnx.graph.cut import Cut
+from workers.onnx.job import Job
+from workers.search.budget import OutOfTime
+
+MOST_SIZES = 6
+# Wrong values must stay this many times the tolerance, so that nobody takes them for rounding.
+CLEAR = 10
+
+
+def _made(job: Job, cut: Cut, sizes: dict[int, int], plain: bool) -> Cut | None:
+    """None if the model makes no sense at these sizes."""
+    changed = shrink.resized(cut, sizes)
+    case = Case.of(job, shrink.with_plain_values(changed) if plain else changed)
+    values = case.evaluation.values
+    if not case.sound or shrink.empty(values) - shrink.empty(Case.of(job, cut).evaluation.values):
+        return None
+    return shrink.retyped(Cut(case.model, case.feeds), values)
+
+
+def _still_fails(job: Job, failure: Failure, cut: Cut) -> bool:
+    if not failure.shown_by(job, cut):
+        return False
+    if failure.kind != "mismatch":
+        return True
+    case, actual = Case.of(job, cut), job.trial(cut.model, cut.feeds).outputs[0]
+    if max(gap.excess for gap in case.wrong(actual).values()) < CLEAR:
+        return False
+    return (
+        rule(case, actual).verdict == "wrong" if len(case.view.units) == 1 else not is_rounding(case, actual)
+    )
+
+
+def _plans(job: Job, cut: Cut) -> Iterator[dict[int, int]]:
+    """New sizes for old ones: all that the references accept at once, then fewer, then none."""
+    accepted: dict[int, int] = {}
+    for size in shrink.sizes(cut)[:MOST_SIZES]:
+        # A stride's remainder often decides whether a bug shows.
+        for smaller in (s for s in (4 + size % 2, 8 + size % 4) if s < size):
+            if _made(job, cut, {**accepted, size: smaller}, plain=True):
+                accepted[size] = smaller
+                break
+    yield accepted
+    if len(accepted) > 1:
+        yield from ({old: new for old, new in accepted.items() if old != kept} for kept in accepted)
+    if accepted:
+        yield {}
+
+
+def scaled_down(job: Job, cut: Cut) -> Cut | None:
+    """As small as the references accept it, whatever the backend makes of that."""
+    return _made(job, cut, next(_plans(job, cut)), plain=False)
+
+
+def shrunk(job: Job, failure: Failure, cut: Cut) -> Cut:
+    """`cut` holds its weights itself."""
+    with contextlib.suppress(OutOfTime):
+        for sizes in _plans(job, cut):
+            for plain in (True, False) if sizes else (True,):
+                if (candidate := _made(job, cut, sizes, plain)) and _still_fails(job, failure, candidate):
+                    return candidate
+    return cut

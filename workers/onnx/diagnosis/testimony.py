@@ -1,0 +1,187 @@
+"""Who is right about one node. Blame needs two independent witnesses that agree."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from runners.errors import NotRun
+from runners.formats import graphs
+from runners.spec import Values
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.latitude import latitude
+from workers.onnx.diagnosis.noise import is_rounding
+from workers.onnx.graph.files import array
+from workers.onnx.graph.view import identity
+from workers.onnx.job import Job
+from workers.search.comparison import differences
+
+ORT, REFERENCE, BODY, KERNEL = "onnxruntime", "reference", "function body", "other kernel"
+INFERENCE, EXPORTER = "shape inference", "exporter"
+TITLES = {
+    ORT: "unoptimized onnxruntime 1.32",
+    REFERENCE: "ONNX's reference",
+    BODY: "the standard's function body",
+    KERNEL: "onnxruntime's kernel for another type",
+    INFERENCE: "ONNX's shape inference",
+    EXPORTER: "the exporting framework",
+}
+# The reference runs a convolution of a real image in a few seconds.
+WITNESS_SECONDS = 40
+AUDIT_SECONDS = 10
+# In a larger graph, one node stands for all that have its op, attributes and kinds of input.
+AUDITED_WHOLE = 200
+MOST_DISPUTES = 6
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Literal["wrong", "allowed", "open"]
+    note: str = ""
+
+
+def is_kin(job: Job) -> bool:
+    """Whether the backend shares kernels, and so bugs, with the toolbox's onnxruntime."""
+    return job.backend.family.startswith("onnxruntime")
+
+
+def replay(
+    case: Case, indices: Sequence[int], values: Values, witness: str, seconds: float = WITNESS_SECONDS
+) -> list[Values | None]:
+    """Each node alone on these values. None where the witness has no opinion."""
+    read = {name: values[name] for i in indices for name in case.view.reads[i] if name in values}
+    with case.job.saved(case.model) as path, contextlib.suppress(NotRun):
+        return case.job.toolbox.replay(path, indices, read, witness, seconds, case.job.remaining())
+    return [None] * len(indices)
+
+
+def _as_typed(answer: Values, signature: dict[str, Any]) -> Values:
+    """The reference often computes in numpy's choice of type rather than the standard's."""
+    return {
+        name: value.astype(signature[name][0])
+        if name in signature and isinstance(value, np.ndarray) and value.dtype.kind in "fiub"
+        else value
+        for name, value in answer.items()
+    }
+
+
+def _fits(answer: Values, signature: dict[str, Any]) -> bool:
+    return all(
+        isinstance(value := answer.get(name), np.ndarray)
+        and value.dtype.name == dtype
+        and shape in (None, list(value.shape))
+        for name, (dtype, shape) in signature.items()
+    )
+
+
+def _listed(witnesses: Sequence[str]) -> str:
+    *others, last = (TITLES[name] for name in witnesses)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def rule(case: Case, actual: Values, exporter_agrees: bool = False) -> Ruling:
+    """On a case of one node whose outputs on a backend were `actual`.
+
+    Where the toolbox's onnxruntime is outvoted, the job computes that op with the reference from then on.
+    """
+    job, view, values = case.job, case.view, case.trace.values
+    index = view.units[-1]
+    node = view.nodes[index]
+    place = f"`{node.op_type}` (`{node.name or identity(node)}`)"
+    signature: dict[str, Any] = {}
+    with job.saved(case.model) as path, contextlib.suppress(NotRun):
+        signature = job.toolbox.signature(
+            path, index, {n: values[n] for n in view.reads[index] if n in values}
+        )
+    answers: dict[str, Values] = {}
+    for witness in (ORT, REFERENCE, BODY, KERNEL):
+        if len(answers) == 2 and _unanimous(case, answers, actual):
+            break
+        if answer := replay(case, [index], values, witness)[0]:
+            answers[witness] = _as_typed(answer, signature)
+
+    def same(first: Values, second: Values) -> bool:
+        return not differences(first, second, case.tolerance)
+
+    if KERNEL in answers and not (REFERENCE in answers and same(answers[KERNEL], answers[REFERENCE])):
+        del answers[KERNEL]  # Its source is the first kernel's, so agreeing with that shows nothing.
+    backers = [name for name in answers if same(actual, answers[name])]
+    opposed = {name: answer for name, answer in answers.items() if name not in backers}
+    if not opposed:
+        return Ruling("allowed")
+    camps = [[name for name in opposed if same(opposed[name], answer)] for answer in opposed.values()]
+    for camp in camps:
+        camp += [INFERENCE] * (_fits(opposed[camp[0]], signature) and not _fits(actual, signature))
+        camp += [EXPORTER] * (exporter_agrees and ORT in camp)
+    camp = max(camps, key=len)
+    theirs = opposed[camp[0]]
+    backers += [INFERENCE] * (_fits(actual, signature) and not _fits(theirs, signature))
+
+    inputs = [values[n] if n in values else array(view.weights[n], job.models) for n in node.input if n]
+    outputs = ([each.get(name) for name in graphs.writes(node)] for each in (actual, theirs))
+    if reason := latitude(node, inputs, *outputs):
+        return Ruling("allowed", f"{place} differs from {TITLES[camp[0]]}, which is no bug: {reason}.")
+    if is_rounding(case, theirs if ORT in backers else actual):
+        return Ruling("allowed")
+    independent = [name for name in backers if not (name == ORT and is_kin(job))]
+    # onnxruntime's own ops mean what its CPU kernels do.
+    defines = ORT in camp and node.domain.startswith("com.microsoft")
+    if (len(camp) >= 2 or defines) and len(camp) > len(independent):
+        if ORT in answers and ORT not in camp and REFERENCE in camp:
+            job.distrusted.add(node.op_type)
+        return Ruling("wrong", f"The expected values are those of {_listed(camp)}.")
+    if len(independent) >= len(camp):
+        if ORT in camp and REFERENCE in backers:
+            job.distrusted.add(node.op_type)
+        return Ruling("allowed")
+    name, difference = next(iter(differences(actual, theirs, case.tolerance).items()))
+    return Ruling(
+        "open",
+        f"At {place}, {job.backend.title} disagrees with {_listed(camp)}, and no other witness settles "
+        f"who is right: `{name}` {difference.text}.",
+    )
+
+
+def _unanimous(case: Case, answers: dict[str, Values], actual: Values) -> bool:
+    first, second = answers.values()
+    return not differences(first, second, case.tolerance) and bool(differences(actual, first, case.tolerance))
+
+
+def _representatives(case: Case) -> list[int]:
+    """The cheapest first, since the audit may run out of time."""
+    view, values = case.view, case.trace.values
+    chosen: dict[object, tuple[int, int]] = {}
+    for unit in view.units:
+        node = view.nodes[unit]
+        arrays = [value for name in view.reads[unit] if isinstance(value := values.get(name), np.ndarray)]
+        kinds = tuple(
+            (a.dtype.name, a.ndim, a.dtype.kind == "f" and not np.isfinite(a).all()) for a in arrays
+        )
+        alike = (node.op_type, kinds, tuple(each.SerializeToString() for each in node.attribute))
+        key = unit if len(view.units) <= AUDITED_WHOLE else alike
+        if not graphs.is_random(node) and values.keys() >= set(view.writes[unit]):
+            cost = (sum(a.size for a in arrays), unit)
+            chosen[key] = min(cost, chosen.get(key, cost))
+    return [unit for _, unit in sorted(chosen.values())]
+
+
+def audit(case: Case) -> list[str]:
+    """Holds the toolbox's onnxruntime to the other witnesses, node by node. Returns what stays open."""
+    job, view, trace = case.job, case.view, case.trace
+    units = [unit for unit in _representatives(case) if view.nodes[unit].op_type not in job.distrusted]
+    disputed: dict[str, int] = {}
+    for unit, answer in zip(units, replay(case, units, trace.values, REFERENCE, AUDIT_SECONDS), strict=True):
+        ours = {name: trace.values[name] for name in view.writes[unit]}
+        kinds = {name: [value.dtype] for name, value in ours.items() if isinstance(value, np.ndarray)}
+        if answer and differences(_as_typed(answer, kinds), ours, case.tolerance):
+            disputed.setdefault(view.nodes[unit].op_type, unit)
+    notes = []
+    for unit in list(disputed.values())[:MOST_DISPUTES]:
+        if cut := trace.cut([unit]):
+            ruling = rule(Case.of(job, cut), {name: trace.values[name] for name in view.writes[unit]})
+            notes += [ruling.note] * (ruling.verdict == "open")
+    return notes

@@ -1,0 +1,135 @@
+"""Loads a model so that copies of it are cheap: large weights stay on disk, beside it."""
+
+from __future__ import annotations
+
+import heapq
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import numpy_helper
+
+from runners.errors import NotRun
+from runners.formats import graphs
+from workers.contracts.paths import Refused, inside
+
+# Smaller tensors may be shapes or axes, which shape inference reads only from the model itself.
+LARGE_TENSOR = 16 << 10
+# A smaller model is copied whole in a few milliseconds.
+LARGE_MODEL = 4 << 20
+PAGE = 4096
+MAX_PROTOBUF = (2 << 30) - (64 << 20)
+
+
+def tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    yield from model.graph.initializer
+    for node in graphs.walk([*model.graph.node, *(n for function in model.functions for n in function.node)]):
+        yield from (each.t for each in node.attribute if each.type == onnx.AttributeProto.TENSOR)
+        for body in graphs.bodies(node):
+            yield from body.initializer
+
+
+def is_external(tensor: onnx.TensorProto) -> bool:
+    return tensor.data_location == onnx.TensorProto.EXTERNAL
+
+
+def _place(tensor: onnx.TensorProto, folder: Path) -> tuple[Path, int, int]:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    try:
+        path = inside(folder, entries.get("location", ""))
+        offset = int(entries.get("offset", 0))
+        return path, offset, int(entries.get("length", 0)) or path.stat().st_size - offset
+    except (Refused, OSError, ValueError):
+        raise NotRun(f"the external data of `{tensor.name}` cannot be read") from None
+
+
+def stored_size(tensor: onnx.TensorProto, folder: Path) -> int:
+    return _place(tensor, folder)[2] if is_external(tensor) else tensor.ByteSize()
+
+
+def take_in(tensor: onnx.TensorProto, folder: Path) -> None:
+    """Move a tensor's external data into it."""
+    if is_external(tensor):
+        path, offset, length = _place(tensor, folder)
+        with path.open("rb") as stream:
+            stream.seek(offset)
+            tensor.raw_data = stream.read(length)
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+
+
+def array(tensor: onnx.TensorProto, folder: Path) -> np.ndarray[Any, Any]:
+    whole = onnx.TensorProto()
+    whole.CopyFrom(tensor)
+    take_in(whole, folder)
+    return numpy_helper.to_array(whole)
+
+
+def self_contained(model: onnx.ModelProto, folder: Path) -> onnx.ModelProto | None:
+    """A copy that holds its external data. None if that is more than a protobuf can."""
+    if sum(stored_size(tensor, folder) for tensor in tensors(model)) > MAX_PROTOBUF:
+        return None
+    whole = onnx.ModelProto()
+    whole.CopyFrom(model)
+    for tensor in tensors(whole):
+        take_in(tensor, folder)
+    return whole
+
+
+def _sort(graph: onnx.GraphProto) -> None:
+    """Into topological order. Some runtimes accept any order, and so some tools write it."""
+    producer = {name: i for i, node in enumerate(graph.node) for name in graphs.writes(node)}
+    parents = [{producer[name] for name in graphs.reads(node) if name in producer} for node in graph.node]
+    if all(parent < i for i, own in enumerate(parents) for parent in own):
+        return
+    children: list[list[int]] = [[] for _ in parents]
+    for i, own in enumerate(parents):
+        for parent in own:
+            children[parent].append(i)
+    ready, order = [i for i, own in enumerate(parents) if not own], []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for child in children[order[-1]]:
+            parents[child].discard(order[-1])
+            if not parents[child]:
+                heapq.heappush(ready, child)
+    if len(order) == len(parents):  # A cycle is left for the checker to describe.
+        nodes = [onnx.NodeProto.FromString(graph.node[i].SerializeToString()) for i in order]
+        graph.ClearField("node")
+        graph.node.extend(nodes)
+
+
+def weights_name() -> str:
+    """For a file of weights that the job deletes when it ends."""
+    return f"whichop-{os.getpid()}-{uuid.uuid4().hex[:12]}.weights"
+
+
+def load(path: Path) -> onnx.ModelProto:
+    """The result refers to files in the same folder, so it must be saved there. Raises NotRun."""
+    try:
+        model = onnx.ModelProto.FromString(path.read_bytes())
+    except DecodeError:
+        raise NotRun(f"`{path.name}` is not a whole ONNX model") from None
+    _sort(model.graph)
+    for tensor in tensors(model):
+        if is_external(tensor) and stored_size(tensor, path.parent) < LARGE_TENSOR:
+            take_in(tensor, path.parent)
+    if path.stat().st_size < LARGE_MODEL:
+        return model
+    name = weights_name()
+    with (path.parent / name).open("wb") as stream:
+        for tensor in model.graph.initializer:
+            if len(data := tensor.raw_data) >= LARGE_TENSOR:
+                for key, value in (("location", name), ("offset", stream.tell()), ("length", len(data))):
+                    tensor.external_data.add(key=key, value=str(value))
+                stream.write(data)
+                stream.write(bytes(-len(data) % PAGE))
+                tensor.data_location = onnx.TensorProto.EXTERNAL
+                tensor.ClearField("raw_data")
+    # Protobuf frees a cleared field only with its whole message.
+    return onnx.ModelProto.FromString(model.SerializeToString())

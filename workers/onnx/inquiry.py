@@ -1,0 +1,251 @@
+"""One ONNX model on one started backend: its run, its findings and a rewrite."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import logging
+import platform
+import threading
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from msgspec.structs import replace
+
+from runners.calls.outcome import Outcome
+from runners.errors import NotRun
+from runners.spec import Values
+from runners.symptom import Kind, matches
+from workers.contracts.observation import Gap, Observation, Run
+from workers.contracts.subject import Assignment, Claim
+from workers.contracts.symptom import reported
+from workers.onnx.diagnosis import gaps, hangs, repeats
+from workers.onnx.diagnosis.case import Case, imposed_shapes
+from workers.onnx.diagnosis.diagnose import Diagnosis, explain
+from workers.onnx.diagnosis.examine import Examination, examine_case
+from workers.onnx.diagnosis.failure import Failure, failure_of
+from workers.onnx.diagnosis.finding import Written, finding_of
+from workers.onnx.diagnosis.optimizers import cures, examine_with
+from workers.onnx.graph.cut import Cut
+from workers.onnx.graph.inputs import LEADING_SIZES, SIZES, make_inputs
+from workers.onnx.graph.view import free_inputs
+from workers.onnx.job import Job
+from workers.search.budget import OutOfTime
+
+log = logging.getLogger(__name__)
+
+# Sets of inputs that are made up for a report that has none. A run for the table takes one.
+SETS = 3
+# A first dimension grows no further once the inputs hold this many values: a trace keeps every tensor.
+MOST_BATCHED = 1 << 20
+PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    investigation: Observation
+    feeds: Values  # with which the model failed, or passed
+    failure: Failure | None = None
+    minimal: Cut | None = None
+
+
+def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: bool) -> list[Case]:
+    """At the first size that the model accepts. The backend starts on them while that is found out."""
+    fixed = {"sizes": job.options.get("free_dimensions"), "shapes": imposed_shapes(job.options)}
+
+    def at(size: int, leading: int = 1) -> list[Case]:
+        made = (make_inputs(model, seed, size, given, leading=leading, **fixed) for seed in range(sets))
+        return [Case(job, model, feeds, traced) for feeds in made]
+
+    def others() -> Iterator[list[Case]]:
+        with contextlib.suppress(NotRun):  # They grew too large.
+            yield from map(at, SIZES[1:])
+        for leading in LEADING_SIZES:
+            for size in dict.fromkeys((SIZES[0], leading)):
+                with contextlib.suppress(NotRun):
+                    cases = at(size, leading)
+                    if sum(getattr(each, "size", 0) for each in cases[0].feeds.values()) <= MOST_BATCHED:
+                        yield cases
+
+    outcomes: list[Outcome] = []
+
+    def run(cases: list[Case]) -> None:
+        with contextlib.suppress(NotRun, OutOfTime):  # The same trial raises it again when it is examined.
+            outcomes.append(job.trial(model, *(case.feeds for case in cases)))
+
+    first = at(SIZES[0])
+    backend = threading.Thread(target=run, args=(first,), daemon=True)
+    backend.start()
+    open_to_us = first[0].dynamic and not given.keys() >= {each.name for each in free_inputs(model.graph)}
+    candidates = itertools.chain([first], others() if open_to_us else ())
+    chosen = next((cases for cases in candidates if cases[0].sound), first)
+    if traced:
+        _ = chosen[0].trace
+    backend.join()
+    if chosen is not first:
+        outcomes.clear()
+        run(chosen)
+    if sets > 1 and outcomes and outcomes[0].status == "hang":
+        # If it is only slow, this raises, and saves waiting again for each set.
+        hangs.proved(chosen[0], failure_of(outcomes[0], chosen[0].view))
+    return chosen
+
+
+def _from_our_nan(examined: Examination) -> bool:
+    """Whether made-up inputs drove the model out of its domain before the culprit."""
+    located = examined.located if examined.outcome.status == "pass" else None
+    feeds = located.cut.feeds.values() if located else ()
+    return any(isinstance(v, np.ndarray) and v.dtype.kind == "f" and np.isnan(v).any() for v in feeds)
+
+
+def _first_failure(
+    cases: list[Case], made_up: Collection[str], exported: Values | None, thorough: bool
+) -> Examination:
+    """Or else the first pass."""
+    passed: list[Examination] = []
+    for case in cases:
+        if passed and not case.sound:
+            continue
+        examined = examine_case(case, made_up, exported, thorough and not passed)
+        if made_up and _from_our_nan(examined):
+            examined = Examination(case, examined.outcome, made_up=made_up, checked=False)
+        if examined.failure:
+            return examined
+        passed.append(examined)
+    return next((each for each in passed if each.checked or each.notes), passed[0])
+
+
+def run_of(examined: Examination, pool: str) -> Run:
+    job, outcome, machine = examined.case.job, examined.outcome, platform.machine().lower()
+    fails = examined.failure and (examined.failure.kind != "invalid-model" or outcome.status != "pass")
+    return Run(
+        backend=job.backend.name,
+        version=job.version,
+        pool=pool,
+        outcome="fails" if fails else "passes",
+        device=outcome.told.device,
+        stage=outcome.stage,
+        processor=PROCESSORS.get(machine, machine),
+        values_checked=examined.checked and bool(fails or not examined.failure),
+        on_cpu=outcome.told.on_cpu,
+        not_finite=gaps.not_finite(outcome.outputs[0]) if outcome.outputs and not fails else (),
+        notes=(*dict.fromkeys(outcome.told.notes), *(() if examined.failure else examined.notes)),
+    )
+
+
+def _second_look(
+    passed: Examination, claim: Claim, exported: Values | None, seen: Values | None
+) -> tuple[Examination, tuple[Gap, ...]]:
+    """Whether a pass survives being repeated, and if so how far it is from what others computed."""
+    case, actual = passed.case, passed.outcome.outputs[0]
+    unrepeated = gaps.unrepeated(case, actual, seen) if seen else None
+    examined = repeats.repeated(passed, repeats.MANY_RUNS if unrepeated else repeats.RUNS, reported(claim))
+    if examined.failure:
+        return examined, ()
+    found: list[Gap] = []
+    if unrepeated:
+        found.append(unrepeated)
+        note = (
+            f"The report's script got {unrepeated.got} in `{unrepeated.output}` where {unrepeated.wanted} "
+            "is right, but running the model again did not repeat that."
+        )
+        examined = dataclasses.replace(examined, checked=False, notes=(*examined.notes, note))
+    if "mismatch" in (claim.complaint, claim.told):
+        found += gaps.from_witnesses(case, actual, exported)
+    return examined, tuple(found)
+
+
+def _variants(case: Case, pool: str) -> Iterator[Run]:
+    job = case.job
+    for label, options in (job.backend.alternatives(job.options) if job.backend.alternatives else {}).items():
+        try:
+            yield replace(run_of(examine_with(case, options), pool), variant=label)
+        except NotRun as reason:
+            yield Run(
+                backend=job.backend.name,
+                version=job.version,
+                pool=pool,
+                outcome="not-run",
+                reason=str(reason),
+                variant=label,
+            )
+
+
+def _texts(*written: Written) -> dict[str, str]:
+    return {each.finding.minimal.script: each.script for each in written if each.finding.minimal}
+
+
+def _with_cures(found: Observation, whole: Case, written: Written, diagnosis: Diagnosis) -> Observation:
+    from workers.onnx.rewriting.search import find_rewrite  # Its rules take a tenth of a second to import.
+
+    job, first = whole.job, found.findings[0]
+    with contextlib.suppress(OutOfTime):
+        settings = cures(whole, first.optimizers) if written.optimized else iter(())
+        first = replace(first, settings=tuple(itertools.islice(settings, 1)))
+    log.info("Looking for a rewrite")
+    search = find_rewrite(job, whole.model, whole.feeds, diagnosis)
+    later = [finding_of(job, each, len(whole.view.units)) for each in search.uncovered]
+    return replace(
+        found,
+        findings=(first, *(each.finding for each in later)),
+        rewrite=search.rewrite,
+        rewrites_tried=search.tried,
+        texts={
+            **found.texts,
+            **_texts(*later),
+            **({search.rewrite.script: search.script} if search.rewrite else {}),
+        },
+    )
+
+
+def inquire(
+    job: Job,
+    assignment: Assignment,
+    model: onnx.ModelProto,
+    given: Values,
+    exported: Values | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
+    seen: Values | None = None,
+) -> Inquiry:
+    """Inputs that are not `given` are made up. Raises NotRun and OutOfTime where nothing was learnt.
+
+    `meanwhile` is called once the guests have started, after which only one of them works at a time.
+    `seen` is what the report's script got from this same release on the `given` inputs.
+    """
+    asked, started = assignment.asked, job.trials
+    made_up = [each.name for each in free_inputs(model.graph) if each.name not in given]
+    if made_up:
+        exported = seen = None
+    job.warnings = tuple(one for one in reported(assignment.claim) if one.kind == Kind.WARNING)
+    cases = _cases(job, model, given, SETS if made_up and asked else 1, traced=asked)
+    meanwhile()
+    examined = _first_failure(cases, made_up, exported, thorough=asked)
+    apart: tuple[Gap, ...] = ()
+    if asked and not examined.failure:
+        examined, apart = _second_look(examined, assignment.claim, exported, seen)
+    whole, failure = Case(job, model, {**cases[0].feeds, **examined.case.feeds}), examined.failure
+    run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=bool(made_up), gaps=apart)
+    # For the table an error is only reduced if it names no op, as when the release is too old for the model.
+    if not failure or not (
+        asked or (failure.kind == "error" and failure.stage != "run" and not failure.symptom.ops)
+    ):
+        return Inquiry(Observation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
+
+    diagnosis = explain(examined, failure)
+    # A release that is too old for the model's format tests nothing, unless that is the very complaint.
+    if diagnosis.too_new and not any(matches(one, failure.symptom) for one in reported(assignment.claim)):
+        raise NotRun(diagnosis.whole_graph)
+    if not asked:
+        return Inquiry(Observation(runs=(run,)), whole.feeds)
+    written = finding_of(job, diagnosis, len(whole.view.units))
+    finding = replace(written.finding, trials=job.trials - started)
+    found = Observation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
+    if diagnosis.minimal and not diagnosis.unfinished:
+        with contextlib.suppress(OutOfTime):
+            found = replace(found, runs=(run, *_variants(whole, assignment.pool)))
+        if assignment.rewrite and failure.kind != "warning":
+            found = _with_cures(found, whole, written, diagnosis)
+    return Inquiry(found, whole.feeds, diagnosis.failure, written.minimal)

@@ -1,0 +1,101 @@
+"""Tries an ONNX model, and its minimal model, on other releases."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterable
+
+import onnx
+from msgspec.structs import replace
+
+from runners.calls.runner import Runner
+from runners.environments.python import is_cached
+from runners.environments.releases import releases
+from runners.errors import NotRun
+from runners.symptom import Kind, Symptom, op_key
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment
+from workers.contracts.symptom import State, state
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.examine import Examination, examine_case
+from workers.onnx.diagnosis.failure import Failure
+from workers.onnx.inquiry import Inquiry, run_of
+from workers.onnx.job import Job
+from workers.releases.history import follow_with
+
+
+def _symptom(failure: Failure | None, release: str | None, ops: Iterable[str]) -> Symptom | None:
+    """Wrong values and crashes have no message to compare, so another bug is told by its `ops`."""
+    if failure is None:
+        return None
+    symptom = dataclasses.replace(failure.symptom, release=release)
+    if symptom.kind in (Kind.MISMATCH, Kind.CRASH):
+        return dataclasses.replace(symptom, ops=frozenset(map(op_key, ops)))
+    return symptom
+
+
+def _culprit_ops(found: Observation) -> list[str]:
+    """None for a culprit inside a subgraph or function, since other releases locate only what holds it."""
+    culprit = found.findings[0].culprit if found.findings else ()
+    return [] if any(node.inside for node in culprit) else [node.op for node in culprit]
+
+
+def _located_ops(there: Examination) -> list[str]:
+    located = there.located
+    return [located.trace.view.nodes[unit].op_type for unit in located.units] if located else []
+
+
+class Others:
+    """The other releases of a job's backend, started one at a time."""
+
+    def __init__(self, own: Runner) -> None:
+        self._own = own
+        self._started: Runner | None = None
+
+    def runner(self, version: str) -> Runner:
+        if not self._started or self._started.version != version:
+            self.close()
+            self._started = Runner(self._own.host, self._own.backend, version, self._own.folder).__enter__()
+        return self._started
+
+    def start_newest(self) -> None:
+        """So that it is warm when its turn comes, if that needs no install and no device."""
+        host, backend = self._own.host, self._own.backend
+        with contextlib.suppress(NotRun):
+            newest = releases(host, backend)[-1]
+            at_hand = is_cached(host, backend.requirements(newest)) and not backend.access().exclusive
+            if at_hand and newest != self._own.version:
+                self.runner(newest)
+
+    def close(self) -> None:
+        if self._started:
+            self._started.__exit__()
+            self._started = None
+
+
+def follow(
+    job: Job, assignment: Assignment, model: onnx.ModelProto, inquiry: Inquiry, others: Others
+) -> Observation:
+    """The job's own backend is closed first, since a device takes one at a time."""
+    first = inquiry.investigation.runs[0]
+    symptom = _symptom(inquiry.failure, first.version, _culprit_ops(inquiry.investigation))
+    job.runner.__exit__()
+
+    def attempt(here: Case, version: str) -> tuple[State, Run]:
+        case = Case(job.on(others.runner(version)), here.model, here.feeds)
+        case.evaluation = here.evaluation  # The references do not change with the release.
+        there = examine_case(case, thorough=False)
+        run = run_of(there, assignment.pool)
+        # Doubt about the references holds for every release that agrees with them.
+        checked = run.values_checked and first.values_checked
+        run = replace(run, made_up_inputs=first.made_up_inputs, values_checked=checked)
+        found = state(symptom, run, _symptom(there.failure, version, _located_ops(there)))
+        reason = there.failure.message[:300] if there.failure and found == "unknown" else None
+        return found, replace(run, reason=reason)
+
+    whole = functools.partial(attempt, Case(job, model, inquiry.feeds))
+    cut = inquiry.minimal
+    minimal = functools.partial(attempt, Case(job, cut.model, cut.feeds)) if cut else None
+    return follow_with(assignment, inquiry.investigation, job.runner.host, job.deadline, whole, minimal)

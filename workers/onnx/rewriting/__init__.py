@@ -1,0 +1,1 @@
+"""Searches for a rewrite among the rules, and verifies it."""

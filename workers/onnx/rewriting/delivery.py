@@ -1,0 +1,113 @@
+"""A verified draft as a Rewrite: its files, its costs, and its change in words and as text."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from runners.errors import NotRun
+from runners.formats import graphs
+from workers.contracts.observation import Rewrite
+from workers.onnx.graph.files import is_external
+from workers.onnx.job import Job
+from workers.onnx.rewriting.drafts import Draft, hand_over
+from workers.onnx.rewriting.probes import is_float
+from workers.onnx.rewriting.verify import Problem, Verdict
+from workers.rewrites.script import assemble
+
+SHOWN_NODES = 12
+SHOWN_ELEMENTS = 8
+# Timings of one run vary by tens of percent, and below a few milliseconds by much more.
+SLOWER = 2
+SLOWER_SECONDS = 0.005
+
+
+def _as_text(model: onnx.ModelProto) -> list[str]:
+    weights = {tensor.name: tensor for tensor in model.graph.initializer}
+
+    def operand(name: str) -> str:
+        if (tensor := weights.get(name)) is None:
+            return name or "none"
+        if np.prod(tensor.dims) <= SHOWN_ELEMENTS and len(tensor.dims) <= 1 and not is_external(tensor):
+            return np.array2string(numpy_helper.to_array(tensor), separator=",", precision=4).replace(" ", "")
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).name
+        return f"{dtype}[{','.join(map(str, tensor.dims))}]"
+
+    def line(node: onnx.NodeProto) -> str:
+        plain = {k: v for k, v in graphs.attributes(node).items() if isinstance(v, int | float | str | list)}
+        given = [f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={str(v)[:40]}" for k, v in plain.items()]
+        return f"{', '.join(node.output)} = {node.op_type}({', '.join([*map(operand, node.input), *given])})"
+
+    return [line(node) for node in graphs.walk(model.graph.node)]
+
+
+def _only_in(ours: list[str], theirs: Iterable[str]) -> str:
+    known = set(theirs)
+    lines = [line for line in ours if line not in known]
+    more = [f"... and {len(lines) - SHOWN_NODES} more"] * (len(lines) > SHOWN_NODES)
+    return "\n".join(lines[:SHOWN_NODES] + more)
+
+
+def _slow_down(job: Job, problem: Problem, draft: Draft, verdict: Verdict) -> list[str]:
+    times = []
+    for model, feeds in (
+        (draft.model, verdict.matched[0].feeds),
+        (problem.view.model, problem.probes[0].feeds),
+    ):
+        with job.saved(model) as path:
+            try:
+                arguments = {"model": path, "feeds": feeds}
+                times.append(job.toolbox.call("runners.guest.rewriting:seconds", float | None, **arguments))
+            except NotRun:
+                return []
+        if times[-1] is None or times[0] < SLOWER_SECONDS:
+            return []
+    ratio = times[0] / max(times[1], 1e-6)
+    slower = ratio >= SLOWER and times[0] - times[1] >= SLOWER_SECONDS
+    return [f"the model is about {ratio:.0f} times slower on onnxruntime's CPU"] * slower
+
+
+def _tolerance(problem: Problem, verdict: Verdict) -> str:
+    floats = [value for value in problem.probes[0].expected.values() if is_float(value)]
+    if not floats:
+        return "one quantization step" if verdict.tolerance.steps else "no tolerance"
+    relative, absolute = max(verdict.tolerance.bounds(np.ones(1, value.dtype)) for value in floats)
+    return f"{relative:.1g} of each value plus {absolute:.1g} of the output's typical size"
+
+
+def deliver(
+    job: Job, problem: Problem, draft: Draft, verdict: Verdict, on: Literal["backend", "reference"]
+) -> tuple[Rewrite, str]:
+    """Write the files, and return the rewrite with the text of its script."""
+    script = assemble(draft.steps)
+    (job.out / "rewrite.py").write_text(script, encoding="utf-8")
+    costs = [step.cost for step in draft.steps if step.cost]
+    if verdict.special_values_differ and not any("NaN" in cost for cost in costs):
+        costs.append("with NaN or infinity in the inputs, the model's results differ from the reference's")
+    if verdict.on_cpu:
+        costs.append(f"its new {', '.join(verdict.on_cpu)} nodes run on the CPU")
+    if unchecked := sorted(problem.view.outputs.keys() - problem.probes[0].expected.keys()):
+        costs.append(f"random outputs were not compared: {', '.join(unchecked)}")
+    old, new = _as_text(problem.view.model), _as_text(draft.model)
+    changes = [summary for summary, _ in itertools.groupby(step.summary for step in draft.steps)]
+    rewrite = Rewrite(
+        backend=job.backend.name,
+        version=job.version,
+        rules=tuple(dict.fromkeys(step.rule.name for step in draft.steps)),
+        costs=tuple(dict.fromkeys(costs + _slow_down(job, problem, draft, verdict))),
+        model=str(hand_over(job, draft).relative_to(job.folder)),
+        script=str((job.out / "rewrite.py").relative_to(job.folder)),
+        verified_on=on,
+        summary=", then ".join(dict.fromkeys(changes)),
+        before=_only_in(old, new),
+        after=_only_in(new, old),
+        inputs=tuple(probe.words for probe in verdict.matched),
+        tolerance=_tolerance(problem, verdict),
+        largest_difference=verdict.largest_difference,
+    )
+    return rewrite, script

@@ -1,0 +1,160 @@
+"""The sets of inputs that a rewrite is verified on, each with what the original model should give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+import onnx
+
+from runners.errors import NotRun
+from runners.spec import Values
+from workers.onnx.graph.inputs import is_fixed
+from workers.onnx.graph.view import View, free_inputs
+from workers.onnx.job import Job
+from workers.onnx.rewriting.parameters import parameters
+
+Array = np.ndarray[Any, Any]
+Kind = Literal["reported", "values", "sizes", "parameters", "special"]
+limits: Callable[[np.dtype[Any]], np.finfo[Any]] = ml_dtypes.finfo  # knows 8-bit floats too
+LARGE = 1000
+# Narrower floats overflow in a sum of squares, which a reference that computes in float32 does not show.
+LARGE_IN_16_BITS = 30
+# Each costs two runs of the whole model. Few models have more independent dimensions.
+MOST_DIMENSIONS = 4
+
+
+@dataclass(frozen=True)
+class Probe:
+    kind: Kind
+    words: str
+    feeds: Values
+    expected: Values  # without outputs that are random
+
+
+def is_float(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and "float" in value.dtype.name
+
+
+def finite(value: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.isfinite(value.astype(np.float64)))
+
+
+def open_dimensions(job: Job, model: onnx.ModelProto, feeds: Values) -> dict[str, list[tuple[str, int]]]:
+    """Each dimension that the backend sees as dynamic, and the inputs and axes that have it."""
+    fixed = job.options.get("import", {}).get("shape_dict") or {}
+    found: dict[str, list[tuple[str, int]]] = {}
+    for each in free_inputs(model.graph):
+        if each.name not in fixed and isinstance(feeds.get(each.name), np.ndarray):
+            for axis, dim in enumerate(each.type.tensor_type.shape.dim):
+                if not is_fixed(dim):
+                    found.setdefault(dim.dim_param or f"axis {axis}", []).append((each.name, axis))
+    return {k: v for k, v in found.items() if k not in job.options.get("free_dimensions", {})}
+
+
+def _sized(feeds: Values, axes: list[tuple[str, int]], length: int) -> Values:
+    feeds = dict(feeds)
+    for name, axis in axes:
+        value = feeds[name]
+        if not value.shape[axis]:
+            value = np.ones([1 if a == axis else n for a, n in enumerate(value.shape)], value.dtype)
+        feeds[name] = value.take(range(length), axis, mode="wrap")
+    return feeds
+
+
+def _other_values(value: Array) -> Iterator[Array]:
+    """Parameters near the reporter's, of which the model may accept one."""
+    if value.dtype.kind == "b":
+        yield np.asarray(~value)
+    elif value.dtype.kind in "iuf":
+        largest = np.abs(value.astype(np.float64)).max(initial=0)
+        step = np.asarray(value == largest if largest > 1 else 1, value.dtype)
+        tried = (np.flip(value), value - step, value + step)
+        yield from (np.asarray(other) for other in tried if not np.array_equal(other, value))
+
+
+def _drafts(job: Job, view: View, feeds: Values) -> Iterator[tuple[Kind, list[tuple[str, Values]]]]:
+    """For each probe, the feeds to try in turn until the model accepts one."""
+    random, settings = np.random.default_rng(0), parameters(view, feeds)
+    data = {k: v for k, v in feeds.items() if isinstance(v, np.ndarray) and k not in settings}
+
+    def drawn(draw: Callable[[Array], Array], words: str) -> list[tuple[str, Values]]:
+        floats = {k: np.asarray(draw(v)).astype(v.dtype) for k, v in data.items() if is_float(v)}
+        # Integers may be indices, so they are shuffled rather than drawn, and kept if even that is invalid.
+        rest = {k: random.permutation(v.ravel()).reshape(v.shape) for k, v in data.items() if k not in floats}
+        return [(words, feeds | floats | rest), (words, feeds | floats)]
+
+    def alike(value: Array) -> Array:
+        known = value.astype(np.float64)[finite(value)]
+        low, high = (known.min(), known.max()) if known.size else (0, 1)
+        low, high = sorted((low, high) if low < high else (low / 2, low or 1))
+        return np.asarray(random.uniform(low, high, value.shape))
+
+    def scaled(bound: float) -> Callable[[Array], Array]:
+        def draw(value: Array) -> Array:
+            if not value.ndim:  # a scale or a threshold, which has no other sign or magnitude
+                return alike(value)
+            top = min(bound, float(limits(value.dtype).max))
+            return np.asarray(random.uniform(-top, top, value.shape))
+
+        return draw
+
+    def special(value: Array) -> Array:
+        value = alike(value)
+        spots = random.permutation(value.size)[: min(3, value.size - 1)]
+        value.flat[spots] = (np.nan, np.inf, -np.inf)[: len(spots)]
+        return value
+
+    fresh = drawn(alike, "random values in the same range")
+    yield "values", fresh
+    if floats := [value for value in data.values() if is_float(value) and value.size and value.ndim]:
+        narrow = {onnx.TensorProto.FLOAT16} & {weight.data_type for weight in view.weights.values()}
+        large = LARGE_IN_16_BITS if narrow or any(v.dtype == np.float16 for v in floats) else LARGE
+        yield "values", drawn(scaled(3), "random values of both signs")
+        yield "values", drawn(scaled(large), f"values up to ±{large}")
+        yield "special", drawn(special, "NaN and infinities")
+    base = fresh[-1][1]
+    for symbol, axes in list(open_dimensions(job, view.model, feeds).items())[:MOST_DIMENSIONS]:
+        now = feeds[axes[0][0]].shape[axes[0][1]]
+        for lengths in ([1], [now + 3, 2 * now, now - 1]):
+            others = [length for length in lengths if length != now and length > 0]
+            yield "sizes", [(f"`{symbol}` = {length}", _sized(base, axes, length)) for length in others]
+    for name, value in list(settings.items())[:MOST_DIMENSIONS]:
+        yield "parameters", [(f"`{name}` = {v.tolist()}", base | {name: v}) for v in _other_values(value)]
+
+
+def expected_of(job: Job, view: View, feeds: Values) -> Values | None:
+    """The outputs by the references. None if the model does not accept these feeds."""
+    try:
+        evaluation = job.evaluate(view.model, feeds)
+    except NotRun:
+        return None
+    if evaluation.values.keys() < view.outputs.keys() or any(p.violation for p in evaluation.problems):
+        return None
+    return {name: evaluation.values[name] for name in view.outputs if name not in view.random}
+
+
+def _same(ours: Values, theirs: Values) -> bool:
+    def raw(value: Any) -> Any:
+        return (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else id(value)
+
+    return all(raw(ours[name]) == raw(theirs[name]) for name in ours)
+
+
+def make_probes(job: Job, model: onnx.ModelProto, feeds: Values) -> tuple[Probe, ...]:
+    """The given feeds first. Empty if no reference runs the model, or all of its outputs are random."""
+    view = View(model)
+    if not (expected := expected_of(job, view, feeds)):
+        return ()
+    probes = [Probe("reported", "the failing inputs", feeds, expected)]
+    for kind, drafts in _drafts(job, view, feeds):
+        for words, drawn in drafts:
+            fresh = not any(_same(drawn, probe.feeds) for probe in probes)
+            if fresh and (expected := expected_of(job, view, drawn)) is not None:
+                probes.append(Probe(kind, words, drawn, expected))
+                break
+    return tuple(probes)

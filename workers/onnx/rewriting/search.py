@@ -1,0 +1,367 @@
+"""Finds steps that make a failing model pass: screened on the minimal model, verified on the whole."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import onnx
+
+from runners.calls.outcome import Outcome
+from runners.errors import NotRun
+from runners.formats import graphs
+from runners.spec import Values
+from runners.symptom import matches
+from workers.contracts.observation import Rewrite
+from workers.onnx.diagnosis.diagnose import Diagnosis, diagnose
+from workers.onnx.diagnosis.failure import symptom_of
+from workers.onnx.graph.view import View, identity
+from workers.onnx.job import Job
+from workers.onnx.rewriting import places
+from workers.onnx.rewriting.delivery import deliver
+from workers.onnx.rewriting.drafts import Draft, drafts
+from workers.onnx.rewriting.parameters import follows_from_shapes
+from workers.onnx.rewriting.probes import make_probes
+from workers.onnx.rewriting.verify import Problem, Verdict, on_backend, on_reference, probes_for
+from workers.rewrites.catalogue import FAMILIES, catalogue
+from workers.rewrites.script import Step
+from workers.search.budget import OutOfTime
+
+log = logging.getLogger(__name__)
+Steps = tuple[Step, ...]
+
+# The highest tier of each phase: local exact rules, the other rules that keep the interface, and the rest.
+# Rules are composed within a phase before the next phase begins.
+PHASES = (FAMILIES.index("barrier") - 0.5, FAMILIES.index("interface") - 0.5, FAMILIES.index("interface"))
+# Their rules reach beyond the culprit, to nodes and inputs that a minimal model lacks.
+REACHING = ("fusion", "rank", "interface")
+# Real models have a handful of distinct faults, each cured by a step or two.
+MOST_STEPS = 24
+# A function body holds an op that is decomposed into ops of which one needs another type.
+DEEPEST = 3
+# Of the candidates that merely change the failure, those that are followed up in each phase.
+FOLLOWED = 3
+# The promise of a candidate that passes on the failing inputs, and fails on made-up ones.
+NEARLY = 3
+# For following up one of them. Nearly every cure in the node tests takes fewer in all.
+FOLLOWING_TRIALS = 50
+# For each fault. The last phase is still reached when every follow-up before it takes all that it may.
+MOST_TRIALS = 500
+
+
+@dataclass(frozen=True)
+class Search:
+    rewrite: Rewrite | None = None
+    uncovered: tuple[Diagnosis, ...] = ()  # other faults of the reporter's nodes, on the reporter's inputs
+    tried: tuple[str, ...] = ()  # when none verified
+    script: str = ""  # the text of rewrite.py
+    held: tuple[Draft, ...] = ()  # whose weights `uncovered` refers to
+
+
+class _Incurable(Exception):
+    """A fault that no step made has no cure, so other cures for the faults before it would not help."""
+
+
+class _Spent(Exception):
+    """The trials for a follow-up, or for the whole search, are used up."""
+
+
+@dataclass
+class _Searcher:
+    job: Job
+    last_trial: int
+    faults: list[Diagnosis]  # the reported one, and those that were uncovered
+    held: list[Draft] = field(default_factory=list)
+    tried: list[str] = field(default_factory=list)
+
+    def solve(
+        self, problem: Problem, draft: Draft, diagnosis: Diagnosis, path: Steps, limit: float
+    ) -> tuple[Draft, Verdict] | None:
+        """Cure a draft's diagnosed fault, and then whatever that uncovers.
+
+        `path` holds the steps that made the culprit, and is empty if the reporter did.
+        """
+        for recipe in self.recipes(problem, draft, diagnosis, path, limit):
+            cured = self.extend(problem, draft, recipe, fused=len(diagnosis.culprit) > 1)
+            if cured is None:
+                continue
+            verdict = self.judge(problem, cured)
+            if not verdict.failed:
+                return cured, verdict
+            if len(cured.steps) > MOST_STEPS or not (after := self.next_fault(problem, cured, verdict)):
+                continue
+            untouched = self.untouched(draft, cured, after)
+            if untouched and set(after.culprit) & set(diagnosis.culprit):
+                continue  # The minimal model was cured, and the same nodes still fail in the whole.
+            if untouched and not path and verdict.failed.kind == "reported":
+                self.uncover(cured, after)
+            if solved := self.solve(problem, cured, after, path if untouched else (*path, *recipe), limit):
+                return solved
+            if untouched and after.culprit:
+                raise _Incurable
+        return None
+
+    def uncover(self, draft: Draft, diagnosis: Diagnosis) -> None:
+        """Keep a fault, unless it is a known one at another place."""
+
+        def ops(fault: Diagnosis) -> set[str]:
+            return {node.op_type for node in fault.trace.view.nodes if identity(node) in fault.culprit}
+
+        alike = (known for known in self.faults if ops(known) == ops(diagnosis))
+        if not any(matches(known.failure.symptom, diagnosis.failure.symptom) for known in alike):
+            log.info("That uncovers another fault, at %s", ", ".join(sorted(ops(diagnosis))) or "no node")
+            self.faults.append(diagnosis)
+            self.held.append(draft)
+            self.last_trial = self.job.trials + MOST_TRIALS
+
+    def untouched(self, before: Draft, after: Draft, diagnosis: Diagnosis) -> bool:
+        """Whether the culprit was there before the last steps."""
+        old = {(identity(node), node.op_type) for node in graphs.walk(before.model.graph.node)}
+        new = ((identity(node), node.op_type) for node in graphs.walk(after.model.graph.node))
+        return all(each in old for each in new if each[0] in diagnosis.culprit)
+
+    def next_fault(self, problem: Problem, draft: Draft, verdict: Verdict) -> Diagnosis | None:
+        """Why a draft fails, unless that is because it no longer means what the original does."""
+        if verdict.failed is None or on_reference(self.job, problem, draft, verdict.failed).failed:
+            return None
+        try:
+            with _quiet(logging.getLogger("workers.onnx.diagnosis")):
+                found = diagnose(self.job, draft.model, verdict.failed.feeds)
+        except NotRun:
+            return None
+        return found if found and found.minimal and not found.unfinished else None
+
+    def recipes(
+        self, problem: Problem, draft: Draft, diagnosis: Diagnosis, path: Steps, limit: float
+    ) -> Iterator[Steps]:
+        """Lists of steps that may cure a draft, the least invasive first."""
+        job, minimal, culprit = self.job, diagnosis.minimal, diagnosis.culprit
+        if minimal is None or sum(bool(step.rule.ops) for step in path) > DEEPEST:
+            return
+        if {node.op_type for node in diagnosis.outer} & {function.name for function in draft.model.functions}:
+            yield (Step(catalogue()["inline_functions"]),)  # Rules do not reach into functions.
+            return
+        probes = make_probes(job, minimal.model, minimal.feeds)
+        small, feeds = Problem(View(minimal.model), probes), probes_for(problem, draft)[0].feeds
+        whole = View(draft.model)
+        partial = len(whole.units) > len(small.view.units)
+        used = {(step.rule.name, step.op) for step in path}
+
+        def tiers(model: onnx.ModelProto, feeds: Values, low: float, high: float) -> list[list[Steps]]:
+            every = places.candidates(job, model, feeds, culprit)
+            chosen = (recipes for tier, recipes in every if low < tier <= high)
+            return [[each for each in recipes if _kind(each) not in used] for recipes in chosen]
+
+        # The minimal model takes at run time what the whole one may be able to fold.
+        shaped = {name for name in minimal.feeds if follows_from_shapes(whole, name)}
+        for node in small.view.nodes:
+            if shaped.intersection(node.input) and ("fold_constants", node.op_type) not in used:
+                yield (Step(catalogue()["fold_constants"], (identity(node),), op=node.op_type),)
+        for low, high in itertools.pairwise((-1, *(phase for phase in PHASES if phase <= limit))):
+            offered = set()
+            local = tiers(minimal.model, minimal.feeds, low, high)
+            for recipe in self.screened(small, local, path, high, not culprit, partial):
+                offered.add(_kinds(recipe))
+                yield recipe
+            if partial:
+                rest = itertools.chain(*tiers(draft.model, feeds, low, high))
+                reaching = REACHING if culprit else (*REACHING, "opset")
+                yield from (r for r in rest if r[-1].rule.family in reaching and _kinds(r) not in offered)
+
+    def screened(
+        self,
+        small: Problem,
+        tiers: list[list[Steps]],
+        path: Steps,
+        limit: float,
+        whole_graph: bool,
+        partial: bool,
+    ) -> Iterator[Steps]:
+        """Those with which a minimal model passes, and then those that need more steps to make it pass.
+
+        For a fault of the whole graph the minimal model's nodes are there by chance, so a fault of theirs
+        is left for the whole model to uncover. A `partial` one also takes inputs that the whole model never
+        passes to its nodes, so what fails only on made-up inputs may still be a cure there.
+        """
+        if not small.probes:
+            return
+        job, model, promising = self.job, small.view.model, []
+        failure = job.trial(model, small.probes[0].feeds)
+        for recipes in tiers:
+            blemished = []
+            for draft in drafts(job, model, recipes):
+                if not path:
+                    log.info("Trying a rewrite: %s", draft.steps[-1].summary)
+                    self.tried.append(draft.steps[-1].summary)
+                verdict = self.judge(small, draft)
+                if verdict.failed:
+                    promising.append((_promise(small, draft, verdict, failure), draft, verdict))
+                elif verdict.blemished:
+                    blemished.append(draft.steps)
+                else:
+                    yield draft.steps
+            yield from blemished
+        promising.sort(key=lambda each: -each[0])
+        faults = ((p, draft, self.next_fault(small, draft, v)) for p, draft, v in promising if p)
+        for promise, draft, fault in itertools.islice((each for each in faults if each[2]), FOLLOWED):
+            if whole_graph or (partial and promise == NEARLY):
+                yield draft.steps
+            if fault and not whole_graph and (steps := self.follow(small, draft, fault, path, limit)):
+                yield steps
+
+    def follow(self, small: Problem, draft: Draft, fault: Diagnosis, path: Steps, limit: float) -> Steps:
+        """The steps that cure a minimal model, from a draft that fails in a new way. Empty if none do."""
+        overall = self.last_trial
+        self.last_trial = min(overall, self.job.trials + FOLLOWING_TRIALS)
+        try:
+            solved = self.solve(small, draft, fault, (*path, *draft.steps), limit)
+        except (_Incurable, _Spent):
+            solved = None
+        finally:
+            self.last_trial = overall
+        return self.shortest(small, *solved) if solved else ()
+
+    def shortest(self, small: Problem, cured: Draft, verdict: Verdict) -> Steps:
+        """Without the steps that changed the failure on the way, and that the cure does not need."""
+        steps = cured.steps
+        for step in cured.steps[:-1]:
+            fewer = tuple(other for other in steps if other is not step)
+            for draft in drafts(self.job, small.view.model, [fewer]):
+                if not (now := self.judge(small, draft)).failed and now.blemished <= verdict.blemished:
+                    steps = fewer
+        return steps
+
+    def from_given(self, problem: Problem, cured: Draft, verdict: Verdict) -> tuple[Draft, Verdict]:
+        """Fixing sizes or parameters often makes the steps before it needless."""
+        rest = tuple(itertools.dropwhile(lambda step: not step.rule.given, cured.steps))
+        with contextlib.suppress(OutOfTime, _Spent):
+            for draft in drafts(self.job, problem.view.model, [rest] * (0 < len(rest) < len(cured.steps))):
+                if not (now := self.judge(problem, draft)).failed and now.blemished <= verdict.blemished:
+                    return draft, now
+        return cured, verdict
+
+    def judge(self, problem: Problem, draft: Draft) -> Verdict:
+        if self.job.trials > self.last_trial:
+            raise _Spent
+        verdict = on_backend(self.job, problem, draft)
+        log.debug("%s: %s", [step.summary for step in draft.steps], verdict.failed and verdict.failed.words)
+        return verdict
+
+    def extend(self, problem: Problem, draft: Draft, recipe: Sequence[Step], fused: bool) -> Draft | None:
+        """Take a recipe from the minimal model to a larger one, at every place with the same fault."""
+        for step in recipe:
+            if not (extended := _apply(self.job, problem, draft, step, fused)):
+                return None
+            draft, fused = extended, False
+        return draft
+
+
+@contextlib.contextmanager
+def _quiet(logger: logging.Logger) -> Iterator[None]:
+    """Dozens of candidates may be diagnosed, and none of that is progress on the reporter's model."""
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def _kind(recipe: Steps) -> tuple[str, str]:
+    return recipe[-1].rule.name, recipe[-1].op
+
+
+def _kinds(recipe: Steps) -> tuple[tuple[str, str], ...]:
+    return tuple((step.rule.name, step.op) for step in recipe)
+
+
+def _promise(problem: Problem, draft: Draft, verdict: Verdict, before: Outcome) -> int:
+    """How much nearer a failing candidate is to a cure. 0 if it is no nearer."""
+    if verdict.failed is None or verdict.outcome is None:
+        return 0
+    if verdict.failed.kind != "reported":
+        return NEARLY
+    view, step = View(draft.model), draft.steps[-1]
+    outermost = {node.op_type for node in problem.view.nodes}  # A Loop with a simpler body is still a Loop.
+    # With a size or a parameter given, the rules that need it to be constant now fit.
+    opened = bool(step.rule.given) or (step.op in outermost and step.op not in view.ops)
+    names, ops = view.names | problem.view.names, view.ops | problem.view.ops
+    same = matches(symptom_of(before, names, ops), symptom_of(verdict.outcome, names, ops))
+    return opened + (not same and (opened or step.rule.family != "type"))
+
+
+def _apply(job: Job, problem: Problem, draft: Draft, step: Step, fused: bool | None) -> Draft | None:
+    """One more step. With `fused` it spreads to the nodes like its places, if it applies to them all."""
+    feeds = probes_for(problem, draft)[0].feeds
+    bound = places.with_arguments(job, step, draft.model, feeds)
+    if bound is None:
+        return None
+    forms, view = [bound], View(draft.model)
+    types = places.types_of(job, draft.model) if bound.rule.ops else {}
+    if bound.rule.ops and fused is not None:
+        again = any(_kind((earlier,)) == _kind((step,)) for earlier in draft.steps)
+        for loosely in (False, True) if again else (False,):
+            forms.insert(0, replace(bound, places=places.twins(view, types, bound, fused, loosely)))
+    for form in {form.places: form for form in forms}.values():
+        for traced in (False, True) if bound.rule.ops else (False,):
+            seen = places.seen_in_a_run(job, view, types, form, feeds) if traced else {}
+            recipes = [(*draft.steps, replace(form, seen=seen))] if seen or not traced else []
+            if made := next(drafts(job, problem.view.model, recipes), None):
+                return made
+    return None
+
+
+def _problem(job: Job, model: onnx.ModelProto, feeds: Values) -> Problem:
+    if not (probes := make_probes(job, model, feeds)):
+        raise NotRun("no output of the model is known and repeatable, so no rewrite could be checked")
+    return Problem(View(model), probes)
+
+
+def find_rewrite(job: Job, model: onnx.ModelProto, feeds: Values, diagnosis: Diagnosis) -> Search:
+    """Search until the whole model passes on the job's backend, or the budget ends."""
+    searcher = _Searcher(job, job.trials + MOST_TRIALS, [diagnosis])
+    try:
+        problem = _problem(job, model, feeds)
+        if solved := searcher.solve(problem, Draft((), model), diagnosis, (), PHASES[-1]):
+            rewrite, script = deliver(job, problem, *searcher.from_given(problem, *solved), "backend")
+            return Search(rewrite, tuple(searcher.faults[1:]), script=script, held=tuple(searcher.held))
+    except _Incurable:
+        pass
+    except (OutOfTime, _Spent):
+        searcher.tried.append("nothing more, since the budget for the search ran out")
+    except NotRun as error:
+        log.info("The search for a rewrite stopped: %s", error)
+    tried = tuple(dict.fromkeys(searcher.tried))
+    return Search(None, tuple(searcher.faults[1:]), tried, held=tuple(searcher.held))
+
+
+def find_static_rewrite(
+    job: Job, model: onnx.ModelProto, feeds: Values, culprits: Callable[[onnx.ModelProto], Sequence[str]]
+) -> Search:
+    """Search for an equivalent model in which `culprits` finds no node. The backend is never run."""
+    tried: list[str] = []
+
+    def improved(draft: Draft, faulty: Sequence[str]) -> tuple[Draft, Verdict, Sequence[str]] | None:
+        tiers = places.candidates(job, draft.model, probes_for(problem, draft)[0].feeds, faulty, static=True)
+        for recipe in (recipe for _, recipes in tiers for recipe in recipes):
+            candidate: Draft | None = draft
+            for step in recipe:
+                candidate = candidate and _apply(job, problem, candidate, step, fused=None)
+            if candidate:
+                tried.append(recipe[-1].summary)
+                left = culprits(candidate.model)
+                if len(left) < len(faulty) and not (verdict := on_reference(job, problem, candidate)).failed:
+                    return candidate, verdict, left
+        return None
+
+    with contextlib.suppress(OutOfTime, NotRun):
+        problem, draft, faulty = _problem(job, model, feeds), Draft((), model), culprits(model)
+        while faulty and (better := improved(draft, faulty)):
+            draft, verdict, faulty = better
+            if not faulty:
+                rewrite, script = deliver(job, problem, draft, verdict, "reference")
+                return Search(rewrite, script=script)
+    return Search(tried=tuple(dict.fromkeys(tried)))

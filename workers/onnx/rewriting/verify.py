@@ -1,0 +1,190 @@
+"""Whether a rewritten model gives what the original should, on every probe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from runners.calls.outcome import Outcome
+from runners.errors import NotRun
+from runners.spec import Values
+from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.diagnose import examine
+from workers.onnx.diagnosis.noise import is_rounding
+from workers.onnx.diagnosis.tolerance import tolerance_of
+from workers.onnx.graph.view import View
+from workers.onnx.job import Job
+from workers.onnx.rewriting.drafts import Draft
+from workers.onnx.rewriting.probes import Probe, finite, is_float
+from workers.search.comparison import Tolerance, differences, gaps
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model that must be made to pass."""
+
+    view: View
+    probes: tuple[Probe, ...]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    failed: Probe | None = None  # the first on which the draft fails
+    outcome: Outcome | None = None  # of the backend's trial on it
+    matched: tuple[Probe, ...] = ()
+    special_values_differ: bool = False
+    largest_difference: float = 0
+    tolerance: Tolerance = Tolerance()  # noqa: RUF009
+    on_cpu: tuple[str, ...] = ()  # the ops of new nodes that the backend left to the CPU
+
+    @property
+    def blemished(self) -> bool:
+        return self.special_values_differ or bool(self.on_cpu)
+
+
+def _as_declared(values: Values, declared: Sequence[onnx.ValueInfoProto]) -> Values:
+    """The original's inputs or outputs, in the types that a changed interface has for them."""
+    kinds = {each.name: each.type.tensor_type.elem_type for each in declared}
+
+    def converted(value: Any, kind: int) -> Any:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = np.array([list(row.values()) for row in value])
+        return value.astype(helper.tensor_dtype_to_np_dtype(kind)) if isinstance(value, np.ndarray) else value
+
+    return {k: converted(v, kinds[k]) if kinds.get(k) else v for k, v in values.items()}
+
+
+def _in_class_order(view: View, expected: Values) -> Values:
+    """ZipMap's maps, with their keys in the order of the columns that they came from."""
+    ordered = dict(expected)
+    for node in (node for node in view.nodes if node.op_type == "ZipMap" and node.output[0] in expected):
+        labels = [label for a in node.attribute for label in (*a.ints, *(s.decode() for s in a.strings))]
+        ordered[node.output[0]] = [
+            {label: row[label] for label in labels} for row in expected[node.output[0]]
+        ]
+    return ordered
+
+
+def probes_for(problem: Problem, draft: Draft) -> list[Probe]:
+    """Those that a draft with a changed interface still answers to, in its terms."""
+    if not any(step.rule.family == "interface" for step in draft.steps):
+        return list(problem.probes)
+    reported, graph = problem.probes[0].feeds, draft.model.graph
+    frozen = [name for step in draft.steps for name in step.arguments.get("values", ())]
+    fixed = [name for step in draft.steps for name in step.arguments.get("shapes", ())]
+    return [
+        replace(
+            probe,
+            feeds=_as_declared(probe.feeds, graph.input),
+            expected=_as_declared(_in_class_order(problem.view, probe.expected), graph.output),
+        )
+        for probe in problem.probes
+        if all(np.array_equal(probe.feeds[name], reported[name]) for name in frozen)
+        and all(probe.feeds[name].shape == reported[name].shape for name in fixed)
+    ]
+
+
+def _where_finite(actual: Values, expected: Values) -> Values:
+    """The outputs, with no say where made-up inputs drove the reference out of its range."""
+
+    def masked(ours: Any, theirs: Any) -> Any:
+        comparable = (
+            is_float(theirs) and is_float(ours) and (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        )
+        return np.where(finite(theirs), ours, theirs) if comparable else ours
+
+    return {name: masked(actual.get(name), value) for name, value in expected.items()}
+
+
+def _scaled_difference(ours: Any, theirs: Any) -> float:
+    if not is_float(theirs) or not (known := np.abs(theirs.astype(np.float64))[finite(theirs)]).size:
+        return 0
+    return float(gaps(ours, theirs).max()) / max(1, float(known.max()))
+
+
+def _tolerance(job: Job, problem: Problem, draft: Draft) -> Tolerance:
+    """The original's, or float32's where a step states that it gives up float64."""
+    tolerance = tolerance_of(problem.view, problem.probes[0].feeds.values(), job.backend.coarse_float32)
+    narrowed = any(step.rule.name in ("narrower_type", "cast_interface") for step in draft.steps)
+    return (
+        replace(tolerance, coarsest="float32") if narrowed and tolerance.coarsest == "float64" else tolerance
+    )
+
+
+def _judge(
+    job: Job,
+    problem: Problem,
+    draft: Draft,
+    results: Iterable[tuple[Probe, Values | None]],
+    allowed: Callable[[Probe], bool] = lambda _: False,
+) -> Verdict:
+    """A made-up probe that is too sensitive to tell right from wrong counts as neither."""
+    tolerance = _tolerance(job, problem, draft)
+    matched, largest, special = [], 0.0, False
+    for probe, outputs in results:
+        if outputs is not None and probe.kind not in ("reported", "special"):
+            outputs = _where_finite(outputs, probe.expected)
+        if outputs is not None and not differences(outputs, probe.expected, tolerance):
+            matched.append(probe)
+            largest = max([largest, *(_scaled_difference(outputs[k], v) for k, v in probe.expected.items())])
+        elif probe.kind == "special":
+            special = True
+        elif (
+            outputs is None
+            or probe.kind == "reported"
+            or not (
+                is_rounding(Case(job, problem.view.model, probe.feeds, traced=True), outputs)
+                or allowed(probe)
+            )
+        ):
+            return Verdict(failed=probe)
+    return Verdict(None, None, tuple(matched), special, largest, tolerance)
+
+
+def on_backend(job: Job, problem: Problem, draft: Draft) -> Verdict:
+    """One trial when all goes well, since a trial compiles once for all of its feeds."""
+    probes = probes_for(problem, draft)
+    together = outcome = job.trial(draft.model, *(probe.feeds for probe in probes))
+
+    def allowed(probe: Probe) -> bool:
+        """The draft means the same, and the standard allows the backend's answer: a tie, say."""
+        try:
+            if on_reference(job, problem, draft, probe).failed:
+                return False
+            examined = examine(job, draft.model, probe.feeds)
+        except NotRun:
+            return False
+        return examined.checked and not examined.failure
+
+    def one_by_one() -> Iterator[tuple[Probe, Values | None]]:
+        nonlocal outcome
+        for probe in probes:  # Only what failed while running is run again.
+            outcome = job.trial(draft.model, probe.feeds)
+            yield probe, outcome.outputs[0] if outcome.status == "pass" else None
+
+    results = zip(probes, together.outputs, strict=True) if together.status == "pass" else one_by_one()
+    verdict = _judge(job, problem, draft, results, allowed)
+    if together.status != "pass" and not (verdict.failed or verdict.special_values_differ):
+        # A crash that needs several runs in one process is memory corruption, whichever run it shows in.
+        return Verdict(probes[0], together)
+    new = (node for node in draft.model.graph.node if node.name not in problem.view.names)
+    on_cpu = sorted({node.op_type for node in new if node.name in outcome.told.on_cpu})
+    return replace(verdict, outcome=outcome, on_cpu=tuple(on_cpu))
+
+
+def on_reference(job: Job, problem: Problem, draft: Draft, only: Probe | None = None) -> Verdict:
+    """Whether the draft means the same as the original."""
+
+    def outputs(probe: Probe) -> Values | None:
+        try:
+            return job.evaluate(draft.model, probe.feeds).values
+        except NotRun:
+            return None
+
+    probes = [only] if only else probes_for(problem, draft)
+    return _judge(job, problem, draft, ((probe, outputs(probe)) for probe in probes))

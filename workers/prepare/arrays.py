@@ -1,0 +1,67 @@
+"""Load the values in a reporter's data files. Whatever needs unpickling is loaded in the sandbox."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from workers.contracts.paths import Refused
+from workers.contracts.text import quoted
+from workers.prepare.inventory import Item
+from workers.prepare.sandboxed import Sandboxed
+
+# Parsed JSON takes about ten times its size in memory.
+_MOST_JSON = 256 << 20
+
+
+def load(item: Item, sandboxed: Sandboxed) -> Any:
+    """Arrays, or lists and dicts of them. Raises Refused."""
+    try:
+        if item.kind == "json":
+            return _json(item)
+        if item.kind == "tensor":
+            return _tensor(item)
+        if item.kind in ("npy", "npz") and (arrays := _plain_arrays(item)) is not None:
+            return arrays
+    except (ValueError, TypeError, KeyError, OSError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise Refused(f"{quoted(item.name)} is cut short or damaged") from None
+    except (MemoryError, RecursionError):
+        raise Refused(f"{quoted(item.name)} is too large to load") from None
+    return sandboxed.unpickle(item)
+
+
+def _plain_arrays(item: Item) -> Any:
+    """None if the file holds Python objects."""
+    try:
+        if item.kind == "npy":
+            return np.load(item.path, allow_pickle=False)
+        with np.load(item.path, allow_pickle=False) as archive:
+            return dict(archive)
+    except ValueError as error:
+        if "allow_pickle" in str(error):
+            return None
+        raise
+
+
+def _json(item: Item) -> Any:
+    if item.path.stat().st_size > _MOST_JSON:
+        raise Refused(f"{quoted(item.name)} is over {_MOST_JSON >> 20} MiB, the most that is read as JSON")
+    return json.loads(item.path.read_bytes())
+
+
+def _tensor(item: Item) -> Any:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        tensor = onnx.load_tensor(str(item.path), format="protobuf")
+    except DecodeError as error:
+        raise ValueError(error) from None
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        raise Refused(f"{quoted(item.name)} keeps its values in another file")
+    array = onnx.numpy_helper.to_array(tensor)
+    return {tensor.name: array} if tensor.name else array

@@ -1,0 +1,132 @@
+"""List what a report's files hold, with archives opened, and why any of them is of no use."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.contracts.paths import Refused
+from workers.contracts.text import quoted
+from workers.prepare.kinds import Kind, kind_of, proper_name
+from workers.prepare.unpack import Unpacker
+
+# What a failed download leaves.
+NOT_THE_FILE: dict[Kind, str] = {
+    "empty": "is empty",
+    "html": "is a web page, not the file itself",
+    "lfs-pointer": "is a Git LFS pointer, not the file that it stands for",
+}
+_USELESS: dict[Kind, str] = {
+    **NOT_THE_FILE,
+    "ort": "is in the ORT format, and only the `.onnx` file that it was made from can be examined",
+    "torch": "is a PyTorch file, and nothing says how to export it to ONNX",
+    "safetensors": "holds only weights, with no graph",
+}
+_MODEL_NAME = re.compile(r"\.(onnx|ort|mlmodel|pt|pth|zip)$", re.I)
+# A model, its weights, or an archive that is named for one.
+_GIVEN_AS_MODEL = re.compile(
+    r"\.(onnx|ort|mlmodel|mlpackage|pth?)([._]data(_\d+)?)?(\.(zip|tar|t?gz|7z|rar))*$"
+    r"|model.*\.(zip|tar|t?gz|bz2|xz|7z|rar|zst)$",
+    re.I,
+)
+_ONNX_NAME = re.compile(r"\.(onnx|ort|mlmodel)$", re.I)
+MODELS: tuple[Kind, ...] = ("onnx", "onnx-text", "coreml", "mlpackage")
+
+
+@dataclass(frozen=True)
+class Item:
+    path: Path
+    kind: Kind
+    place: str  # where the reporter has it: its path in the archive, under its proper name
+
+    @property
+    def name(self) -> str:
+        return self.place.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Inventory:
+    items: tuple[Item, ...]
+    refused: tuple[tuple[str, str], ...]  # files that could not be opened: the name, and a clause
+
+    @property
+    def refusals(self) -> tuple[str, ...]:
+        return tuple(reason for _, reason in self.refused)
+
+    def of(self, *kinds: Kind) -> list[Item]:
+        return [item for item in self.items if item.kind in kinds]
+
+    def _unusable(self) -> list[Item]:
+        named = [item for item in self.items if _MODEL_NAME.search(item.name) and item.kind not in MODELS]
+        return named or self.of(*_USELESS)
+
+    def refused_models(self) -> list[str]:
+        """What is wrong with each file that was given as a model or as its weights."""
+        faults = [*self.refused, *((item.name, _fault(item)) for item in self._unusable())]
+        return [reason for name, reason in faults if _GIVEN_AS_MODEL.search(name)]
+
+    def passed_over(self) -> list[str]:
+        """Why files that may hold another model were not run. A torch file is only a model's source."""
+        posing = [item for item in self._unusable() if _ONNX_NAME.search(item.name)]
+        return [*self.refusals, *map(_fault, posing)]
+
+    def why_no_model(self) -> str | None:
+        """What is wrong with the file that was most likely meant as the model."""
+        if reasons := [*self.refused_models(), *self.refusals, *map(_fault, self._unusable())]:
+            return reasons[0]
+        if len(self.items) == 1:
+            return f"{quoted(self.items[0].name)} is not an ONNX or Core ML model"
+        return "none of the attached files is an ONNX or Core ML model" if self.items else None
+
+
+def _fault(item: Item) -> str:
+    return f"{quoted(item.name)} {_USELESS.get(item.kind, 'is not an ONNX or Core ML model')}"
+
+
+def take_inventory(files: tuple[str, ...], folder: Path, into: Path) -> Inventory:
+    items: list[Item] = []
+    refused = []
+    seen: set[Path] = set()
+    unpacker = Unpacker()
+    for number, relative in enumerate(files):
+        path = folder / relative
+        if not path.exists():
+            refused.append((path.name, f"{quoted(path.name)} is missing"))
+            continue
+        for file in [leaf for leaf in _leaves(path) if leaf not in seen]:
+            seen.add(file)
+            opened = into / f"{number}-{len(items)}"
+            try:
+                members = unpacker.unpack(file, opened)
+            except Refused as refusal:
+                refused.append((file.name, str(refusal)))
+                continue
+            if not members:
+                refused.append((file.name, f"{quoted(file.name)} holds no files"))
+            root = opened if members != [file] else folder / Path(relative).parts[0]
+            items += [_item(member, root) for member in members]
+    return Inventory(tuple(_with_packages(items)), tuple(refused))
+
+
+def _leaves(path: Path) -> list[Path]:
+    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+
+
+def _item(path: Path, root: Path) -> Item:
+    above = path.parent.relative_to(root) if path.parent.is_relative_to(root) else Path()
+    return Item(path, kind_of(path), (above / proper_name(path)).as_posix())
+
+
+def _with_packages(items: list[Item]) -> list[Item]:
+    """A Core ML package is a folder, and counts as one item."""
+    packages = [
+        Item(item.path.parent, "mlpackage", item.place.rpartition("/")[0] or "model.mlpackage")
+        for item in items
+        if item.name == "Manifest.json" and (item.path.parent / "Data").is_dir()
+    ]
+    parts = {
+        item for item in items for package in packages
+        if item.path == package.path / "Manifest.json" or item.path.is_relative_to(package.path / "Data")
+    }  # fmt: skip
+    return packages + [item for item in items if item not in parts]

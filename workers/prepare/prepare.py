@@ -1,0 +1,63 @@
+"""The prepare step: a report's materials become the subjects that every backend is given."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runners.errors import NotRun, SandboxUnavailable
+from runners.host import Host
+from workers.contracts.deviation import Deviation
+from workers.contracts.subject import Materials, Prepared, Subject
+from workers.prepare.attached import MOST_SUBJECTS, Attached, past_the_limit
+from workers.prepare.inventory import take_inventory
+from workers.prepare.sandboxed import Sandboxed
+
+
+def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
+    """Writes only under `prepared/`. Raises only SandboxUnavailable."""
+    folder = folder.absolute()
+    (folder / "prepared").mkdir(exist_ok=True)
+    # A folder of its own, so that a step which is run again never meets its own leftovers.
+    out = Path(tempfile.mkdtemp(dir=folder / "prepared", prefix=""))
+    inventory = take_inventory((*materials.files, *materials.hub_models.values()), folder, out / "unpacked")
+    files: tuple[Subject, ...] = ()
+    with ExitStack() as held:
+        attached = Attached(materials, inventory, folder, out, Sandboxed(host, folder, held))
+        try:
+            files = attached.subjects()
+            scripted = _from_scripts(attached, files, host)
+        except SandboxUnavailable:
+            raise
+        except NotRun as reason:
+            subjects = _with(files, (Deviation("stopped", f"The script was not run: {reason}."),))
+            return Prepared(subjects=subjects, not_run=None if subjects else str(reason))
+    missing = None if files else next(iter(attached.refusals), inventory.why_no_model())
+    found = scripted or Prepared(subjects=files, missing=missing)
+    kept, beyond = found.subjects[:MOST_SUBJECTS], found.subjects[MOST_SUBJECTS:]
+    return replace(
+        found,
+        subjects=_with(kept, past_the_limit([one.name for one in beyond])),
+        refused_model=found.refused_model
+        or found.missing in (*attached.refusals, *inventory.refused_models()),
+    )
+
+
+def _with(subjects: tuple[Subject, ...], deviations: tuple[Deviation, ...]) -> tuple[Subject, ...]:
+    return tuple(replace(one, deviations=(*one.deviations, *deviations)) for one in subjects)
+
+
+def _from_scripts(attached: Attached, files: tuple[Subject, ...], host: Host) -> Prepared | None:
+    if not (attached.materials.scripts or attached.inventory.of("python", "notebook")):
+        return None
+    # Only now, so that a bare model is prepared without them.
+    from workers.prepare.captured import from_scripts
+    from workers.prepare.recipes import recipe_for
+
+    recipe = recipe_for(attached.materials, attached.inventory, attached.folder)
+    if recipe is None:
+        return None
+    return from_scripts(replace(recipe, linked=attached.with_weights), attached, files, host)

@@ -1,0 +1,1 @@
+"""Reduction, bisection and comparison, for any kind of program."""

@@ -1,0 +1,7 @@
+"""How a search ends when its time is spent."""
+
+from __future__ import annotations
+
+
+class OutOfTime(Exception):
+    """The job's budget is spent."""

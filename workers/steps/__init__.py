@@ -1,0 +1,1 @@
+"""The two steps that a pool carries out, `prepare` and `investigate`."""

@@ -1,0 +1,204 @@
+"""The two steps, each run in a child process whose memory and time are limited.
+
+A step parses strangers' protobufs and archives, so its death is a result, never a dead worker.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import logging
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from runners import backends, errors
+from runners.host import Host, Limits
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment, Materials, Prepared
+
+log = logging.getLogger(__name__)
+Answer = TypeVar("Answer")
+Child = subprocess.Popen[bytes]
+
+# Installing an environment is not part of a step's own budget, and CUDA's can take this long.
+SLACK_SECONDS = 3600
+PREPARE_SECONDS = 1800
+SECRETS = (
+    *(f"WHICHOP_{name}_" for name in ("GITHUB", "WEBHOOK", "BROKER", "DATABASE", "FILES")),
+    *("AWS_", "GITHUB_TOKEN", "GH_TOKEN"),
+)
+RAISED = {kind.__name__: kind for kind in (errors.SandboxUnavailable, errors.UnknownRelease)}
+PR_SET_PDEATHSIG = 1
+
+
+class _Request(msgspec.Struct):
+    folder: str
+    cache: str
+    sandboxed: bool
+    limits: Limits
+    materials: Materials | None = None
+    assignment: Assignment | None = None
+
+
+class _Line(msgspec.Struct, omit_defaults=True):
+    """What the child writes: progress, then an answer or an error."""
+
+    progress: str | None = None
+    answer: msgspec.Raw = msgspec.Raw()
+    error: str | None = None
+    raised: str | None = None
+
+
+def _start(*imported: str) -> Child:
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(SECRETS)}
+    variables["OPENBLAS_NUM_THREADS"] = "1"
+    # -P: a reporter's file in the working folder must never be imported.
+    command = [sys.executable, "-P", "-m", __name__, *imported]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+
+
+@contextlib.contextmanager
+def ahead() -> Iterator[list[Child]]:
+    """Spare children for `investigate`, whose imports take as long as a small model's `prepare`."""
+    spares = [_start("workers.steps.investigate", "workers.onnx.inquiry", "workers.onnx.releases")]
+    try:
+        yield spares
+    finally:
+        for child in spares:
+            child.kill()
+            child.communicate()
+
+
+def _run(child: Child, request: _Request, kind: type[Answer], seconds: float) -> tuple[Answer, list[str]]:
+    """The answer and the progress. Raises NotRun if the child gave none."""
+    progress: list[str] = []
+    timer = threading.Timer(seconds + SLACK_SECONDS, child.kill)
+    timer.daemon = True
+    assert child.stdin is not None
+    assert child.stdout is not None
+    try:
+        timer.start()
+        child.stdin.write(msgspec.json.encode(request) + b"\n")
+        child.stdin.flush()
+        for line in (msgspec.json.decode(text, type=_Line) for text in child.stdout):
+            if line.error is not None:
+                raise RAISED.get(line.raised or "", errors.NotRun)(line.error)
+            if line.progress is None:
+                return msgspec.json.decode(line.answer, type=kind), progress
+            progress.append(line.progress)
+            log.info("%s", line.progress)
+        raise errors.NotRun("whichop ran out of memory or time")
+    except (msgspec.MsgspecError, BrokenPipeError) as error:
+        raise errors.NotRun(f"whichop itself failed ({error})") from error
+    finally:
+        timer.cancel()
+        child.terminate()
+        try:
+            child.communicate(timeout=5)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
+        shutil.rmtree(Path(request.folder, "received"), ignore_errors=True)
+
+
+def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
+    """Raises only SandboxUnavailable."""
+    request = _Request(
+        str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, materials=materials
+    )
+    try:
+        return _run(_start(), request, Prepared, PREPARE_SECONDS)[0]
+    except errors.SandboxUnavailable:
+        raise
+    except errors.NotRun as error:
+        return Prepared(not_run=str(error))
+
+
+def investigate(
+    assignment: Assignment, folder: Path, host: Host, spares: list[Child] | None = None
+) -> Observation:
+    """Raises only SandboxUnavailable, UnknownBackend, and UnknownRelease for an exact assignment."""
+    target = assignment.target
+    backends.find(target.backend)
+    request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
+    try:
+        child = spares.pop() if spares else _start()
+        investigation, progress = _run(child, request, Observation, assignment.seconds)
+    except errors.NotRun as error:
+        if isinstance(error, errors.SandboxUnavailable) or (
+            assignment.exact and isinstance(error, errors.UnknownRelease)
+        ):
+            raise
+        run = Run(
+            backend=target.backend,
+            version=target.version,
+            pool=assignment.pool,
+            outcome="not-run",
+            reason=str(error),
+            asked=assignment.asked,
+        )
+        return Observation(runs=(run,))
+    return msgspec.structs.replace(investigation, log="\n".join([*progress, investigation.log]).strip())
+
+
+def _child() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    for number in (signal.SIGTERM, signal.SIGINT):  # Unwind, so that sandboxes are closed.
+        signal.signal(number, lambda *_: sys.exit(1))
+    parent = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+
+    def say(line: _Line) -> None:
+        try:
+            parent.write(msgspec.json.encode(line) + b"\n")
+        except BrokenPipeError:  # The worker was killed. A traceback would spoil its log.
+            sys.exit(1)
+
+    class Progress(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(_Line(progress=record.getMessage().encode(errors="replace").decode()))
+
+    logging.basicConfig(level=logging.INFO, handlers=[Progress()])
+    for module in sys.argv[1:]:
+        importlib.import_module(module)
+    if not (asked := sys.stdin.buffer.readline()):
+        return
+    request = msgspec.json.decode(asked, type=_Request)
+    if sys.platform == "linux":
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        if hard == resource.RLIM_INFINITY:  # Traces are mapped from disk, and count here too.
+            resource.setrlimit(resource.RLIMIT_DATA, (request.limits.memory + request.limits.reply, hard))
+    host, folder = Host(Path(request.cache), request.sandboxed, request.limits), Path(request.folder)
+    try:
+        if request.assignment:
+            answer = importlib.import_module("workers.steps.investigate").investigate(
+                request.assignment, folder, host
+            )
+        else:
+            answer = importlib.import_module("workers.prepare.prepare").prepare(
+                request.materials, folder, host
+            )
+        say(_Line(answer=msgspec.Raw(msgspec.json.encode(answer))))
+    except errors.NotRun as error:
+        say(_Line(error=str(error), raised=type(error).__name__))
+    except Exception as error:
+        if os.environ.get("WHICHOP_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        say(_Line(error=f"whichop itself failed ({type(error).__name__}: {str(error)[:300]})"))
+    os._exit(0)  # Nothing is left to flush, and tearing down numpy and onnx takes a tenth of a second.
+
+
+if __name__ == "__main__":
+    _child()

@@ -1,0 +1,117 @@
+"""The `investigate` step: one subject on one backend and release, then on other releases."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runners import backends
+from runners.errors import NotRun, SandboxUnavailable
+from runners.formats import wire
+from runners.host import Host
+from runners.spec import Backend, Values
+from workers.contracts.deviation import Deviation
+from workers.contracts.observation import Observation, Run
+from workers.contracts.subject import Assignment, Subject
+from workers.contracts.text import quoted
+from workers.onnx import limits
+from workers.onnx.job import start_job
+from workers.releases import resolve
+from workers.search.budget import OutOfTime
+
+# Modules that import onnx are imported late, once the guests are already importing their own.
+
+
+def _values(path: Path) -> Values:
+    """The inputs of a stored minimal model, which the digest runs again, are an .npz."""
+    if path.suffix != ".npz":
+        return dict(wire.load(path))
+    import numpy as np
+
+    with np.load(path, allow_pickle=False) as saved:
+        return {name: one.astype(object) if one.dtype.kind == "U" else one for name, one in saved.items()}
+
+
+def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
+    if assignment.pool == "cpu" and (predicted := limits.predict(assignment, version, folder, host)):
+        return predicted
+    subject, backend = assignment.subject, backends.find(assignment.target.backend)
+    options = {**subject.options.get(backend.family, {}), **assignment.target.options}
+    path = folder / subject.path
+    with start_job(host, backend, version, folder, path, options, assignment.seconds) as job:
+        from workers.onnx.graph.files import load
+        from workers.onnx.inquiry import inquire
+
+        model = load(path)
+        given, exported = (
+            _values(folder / name) if name else {} for name in (subject.inputs, subject.expected)
+        )
+        same_release = subject.seen_on == f"{backend.name}@{version}"
+        seen = _values(folder / subject.seen) if subject.seen and same_release else None
+        if not (assignment.newest or assignment.bisect):
+            return inquire(job, assignment, model, given, exported, seen=seen).investigation
+        from workers.onnx.releases import Others, follow
+
+        with contextlib.closing(Others(job.runner)) as others:
+            inquiry = inquire(job, assignment, model, given, exported, others.start_newest, seen=seen)
+            return follow(job, assignment, model, inquiry, others)
+
+
+def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
+    if assignment.prove:
+        from workers.releases.trust import distrust
+
+        if reason := distrust(host, backends.find(assignment.target.backend), version, assignment.pool):
+            raise NotRun(reason)
+    if assignment.subject.kind == "script":
+        from workers.scripts.investigation import investigate as on_script
+
+        return on_script(assignment, version, folder, host)
+    if assignment.subject.kind == "coreml":
+        from workers.coreml.packages import investigate as on_package
+
+        return on_package(assignment, version, folder, host)
+    return _onnx(assignment, version, folder, host)
+
+
+def _other_providers(subject: Subject, backend: Backend) -> list[Deviation]:
+    """Those that the script asks for, and that this backend stands in for."""
+    return [
+        Deviation(
+            "provider", f"The script asks for {quoted(provider)}, and this ran on {backend.title} without it."
+        )
+        for provider, name in subject.providers.items()
+        if name != backend.name and (name is None or backends.find(name).family == backend.family)
+    ]
+
+
+def investigate(assignment: Assignment, folder: Path, host: Host) -> Observation:
+    """Raises NotRun only if no release could be chosen, or there is no sandbox."""
+    backend, started = backends.find(assignment.target.backend), time.monotonic()
+    release = resolve(host, backend, assignment.target.version, assignment.exact)
+    try:
+        found = _on(assignment, release.version, folder, host)
+    except SandboxUnavailable:
+        raise
+    except (NotRun, OutOfTime) as stop:
+        reason = str(stop) or f"whichop's time ran out after {time.monotonic() - started:.0f} s"
+        run = Run(
+            backend=backend.name,
+            version=release.version,
+            pool=assignment.pool,
+            outcome="not-run",
+            reason=reason,
+        )
+        found = Observation(runs=(run,))
+    first = replace(
+        found.runs[0],
+        asked=assignment.asked,
+        stated_version=release.stated,
+        system="macos" if sys.platform == "darwin" else "linux",
+        deviations=(*_other_providers(assignment.subject, backend), *found.runs[0].deviations),
+    )
+    return replace(found, runs=(first, *found.runs[1:]))
