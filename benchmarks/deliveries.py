@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import select
 
-from bot.store.tables import Delivery
+from bot.service.store.tables import Delivery
 from tests.support import servers
 from tests.support.github import FakeGitHub
 from tests.support.service import AS_SHIPPED, Service

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bot.cli.errors import BadInput
+from bot.errors import BadInput
 
 # `bot.cli.NAME` has `add_arguments(parser)` and `main(arguments) -> int`.
 COMMANDS = {

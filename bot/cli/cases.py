@@ -8,11 +8,11 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session, selectinload
 
-from bot.cli.errors import BadInput
+from bot.errors import BadInput
 from bot.service.results import page_url
+from bot.service.store.database import connect
+from bot.service.store.tables import Case, Repository
 from bot.settings import load
-from bot.store.database import connect
-from bot.store.tables import Case, Repository
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

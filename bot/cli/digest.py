@@ -10,12 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from bot.cli.errors import BadInput
-from bot.digest import rounds, weekly
+from bot.errors import BadInput
 from bot.github.errors import GitHubError
-from bot.hosting.start import open_bot, refusing
 from bot.service.context import Service, open_service
-from bot.store.tables import Repository
+from bot.service.digest import rounds, weekly
+from bot.service.hosting.start import open_bot, refusing
+from bot.service.store.tables import Repository
 from workers.fleet import UNREACHABLE
 
 POLL_SECONDS = 1

@@ -6,7 +6,7 @@ import argparse
 import logging
 import platform
 
-from bot.cli.errors import BadInput
+from bot.errors import BadInput
 from runners import backends
 from runners.errors import UnknownBackend
 from runners.host import this_host

@@ -7,13 +7,10 @@ import json
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from bot.cli.errors import BadInput
-from bot.intake import Report, decode, read
+from bot.cli.local.text import report_text
+from bot.intake import Report, read
 
-# Far above any thread, and it keeps a model that was given by mistake out of memory.
-_MOST_BYTES = 16 << 20
 _TOPICS = {
     "feature": "a feature request",
     "question": "a question",
@@ -32,21 +29,6 @@ def main(arguments: argparse.Namespace) -> int:
     report = read(report_text(arguments.report))
     print(json.dumps(report.summary(), indent=2) if arguments.json else _described(report))
     return 0
-
-
-def report_text(source: str) -> str:
-    """The text in a file, or on standard input. Raises BadInput."""
-    try:
-        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        text = decode(data)
-    except OSError as error:
-        raise BadInput(f"cannot read {source}: {error.strerror}") from None
-    except ValueError as error:
-        raise BadInput(f"cannot read {source} as a report: {error}") from None
-    if len(data) > _MOST_BYTES:
-        raise BadInput(f"cannot read {source} as a report: it is over {_MOST_BYTES >> 20} MiB")
-    return text
 
 
 def _described(report: Report) -> str:

@@ -10,14 +10,14 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bot.cli.errors import BadInput
+from bot.cli.local import out
+from bot.cli.local.listing import Listed, Malformed, items_in, listed
+from bot.cli.local.replay import Replay, Replayed
+from bot.cli.local.tracker import Absent, open_tracker
 from bot.cli.progress import exit_on_sigterm, show_progress
-from bot.intake.thread import Thread
-from bot.local import out
-from bot.local.listing import Listed, Malformed, items_in, listed
-from bot.local.replay import Replay, Replayed
-from bot.local.tracker import Absent, open_tracker
-from bot.pages.render import render
+from bot.errors import BadInput
+from bot.github.thread import Thread
+from bot.render.pages import render
 from runners.host import this_host
 
 log = logging.getLogger(__name__)

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.cli.errors import BadInput
+from bot.cli.local import out
+from bot.cli.local.flow import answer, job_folder
+from bot.cli.local.sources import gather_sources
 from bot.cli.progress import exit_on_sigterm, show_progress
+from bot.errors import BadInput
+from bot.intake.targets import parse_target
 from bot.judge import Result
-from bot.local import out
-from bot.local.flow import answer, job_folder
-from bot.local.sources import gather_sources
 from bot.pipeline import Choices, Search
-from bot.summary import comment
-from bot.targets import parse_target
+from bot.render import comment
 from runners.host import this_host
 
 log = logging.getLogger(__name__)

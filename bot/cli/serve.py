@@ -12,15 +12,15 @@ from contextlib import ExitStack
 import uvicorn
 from filelock import FileLock, Timeout
 
-from bot.cli.errors import BadInput
-from bot.hosting import crew
-from bot.hosting.children import exit_on_signals, running
-from bot.hosting.health import watched
-from bot.hosting.private_redis import private_redis
-from bot.hosting.start import join, open_bot, refusing
-from bot.listener import application
+from bot.errors import BadInput
+from bot.service.hosting import crew
+from bot.service.hosting.children import exit_on_signals, running
+from bot.service.hosting.health import watched
+from bot.service.hosting.private_redis import private_redis
+from bot.service.hosting.start import join, open_bot, refusing
+from bot.service.listener import application
+from bot.service.store.database import connect
 from bot.settings import Settings, load
-from bot.store.database import connect
 from runners import backends
 from runners.host import this_host
 from workers.contracts.messages import BOT_QUEUE

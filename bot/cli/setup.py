@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from bot.cli.errors import BadInput
+from bot.cli.manifest import Created, Flow, Wish, convert
+from bot.errors import BadInput
 from bot.github import configuration
 from bot.github.errors import GitHubError
-from bot.github.manifest import Created, Flow, Wish, convert
 from bot.settings import FILE_NAME, Settings, load, read_file, variable, web_address
 
 _LONGEST_NAME = 34  # GitHub's

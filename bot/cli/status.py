@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from bot.hosting.start import adopt_settings, join
-from bot.hosting.survey import Survey, survey
-from bot.store.database import connect
+from bot.service.hosting.start import adopt_settings, join
+from bot.service.hosting.survey import Survey, survey
+from bot.service.store.database import connect
 from runners.host import GIB
 from workers.contracts.messages import Presence
 

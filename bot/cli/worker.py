@@ -6,10 +6,10 @@ import argparse
 import os
 import signal
 
-from bot.cli.errors import BadInput
-from bot.hosting import crew
-from bot.hosting.children import exit_on_signals, running
-from bot.hosting.start import join, open_bot, refusing
+from bot.errors import BadInput
+from bot.service.hosting import crew
+from bot.service.hosting.children import exit_on_signals, running
+from bot.service.hosting.start import join, open_bot, refusing
 from runners.backends import POOLS
 from workers.contracts.messages import BOT_QUEUE
 from workers.fleet.logs import start_logging
@@ -30,7 +30,7 @@ def _run_bot() -> int:
     settings = open_bot()
     start_logging(BOT_QUEUE, [settings.webhook_secret])
     fleet = join()
-    from bot.hosting import bot_worker
+    from bot.service.hosting import bot_worker
 
     return bot_worker.work(fleet)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from bot.digest.cases import Stored
 from bot.digest.news import Change, News
-from bot.summary.comment import LIMIT
-from bot.summary.phrases import failure, release, title
-from bot.summary.text import code, counted, listed, plain, sentence
+from bot.render.comment import LIMIT
+from bot.render.phrases import failure, release, title
+from bot.render.text import code, counted, listed, plain, sentence
 
 VERDICTS = {
     "reproduced": "Reproduced",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from bot.targets import parse_target
+from bot.intake.targets import parse_target
 from workers.contracts.subject import Target
 
 USAGE = """\

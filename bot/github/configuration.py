@@ -10,7 +10,7 @@ import yaml
 from msgspec import Struct
 
 from bot.intake import decode
-from bot.targets import parse_target
+from bot.intake.targets import parse_target
 
 PATH = ".github/whichop.yml"
 # A file with every key and a comment on each is about 1 KB.

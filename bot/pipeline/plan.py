@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.intake import Report
-from bot.targets import parse_target
+from bot.intake.targets import parse_target
 from runners import backends
 from workers.contracts.subject import Assignment, Materials, Prepared, Subject, Target
 

@@ -17,8 +17,8 @@ from bot.pipeline import Choices, Search
 from bot.service import erase, jobs, orders, publish, results
 from bot.service.context import Service
 from bot.service.due import attempt, later_if_missing, make_due
+from bot.service.store.tables import Case, Job
 from bot.settings import MIB
-from bot.store.tables import Case, Job
 from workers.contracts.messages import Manifest, Reply
 from workers.contracts.observation import Finding
 from workers.fleet.files.errors import MissingFile

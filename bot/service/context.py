@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 
 from bot.github import configuration
 from bot.github.client import App, Remote
+from bot.service.store.database import connect
+from bot.service.store.locks import hold
+from bot.service.store.tables import Repository
 from bot.settings import Settings, load
-from bot.store.database import connect
-from bot.store.locks import hold
-from bot.store.tables import Repository
 from workers.fleet import Fleet
 
 

@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from bot.github.payloads import Event
 from bot.service.context import Service
 from bot.service.due import make_due, wake
-from bot.store.tables import Delivery
+from bot.service.store.tables import Delivery
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from bot.github.errors import Limited, Missing, Refused, Unavailable
 from bot.service.context import Service
-from bot.store.tables import Case, Delivery, Job
+from bot.service.store.tables import Case, Delivery, Job
 from workers.fleet import UNREACHABLE
 
 log = logging.getLogger(__name__)

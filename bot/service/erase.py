@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from bot.intake.thread import Thread
+from bot.github.thread import Thread
 from bot.service.context import Service
-from bot.store.locks import hold
-from bot.store.tables import Case, Erasure, Job, Repository
+from bot.service.store.locks import hold
+from bot.service.store.tables import Case, Erasure, Job, Repository
 
 log = logging.getLogger(__name__)
 

@@ -12,14 +12,14 @@ from sqlalchemy.orm import Session
 from bot.github import commands, configuration
 from bot.github.errors import Gone, Refused
 from bot.github.payloads import Event
+from bot.github.thread import Thread
 from bot.intake import Report
-from bot.intake.thread import Thread
 from bot.judge import would_start
 from bot.service import erase, jobs, obey, orders, quotas
 from bot.service.context import Service
 from bot.service.due import attempt, later_if_missing, make_due, wake
-from bot.store.locks import hold
-from bot.store.tables import Case, Delivery, Repository
+from bot.service.store.locks import hold
+from bot.service.store.tables import Case, Delivery, Repository
 
 log = logging.getLogger(__name__)
 

@@ -21,9 +21,9 @@ from bot.pipeline import plan
 from bot.service import erase, orders, quotas, results
 from bot.service.context import Service
 from bot.service.due import TASKS, attempt, make_due
+from bot.service.store.locks import hold
+from bot.service.store.tables import Case, Job, Unfetched
 from bot.settings import MIB
-from bot.store.locks import hold
-from bot.store.tables import Case, Job, Unfetched
 from workers.contracts.messages import new_token
 from workers.fleet.files.disk import need_room
 

@@ -8,13 +8,13 @@ from sqlalchemy.orm import Session
 
 from bot.github.commands import USAGE, Command
 from bot.github.payloads import Comment
-from bot.intake.thread import Thread
+from bot.github.thread import Thread
+from bot.render.text import sentence
 from bot.service import erase, jobs, quotas
 from bot.service.context import Service
 from bot.service.due import make_due
 from bot.service.results import configuration_note
-from bot.store.tables import Case, Delivery
-from bot.summary.text import sentence
+from bot.service.store.tables import Case, Delivery
 
 ANSWER = "<!-- whichop answer"
 REFUSAL = "Only the issue's author and people with triage rights or more can give whichop this command."

@@ -14,8 +14,8 @@ from bot.service import replies
 from bot.service.context import Service
 from bot.service.due import TASKS
 from bot.service.results import no_worker
-from bot.store.locks import hold
-from bot.store.tables import Case, Job, Order
+from bot.service.store.locks import hold
+from bot.service.store.tables import Case, Job, Order
 from runners import backends
 from workers.contracts import messages
 from workers.contracts.subject import Assignment, Materials

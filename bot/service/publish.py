@@ -12,7 +12,7 @@ from bot.github.client import Remote
 from bot.github.errors import Limited, Missing, Refused
 from bot.service.context import Service
 from bot.service.due import Later
-from bot.store.tables import Case, Job
+from bot.service.store.tables import Case, Job
 
 MARKER = "<!-- whichop -->"
 # GitHub ends a request after ten seconds, so by then a comment is either there or never will be.

@@ -7,8 +7,8 @@ import time
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from bot.service.store.tables import Usage
 from bot.settings import Settings
-from bot.store.tables import Usage
 
 DAY = 24 * 3600
 NOBODY = 0  # pays for what only the repository is charged for

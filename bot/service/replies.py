@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from bot.service import quotas
 from bot.service.context import Service
 from bot.service.due import TASKS
-from bot.store.tables import Case, History, Order
+from bot.service.store.tables import Case, History, Order
 from runners import backends
 from runners.symptom import Kind, Symptom
 from workers.contracts.messages import Reply

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from bot import summary
+from bot import render as summary
 from bot.github.configuration import PATH
 from bot.judge import Attempt, Result
 from bot.pipeline import Choices, Known
+from bot.render.text import plain
+from bot.service.store.tables import Case, Job, Order, Repository
 from bot.settings import Settings
-from bot.store.tables import Case, Job, Order, Repository
-from bot.summary.text import plain
 from workers.contracts.messages import Manifest
 from workers.contracts.observation import Finding, Minimal
 from workers.contracts.subject import Assignment, Prepared, Target

@@ -11,8 +11,8 @@ from sqlalchemy import delete, select, update
 from bot.service import deliveries, erase, jobs, orders, quotas
 from bot.service.context import Service
 from bot.service.due import PASSING, TASKS
-from bot.store.locks import hold
-from bot.store.tables import Case, Delivery, Job, Repository, Usage
+from bot.service.store.locks import hold
+from bot.service.store.tables import Case, Delivery, Job, Repository, Usage
 from workers.contracts.messages import BOT_QUEUE
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import pytest
 
 from bot.intake import Report
+from bot.intake.targets import parse_target
 from bot.pipeline import plan
-from bot.targets import parse_target
 from tests.support.results import MODEL
 from workers.contracts.subject import Prepared, Subject, Target
 

@@ -17,14 +17,14 @@ from msgspec.structs import replace
 from sqlalchemy import select, update
 from starlette.testclient import TestClient
 
-from bot import tasks
 from bot.github.client import App
-from bot.listener import serving
+from bot.service import tasks
 from bot.service.context import Service
 from bot.service.due import TASKS
+from bot.service.listener import serving
+from bot.service.store.database import connect, migrate
+from bot.service.store.tables import Base, Delivery
 from bot.settings import load
-from bot.store.database import connect, migrate
-from bot.store.tables import Base, Delivery
 from tests.support import results
 from tests.support.github import FakeGitHub
 from tests.support.waiting import wait_for

@@ -10,9 +10,9 @@ from contextlib import suppress
 import httpx
 import psutil
 
-from bot.hosting.survey import unfinished
+from bot.service.hosting.survey import unfinished
+from bot.service.store.database import connect
 from bot.settings import load
-from bot.store.database import connect
 from tests.support.servers import free_ports
 from tests.support.waiting import alive, wait_for
 from workers.fleet import Fleet

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from bot.cli import main
-from bot.local import flow
-from bot.local.listing import listed
+from bot.cli.local import flow
+from bot.cli.local.listing import listed
 from tests.support import github_objects
 from tests.support.github import FakeGitHub
 from tests.support.pages import browser_page

@@ -11,7 +11,7 @@ import onnx.parser
 import pytest
 
 from bot.cli import main
-from bot.local.sources import gather_sources
+from bot.cli.local.sources import gather_sources
 from tests.support import github_objects
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop

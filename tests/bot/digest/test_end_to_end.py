@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sqlalchemy import update
 
-from bot.digest.rounds import WEEK_SECONDS
-from bot.store.tables import Job
+from bot.service.digest.rounds import WEEK_SECONDS
+from bot.service.store.tables import Job
 from tests.support.github import FakeGitHub
 from tests.support.service import Service
 

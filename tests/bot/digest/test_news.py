@@ -8,7 +8,7 @@ from bot.digest.cases import Seen, Stored
 from bot.digest.news import Reported, news
 from bot.digest.render import body, heading
 from bot.digest.schedule import needed
-from bot.summary.comment import LIMIT
+from bot.render.comment import LIMIT
 from tests.support.results import PRELU, finding
 
 RELEASES = ["0.9.0", "0.10.0", "0.11.0", "0.12.0"]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.intake import Link, Report, read
 from bot.judge import judge, would_start
 from bot.judge.deviations import HIDES
-from bot.summary import comment
+from bot.render import comment
 from runners.symptom import observed
 from tests.support.results import MODEL, REWRITE, SCRIPT, attempt, finding, judged
 from workers.contracts.deviation import Deviation, DeviationKind

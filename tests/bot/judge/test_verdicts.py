@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.judge import Result, result_json
-from bot.summary import comment
+from bot.render import comment
 from tests.support.results import MINIMAL, MODEL, REWRITE, attempt, finding, judged
 from workers.contracts.subject import Claim, Subject
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.store.database import migrate
+from bot.service.store.database import migrate
 from tests.support.desk import download_site, open_desk
 from tests.support.servers import postgres, redis_server
 

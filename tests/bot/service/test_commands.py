@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.store.tables import History, Job, Order
+from bot.service.store.tables import History, Job, Order
 from tests.support.desk import FEATURE_REQUEST, passes, report
 
 

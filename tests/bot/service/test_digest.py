@@ -5,9 +5,9 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from bot.digest.rounds import WEEK_SECONDS
-from bot.digest.weekly import PATIENCE_SECONDS, tick
-from bot.store.tables import Digest, History
+from bot.service.digest.rounds import WEEK_SECONDS
+from bot.service.digest.weekly import PATIENCE_SECONDS, tick
+from bot.service.store.tables import Digest, History
 from tests.support.desk import fails, passes, report
 from tests.support.waiting import wait_for
 

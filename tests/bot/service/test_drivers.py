@@ -3,7 +3,7 @@
 import json
 
 from bot.cli import main
-from bot.store.tables import Case
+from bot.service.store.tables import Case
 from runners.host import this_host
 from tests.support import github_objects
 from workers.steps import child as steps

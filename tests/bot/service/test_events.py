@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.store.tables import Case, Delivery, History, Job
+from bot.service.store.tables import Case, Delivery, History, Job
 from tests.support.desk import FEATURE_REQUEST, fails, passes, report
 
 

@@ -4,8 +4,8 @@ import time
 
 from starlette.testclient import TestClient
 
-from bot.hosting.health import watched
-from bot.listener import serving
+from bot.service.hosting.health import watched
+from bot.service.listener import serving
 
 
 def health(desk, **settings):

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bot import listener
-from bot.store.tables import Delivery
+from bot.service import listener
+from bot.service.store.tables import Delivery
 
 
 def post(desk, body, event="issues", **headers):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot import cli
-from bot.store.tables import Job, Order, Usage
+from bot.service.store.tables import Job, Order, Usage
 from tests.support.desk import fails, passes, report, usual
 from workers.contracts.observation import Releases
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import uvicorn
 from msgspec.structs import replace
 
-from bot.listener import serving
-from bot.store.tables import Job
+from bot.service.listener import serving
+from bot.service.store.tables import Job
 from tests.support import results
 from tests.support.desk import fails, report
 from tests.support.pages import browser_page

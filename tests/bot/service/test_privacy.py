@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.fetch import Gathered
-from bot.store.tables import Case, Delivery, Erasure, History, Job, Order, Repository, Usage
+from bot.service.store.tables import Case, Delivery, Erasure, History, Job, Order, Repository, Usage
 from tests.support import results
 from tests.support.desk import fails, report
 

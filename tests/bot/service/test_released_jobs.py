@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from bot.store.tables import Job, Order
+from bot.service.store.tables import Job, Order
 from tests.support.desk import report
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from bot.github import manifest
+from bot.cli import manifest
 from bot.github.client import PERMISSIONS
 from bot.service import deliveries
 from tests.support import schemas

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.service import jobs, results
 from bot.service.due import MOST_CRASHES
-from bot.store.tables import Case, Delivery, History, Job, Order
+from bot.service.store.tables import Case, Delivery, History, Job, Order
 from tests.support.desk import fails, passes, report
 from workers.contracts import messages
 

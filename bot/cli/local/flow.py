@@ -1,0 +1,148 @@
+"""Drives the pipeline on this machine, with the steps that the workers use."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bot import pipeline
+from bot.cli.local.sources import Sources
+from bot.errors import BadInput
+from bot.fetch import gather, prune
+from bot.judge import Attempt, Result
+from bot.pipeline import Choices, Known, plan
+from runners import backends
+from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
+from runners.host import GIB, Host
+from runners.spec import Backend
+from workers.contracts.subject import Assignment
+from workers.steps import child as steps
+
+log = logging.getLogger(__name__)
+
+# Each run for the table holds the model in memory several times over.
+MOST_AT_ONCE = 4
+# Enough that running a report again, even one with a large model, fetches nothing twice.
+KEPT_DOWNLOADS = 8 * GIB
+# No run lasts a week, so a folder this old was left by one that was killed.
+ABANDONED_SECONDS = 7 * 86400
+
+
+@contextlib.contextmanager
+def job_folder(cache: Path) -> Iterator[Path]:
+    """In the cache, because /tmp is often memory and a model can be gigabytes."""
+    try:
+        (cache / "runs").mkdir(parents=True, exist_ok=True)
+        for left in (cache / "runs").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
+                    shutil.rmtree(left, ignore_errors=True)
+        made = tempfile.TemporaryDirectory(dir=cache / "runs", prefix="", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise BadInput(
+            f"the cache {cache} cannot be written ({error.strerror}): set WHICHOP_CACHE_DIR"
+        ) from None
+    with made as folder:
+        yield Path(folder)
+
+
+def answer(
+    sources: Sources, choices: Choices, folder: Path, host: Host, *, offline: bool, table: bool
+) -> Result:
+    """With `table`, a model is also run once on every other backend that this machine has."""
+    known = Known(report=sources.report, choices=choices, veto=sources.veto)
+    spares: list[steps.Child] = []
+    with contextlib.ExitStack() as stack:
+        while not isinstance(step := pipeline.next_step(known), pipeline.Done):
+            try:
+                match step:
+                    case pipeline.Fetch():
+                        known = _fetched(known, sources.files, folder, host, offline)
+                    case pipeline.Prepare(materials):
+                        log.info("Looking for the model and its inputs")
+                        spares = stack.enter_context(steps.ahead())
+                        known = replace(known, prepared=steps.prepare(materials, folder, host))
+                        if table:
+                            known = replace(known, choices=replace(choices, table=_backends_here()))
+                    case pipeline.Investigate(assignments):
+                        made = _attempts(assignments, folder, host, spares)
+                        known = replace(known, attempts=(*known.attempts, *made))
+                    case pipeline.SearchReleases(assignments):
+                        made = _attempts(assignments, folder, host, spares)
+                        known = replace(known, searches=(*known.searches, *made))
+                    case pipeline.Wait():
+                        raise AssertionError("each step here is finished before the next")
+            except (SandboxUnavailable, UnknownRelease) as error:
+                raise BadInput(str(error)) from None
+    if not sources.told and not (known.prepared and known.prepared.subjects):
+        raise BadInput(f"nothing to run: {_why_nothing(known)}")
+    return step.result
+
+
+def _fetched(known: Known, files: Sequence[Path], folder: Path, host: Host, offline: bool) -> Known:
+    try:
+        gathered = gather(known.report, folder, host.cache / "downloads", local=files, offline=offline)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+    except OSError as error:
+        raise BadInput(
+            f"{error.filename or 'a SOURCE'} cannot be copied: {error.strerror or error}"
+        ) from None
+    prune(host.cache / "downloads", KEPT_DOWNLOADS)
+    materials = plan.materials(known.report, gathered.files, gathered.hub_models, known.choices.backends)
+    return replace(known, materials=materials, unfetched=gathered.failures)
+
+
+def _why_nothing(known: Known) -> str:
+    if known.unfetched:
+        return f"{known.unfetched[0].url}: {known.unfetched[0].reason}"
+    return (known.prepared and (known.prepared.missing or known.prepared.not_run)) or "no model was given"
+
+
+def _can_be(pool: str) -> bool:
+    return pool != "macos-arm" or sys.platform == "darwin"
+
+
+def _runs_here(backend: Backend) -> bool:
+    if not _can_be(backend.real_pool):
+        return False
+    try:
+        backend.access()
+    except NotRun:
+        return False
+    return True
+
+
+def _backends_here() -> tuple[str, ...]:
+    return tuple(one.name for one in backends.every() if _runs_here(one))
+
+
+def _attempts(
+    assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[steps.Child]
+) -> list[Attempt]:
+    def attempt(assignment: Assignment) -> Attempt:
+        if not _can_be(assignment.pool):
+            return Attempt(assignment, reason="it needs a Mac")
+        doing = "Searching releases for %s on %s" if assignment.bisect else "Running %s on %s"
+        log.info(doing, assignment.subject.name, backends.find(assignment.target.backend).title)
+        return Attempt(
+            assignment, steps.investigate(assignment, folder, host, spares if assignment.asked else None)
+        )
+
+    attempts = [attempt(one) for one in assignments if one.asked]
+    if table := [one for one in assignments if not one.asked]:
+        from multiprocessing.pool import ThreadPool
+
+        # Its threads are daemons, so Ctrl-C does not wait for them.
+        with ThreadPool(min(MOST_AT_ONCE, os.cpu_count() or 1)) as pool:
+            attempts += pool.map(attempt, table, chunksize=1)
+    return attempts

@@ -1,0 +1,140 @@
+"""The folded parts of a comment: repro, rewrite, place in the graph, error and environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from bot.judge import Result
+from bot.render.phrases import node_name, release, run_title, typed
+from bot.render.picture import picture
+from bot.render.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
+from workers.contracts.observation import Finding, Node, Rewrite, Run, Tensor
+
+# A file's name as Markdown: a link, where it can be downloaded.
+Link = Callable[[str], str]
+
+# Two scripts of this size leave a third of GitHub's limit for the rest.
+LONGEST_SCRIPT = 20_000
+# An error's start names it and its end says where. What lies between is a stack.
+ERROR_LINES = 8
+ERROR_WIDTH = 400
+# Nodes, tensors, attributes or runs in one list.
+MOST_LISTED = 12
+
+
+def folds(result: Result, link: Link) -> Iterator[str]:
+    """In the order in which they are shown, which is also the order in which they deserve the room."""
+    if result.findings:
+        first = result.findings[0]
+        yield _repro(first, "Minimal repro", result, link)
+        if result.rewrite:
+            yield _rewrite(result.rewrite, result, link)
+        if first.culprit:
+            yield fold("Where it is in the graph", picture(first), *map(_node, first.culprit[:MOST_LISTED]))
+    yield _environment(result)
+    for number, finding in enumerate(result.findings[1:], 2):
+        yield _repro(finding, f"Minimal repro of problem {number}", result, link)
+
+
+def _script(name: str, result: Result, link: Link) -> str:
+    source = result.texts.get(name)
+    if source is None or len(source) > LONGEST_SCRIPT:
+        return f"{link(name)} is too long to show here."
+    return block(source, "html" if name.endswith(".html") else "python")
+
+
+def _repro(finding: Finding, title: str, result: Result, link: Link) -> str:
+    minimal = finding.minimal
+    if minimal is None:
+        return ""
+    size = f" ({minimal.nodes:,} of {counted(minimal.of_nodes, 'node')})" if minimal.of_nodes else ""
+    use = "Open it in a browser with WebGPU." if minimal.script.endswith(".html") else ""
+    if not use and finding.evidence == "executed":
+        use = f"It exits with an error on {release(finding.backend, finding.version)}."
+    files = listed([link(name) for name in (minimal.script, minimal.model, minimal.inputs) if name])
+    weights = " They hold some of the model's own values." if minimal.reporters_weights else ""
+    return fold(title + size, use, _script(minimal.script, result, link), f"Files: {files}.{weights}")
+
+
+def _rewrite(rewrite: Rewrite, result: Result, link: Link) -> str:
+    lines = [
+        f"{sign} {clipped(line, 200)}"
+        for sign, text in (("-", rewrite.before), ("+", rewrite.after))
+        for line in _ends(text.splitlines())
+    ]
+    checked = ""
+    if rewrite.inputs:
+        within = f", within {prose(rewrite.tolerance, 100)}" if rewrite.tolerance else ""
+        checked = f"Checked on {listed([prose(words, 100) for words in rewrite.inputs], 8)}{within}."
+    return fold(
+        "Rewrite script",
+        block("\n".join(lines), "diff") if lines else "",
+        checked,
+        f"Save it as {link(rewrite.script)} and run `python {rewrite.script} model.onnx {rewrite.model}`.",
+        _script(rewrite.script, result, link),
+    )
+
+
+def _tensor(tensor: Tensor) -> str:
+    if not tensor.name and not tensor.dtype:
+        return "(left out)"
+    name = tensor.role or tensor.name
+    return code(f"{name}: {typed(tensor)}" if name else typed(tensor)) + (
+        " (constant)" if tensor.constant else ""
+    )
+
+
+def _node(node: Node) -> str:
+    rows = {
+        "inputs": [_tensor(tensor) for tensor in node.inputs[:MOST_LISTED]],
+        "outputs": [_tensor(tensor) for tensor in node.outputs[:MOST_LISTED]],
+        "attributes": [code(f"{key}={value}") for key, value in list(node.attributes.items())[:MOST_LISTED]],
+    }
+    return "\n".join([node_name(node), *(f"- {name}: {', '.join(row)}" for name, row in rows.items() if row)])
+
+
+def _ends(lines: list[str]) -> list[str]:
+    if len(lines) <= 2 * ERROR_LINES + 1:
+        return lines
+    return [*lines[:ERROR_LINES], f"… {len(lines) - 2 * ERROR_LINES} more lines …", *lines[-ERROR_LINES:]]
+
+
+def _error(finding: Finding) -> str:
+    lines = (finding.error or finding.message).strip().splitlines()
+    return block("\n".join(clipped(line, ERROR_WIDTH) for line in _ends(lines)))
+
+
+def _ran(run: Run) -> str:
+    machine = ", ".join(plain(part, 100) for part in dict.fromkeys((run.device, run.processor)) if part)
+    details = [
+        f"ran on {machine}" if machine else "ran",
+        "generated inputs" if run.made_up_inputs else "",
+        *(
+            prose(f"`{gap.output}` holds {gap.got} where {gap.witness} has {gap.wanted}")
+            for gap in run.gaps[:2]
+        ),
+        f"left on the CPU: {listed([code(name, 60) for name in run.on_cpu])}" if run.on_cpu else "",
+        prose(run.reason or "", 200).rstrip("."),
+    ]
+    notes = [sentence(note, 200) for note in run.notes[:3]]
+    return " ".join([f"- {run_title(run)}: {'; '.join(filter(None, details))}.", *notes])
+
+
+def _environment(result: Result) -> str:
+    errors = [
+        _error(one) for one in result.findings[:3] if one.message.strip() and one.evidence == "executed"
+    ]
+    ran = "\n".join(_ran(run) for run in result.runs[: 2 * MOST_LISTED] if run.outcome != "not-run")
+    tried = ""
+    if result.rewrites_tried and not result.rewrite:
+        tried = "\n".join(
+            [
+                "Rewrites that did not help:",
+                *(f"- {prose(one, 200)}" for one in result.rewrites_tried[:MOST_LISTED]),
+            ]
+        )
+    changes = [f"- {sentence(one.text)}" for one in result.deviations[: 3 * MOST_LISTED]]
+    changed = "\n".join(["How this run differs from the reporter's:", *changes]) if changes else ""
+    if not (errors or ran or tried or changed):
+        return ""
+    return fold("Error and environment" if errors else "Environment", *errors, ran, changed, tried)

@@ -1,0 +1,238 @@
+"""The first three lines of a comment, which are the whole answer: what, in which releases, what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from bot.judge import Result, Verdict
+from bot.render.phrases import COMMIT, device, failure, history, release, title
+from bot.render.text import code, counted, listed, plain, prose, sentence
+from workers.contracts.observation import Finding, Rewrite, Run
+from workers.contracts.symptom import shown, state
+
+
+def headline(result: Result) -> str:
+    return "\n".join(filter(None, LINES[result.verdict](result)))
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _other_releases(result: Result) -> list[Run]:
+    first = result.runs[0]
+    return [
+        run
+        for run in result.runs[1:]
+        if run.asked
+        and (run.backend, run.variant) == (first.backend, first.variant)
+        and run.version != first.version
+    ]
+
+
+def _newest(result: Result) -> Run | None:
+    return next((run for run in _other_releases(result) if run.newest and run.outcome != "not-run"), None)
+
+
+def _cured(result: Result, run: Run) -> bool:
+    return state(shown(result.findings[0]), run, None) == "good"
+
+
+def _passes(run: Run) -> str:
+    return "converts" if run.stage == "convert" else "passes"
+
+
+def _stand_in(run: Run) -> str:
+    if not run.stated_version:
+        return ""
+    if COMMIT.fullmatch(run.stated_version):
+        return f"The reported commit, {code(run.stated_version[:12])}, has no package, so a release was run."
+    return f"The reported version, {code(run.stated_version, 40)}, has no package, so the nearest was run."
+
+
+def _gist(message: str) -> str:
+    return next((line for line in message.splitlines() if line.strip()), "")
+
+
+def _on_newest(result: Result) -> str:
+    if searched := history(result.findings[0]):
+        return searched
+    if result.runs[0].newest:
+        return "That is the newest release."
+    newest = _newest(result)
+    if newest is None:
+        return ""
+    version = plain(newest.version or "", 40)
+    if _cured(result, newest):
+        return f"**It {_passes(newest)} on the newest release, {version}.**"
+    if newest.outcome == "passes":
+        return f"It runs on the newest release, {version}, where its outputs could not be checked."
+    return (
+        f"It {'fails in another way' if newest.reason else 'still fails'} on the newest release, {version}."
+    )
+
+
+def _checked(rewrite: Rewrite) -> str:
+    sets = f" on {counted(len(rewrite.inputs), 'set')} of inputs" if rewrite.inputs else ""
+    size = f"{rewrite.largest_difference:.0e}".replace("e-0", "e-")
+    difference = f" (largest difference {size})" if rewrite.largest_difference else ""
+    if rewrite.verified_on == "backend":
+        return f"the rewritten model runs there and gives the right outputs{sets}{difference}"
+    caveat = f"but was not run on {title(rewrite.backend)}"
+    return f"the rewritten model matches the original{sets}{difference}, {caveat}"
+
+
+def _is_script(result: Result) -> bool:
+    return (result.subject or "").endswith(".py")
+
+
+def _advice(result: Result) -> str:
+    finding, rewrite, newest = result.findings[0], result.rewrite, _newest(result)
+    # A fix is worth the upgrade unless the bug came back, or another stops the model there.
+    fixed = _cured(result, newest) if newest else isinstance(finding.fixed_in, str)
+    opening = f"Upgrade, or to stay on {plain(finding.version, 40)}," if fixed else "To work around it,"
+    setting = prose(finding.settings[0].description, 200) if finding.settings else ""
+    if rewrite:
+        change = prose(rewrite.summary.rstrip(".")) or "apply the rewrite below"
+        return _joined(
+            f"{opening} {change}: {_checked(rewrite)}.", setting and f"It also passes if you {setting}."
+        )
+    if setting:
+        return f"{opening} {setting}: the whole model then passes."
+    if fixed:
+        return "Upgrade to get the fix."
+    if _is_script(result):
+        return "The report's script shows it. No workaround was tried."
+    repro = "The minimal repro below shows it." if finding.minimal else ""
+    return _joined("No rewrite that was tried avoids it." if result.rewrites_tried else "", repro)
+
+
+def _explanation(finding: Finding) -> str:
+    """An op's name explains an error. Without one, the error has to."""
+    if finding.culprit or finding.whole_graph or not finding.message.strip():
+        return ""
+    return f"No single op could be blamed. It says {code(_gist(finding.message).rstrip('.'), 200)}."
+
+
+def _reproduced(result: Result) -> list[str]:
+    finding = next(one for one in result.findings if one.evidence == "executed")
+    where = release(finding.backend, finding.version)
+    differs = finding.same_as_reported is False
+    verdict = f"Fails on {where}, but not as reported" if differs else f"Reproduced on {where}"
+    optimizer = f"The optimizer {code(finding.optimizers[0])} causes it." if finding.optimizers else ""
+    return [
+        _joined(f"**{verdict}:** {failure(finding)}.", optimizer, _explanation(finding)),
+        _joined(_stand_in(result.runs[0]), _on_newest(result)),
+        _advice(result),
+    ]
+
+
+def _predicted(result: Result) -> list[str]:
+    finding = result.findings[0]
+    return [
+        f"**Predicted for {release(finding.backend, finding.version)}, not run there:** {failure(finding)}.",
+        sentence(_gist(finding.message)),
+        _advice(result),
+    ]
+
+
+def _invalid(result: Result) -> list[str]:
+    finding = result.findings[0]
+    where = release(finding.backend, finding.version)
+    what = f"{failure(finding)}." if finding.culprit or finding.whole_graph else ""
+    violation = code(_gist(finding.message), 300) if finding.message.strip() else ""
+    raised = f"That is why it says {code(_gist(finding.error).rstrip('.'), 400)}." if finding.error else ""
+    return [
+        _joined(
+            f"**The model or its input is invalid, so this is not a bug in {where}{':' if what else '.'}**",
+            what,
+        ),
+        _joined(violation and f"{violation}.", raised),
+        _advice(result)
+        if result.rewrite
+        else "Correct it in the model, or in the code that exports or feeds it.",
+    ]
+
+
+def _what_passed(result: Result) -> str:
+    run = result.runs[0]
+    subject = code(result.subject or "the model", 80)
+    if run.stage == "convert":
+        return f"{subject} converts without an error"
+    if _is_script(result) and run.stage != "run":
+        return f"{subject} runs to its end without an error"
+    inputs = " with generated inputs" if run.made_up_inputs else ""
+    values = "and its outputs match the references, up to rounding"
+    if not run.values_checked:
+        values = "though its outputs could not be checked"
+    return f"{subject} runs{device(run)}{inputs}, {values}"
+
+
+def _not_reproduced(result: Result) -> list[str]:
+    run, newest = result.runs[0], _newest(result)
+    version = plain(run.version or "", 40)
+    releases = ""
+    if run.every_release:
+        releases = f"It passes on every release that can be installed, the oldest being {version}."
+    elif run.newest:
+        releases = "That is the newest release."
+    elif newest:
+        outcome = f"also {_passes(newest)}" if newest.outcome == "passes" else "**fails**"
+        releases = f"It {outcome} on the newest release, {plain(newest.version or '', 40)}."
+    stand_in = _stand_in(run)
+    if run.stated_version and run.oldest:
+        stand_in = (
+            f"The reported {code(run.stated_version, 40)} has no package, so the oldest release was run."
+        )
+        advice = f"It may have been fixed since: please try {version} or later."
+    elif COMMIT.fullmatch(run.stated_version or "") and not run.made_up_inputs:
+        advice = f"That commit may differ from {version}: please try the release."
+    elif run.made_up_inputs:
+        advice = "If it fails only on certain inputs, please attach them (`.npz`, in a zip)."
+    elif any(one.kind == "release" for one in result.deviations):
+        advice = "If it still fails for you, please say which release you use."
+    else:
+        advice = "If it still fails for you, please say how your options or machine differ."
+    return [
+        f"**Could not reproduce on {release(run.backend, run.version)}:** {_what_passed(result)}.",
+        _joined(stand_in, releases),
+        advice,
+    ]
+
+
+def _needs_info(result: Result) -> list[str]:
+    targets = listed([release(run.backend, run.version) for run in result.runs])
+    opening = f"**Nothing to run{f' on {targets}' if targets else ''} yet:**"
+    if result.private:
+        return [
+            f"{opening} the report says that the model cannot be shared.",
+            "`whichop run model.onnx --out result` finds the failing op on your machine and uploads nothing.",
+            "The `repro.py` that it writes holds only the failing nodes: read it, and post it if you can.",
+        ]
+    return [
+        f"{opening} {prose((result.reason or '').rstrip('.'))}.",
+        "Please attach the model and its inputs in a `.zip`, link to it, or paste a Python script that "
+        "builds it. whichop will then run it and look for the op at fault.",
+    ]
+
+
+def _not_run(result: Result) -> list[str]:
+    run = result.runs[0] if result.runs and result.runs[0].asked else None
+    reason = prose((result.reason or "").rstrip("."))
+    if run is None:
+        return [f"**Not run:** {reason}."]
+    where = release(run.backend, run.version)
+    if run.outcome == "passes":
+        return [f"**Not settled:** {reason}.", f"On {where} here, {_what_passed(result)}.", _stand_in(run)]
+    verdict = "Not settled" if run.outcome == "fails" else "Not run"
+    return [f"**{verdict} on {where}:** {reason}.", "This says nothing about whether the bug is real."]
+
+
+LINES: dict[Verdict, Callable[[Result], list[str]]] = {
+    "invalid-model": _invalid,
+    "reproduced": _reproduced,
+    "predicted": _predicted,
+    "not-reproduced": _not_reproduced,
+    "needs-info": _needs_info,
+    "not-run": _not_run,
+}

@@ -1,0 +1,1 @@
+"""Runs the weekly digest on the stored cases, and posts it."""

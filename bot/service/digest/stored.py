@@ -1,0 +1,159 @@
+"""Reads a repository's cases from the database in the form that the digest works with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from bot.digest.cases import Model, Stored
+from bot.digest.history import Ran, followed, history, investigated
+from bot.digest.news import Reported
+from bot.judge import Attempt, Result
+from bot.service import results
+from bot.service.store.tables import Case, Job, Order
+from runners import backends
+from workers.contracts.observation import Run
+from workers.contracts.subject import Assignment, Subject
+
+PURPOSE = "digest"
+
+
+@dataclass(frozen=True)
+class Entry:
+    job: Job
+    stored: Stored
+    assignment: Assignment  # that the verdict rests on
+    subjects: dict[Model, Subject]
+
+    def rerun(self, version: str, model: Model) -> Assignment:
+        """It keeps the claim: a warning, or a script's own check, is looked for only if it was reported."""
+        return replace(
+            self.assignment,
+            subject=self.subjects[model],
+            target=replace(self.assignment.target, version=version),
+            rewrite=False,
+            newest=False,
+            bisect=False,
+            exact=True,
+            prove=True,
+        )
+
+
+def _cases(session: Session, repository: int) -> list[Case]:
+    with_orders = selectinload(Case.jobs).selectinload(Job.orders)
+    query = select(Case).where(Case.repository_id == repository).options(with_orders)
+    return list(session.scalars(query.order_by(Case.number).execution_options(populate_existing=True)))
+
+
+def read(session: Session, repository: int, since: float) -> tuple[list[Entry], list[Reported]]:
+    """The cases that can be run again, and the reports that got their first verdict after `since`."""
+    entries, reports = [], []
+    for case in _cases(session, repository):
+        if (job := case.job) and job.verdict and job.finished_at:
+            if (at := min(one.finished_at for one in case.jobs if one.finished_at)) > since:
+                reports.append(Reported(number=case.number, verdict=job.verdict, at=at))
+            if entry := _entry(case, job, since):
+                entries.append(entry)
+    return entries, reports
+
+
+def _attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
+    """The one that the verdict rests on."""
+    if not result.runs or result.verdict == "invalid-model":
+        return None
+    run = result.runs[0]
+    backend = backends.find(run.backend)
+    if backend.static and backend.pools[-1] == "cpu":
+        return None  # It is never run, so no release can change anything.
+    same = [one for one in attempts if _is_on(one, run.backend, run.pool)]
+    return min(
+        same,
+        key=lambda one: (
+            one.assignment.subject.name != result.subject,
+            not (one.investigation and one.investigation.findings),
+        ),
+        default=None,
+    )
+
+
+def _is_on(attempt: Attempt, backend: str, pool: str) -> bool:
+    asked = attempt.assignment
+    return asked.asked and (asked.target.backend, asked.pool) == (backend, pool)
+
+
+def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[Model, Subject]]:
+    # The outputs that the report's script saw say nothing of another release.
+    original = replace(attempt.assignment.subject, seen=None, seen_on=None)
+    findings = attempt.investigation.findings if attempt.investigation and job.finding else ()
+    minimal = findings[0].minimal if findings and findings[0].evidence == "executed" else None
+    if minimal and minimal.model and minimal.model in job.files:
+        yield (
+            "minimal",
+            replace(original, kind="onnx", path=minimal.model, inputs=minimal.inputs, expected=None),
+        )
+    if any(path == original.path or path.startswith(f"{original.path}/") for path in job.files):
+        yield "original", original
+
+
+def _rerun(order: Order, since: float) -> Ran:
+    """Filed under the version that was ordered, whatever a worker says, so that ordering ends."""
+    assert order.message.assignment and order.reply
+    target, found = order.message.assignment.target, order.reply.investigation
+    lost = Run(
+        backend=target.backend,
+        version=target.version,
+        pool=order.pool,
+        outcome="not-run",
+        reason=order.reply.fault,
+    )
+    return Ran(
+        version=target.version or "",
+        run=found.runs[0] if found and found.runs else lost,
+        finding=found.findings[0] if found and found.findings else None,
+        model=order.model,
+        new=order.placed_at > since,
+    )
+
+
+def _is_reported(result: Result) -> bool:
+    """Whether the judge took the first finding for the issue's own bug."""
+    if result.verdict not in ("reproduced", "predicted") or not result.findings:
+        return False
+    same = result.findings[0].same_as_reported
+    return not result.quiet if same is None else same
+
+
+def _entry(case: Case, job: Job, since: float) -> Entry | None:
+    result, attempts = results.result_of(job), results.attempts_of(job)
+    if result is None or (attempt := _attempt(result, attempts)) is None:
+        return None
+    assignment = attempt.assignment
+    subjects = dict(_subjects(job, attempt))
+    # From the replies, since a History row tells neither how a run failed nor of which model it was.
+    first = {
+        ran.version: ran
+        for one in reversed(attempts)
+        if one.investigation
+        and one.assignment.subject == assignment.subject
+        and _is_on(one, assignment.target.backend, assignment.pool)
+        for ran in investigated(one.investigation)
+    }
+    later = [_rerun(order, since) for order in results.orders_for(job, PURPOSE) if order.reply]
+    runs = [*first.values(), *later]
+    finding = followed(job.finding, runs)
+    stored = Stored(
+        number=case.number,
+        title=case.title,
+        open=case.open,
+        backend=assignment.target.backend,
+        finding=finding,
+        reported=_is_reported(result),
+        models=tuple(subjects),
+        history=history(finding, runs),
+        blocked=None if subjects else "its files are no longer stored",
+    )
+    return Entry(job, stored, assignment, subjects)
