@@ -29,7 +29,7 @@ from runners.host import Host, this_host
 from runners.spec import Requirements, Values
 from workers.onnx.diagnosis.diagnose import examine, explain
 from workers.onnx.diagnosis.testimony import ORT, REFERENCE
-from workers.onnx.job import Job, start_job
+from workers.onnx.job import Engine, start_engine
 from workers.onnx.rewriting.search import find_rewrite
 from workers.releases import resolve
 from workers.rewrites.catalogue import catalogue
@@ -82,7 +82,7 @@ def same(outputs: Values, expected: Values, atol: float) -> bool:
     )
 
 
-def passes(job: Job, model: onnx.ModelProto, test: Test, atol: float = ATOL) -> bool:
+def passes(job: Engine, model: onnx.ModelProto, test: Test, atol: float = ATOL) -> bool:
     """By the test's stored outputs, which whichop never sees."""
     outcome = job.trial(model, test.feeds)
     return outcome.status == "pass" and same(outcome.outputs[0], test.expected, atol)
@@ -93,7 +93,7 @@ def loose(test: Test) -> float:
     return 1e-2 if any(value.dtype == np.float16 for value in test.feeds.values()) else 1e-4
 
 
-def is_outdated(job: Job, test: Test) -> bool:
+def is_outdated(job: Engine, test: Test) -> bool:
     """Whether today's onnxruntime and ONNX's reference agree with each other against the stored outputs."""
     with job.saved(test.model) as path:
         answers = [job.toolbox.replay(path, [0], test.feeds, witness, 60)[0] for witness in (ORT, REFERENCE)]
@@ -103,7 +103,7 @@ def is_outdated(job: Job, test: Test) -> bool:
     return same(first, second, loose(test)) and not same(second, test.expected, loose(test))
 
 
-def investigate(job: Job, test: Test, row: Row) -> None:
+def investigate(job: Engine, test: Test, row: Row) -> None:
     """As `whichop run` does, but for the repro script and the optimizer search, which no figure needs."""
     row["passes"] = passes(job, test.model, test)
     examined = examine(job, test.model, test.feeds)
@@ -135,10 +135,10 @@ def run(host: Host, target: str, tests: list[Test], out: Path, again: bool) -> N
     done = {} if again else read(path)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        with start_job(host, backend, version, folder, folder / "model.onnx", {}, SECONDS) as warm:
+        with start_engine(host, backend, version, folder, folder / "model.onnx", {}, SECONDS) as warm:
             for test in (test for test in tests if test.name not in done):
                 start = time.monotonic()
-                job = Job(warm.runner, warm.toolbox, folder, folder, deadline=start + SECONDS)
+                job = Engine(warm.runner, warm.toolbox, folder, folder, deadline=start + SECONDS)
                 row: Row = {"test": test.name, "op": test.model.graph.node[-1].op_type}
                 try:
                     investigate(job, test, row)

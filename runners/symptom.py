@@ -43,7 +43,7 @@ _ALIKE, _REWORDED = 0.8, 0.5
 _TELLING = 4
 
 
-class Kind(str, Enum):
+class SymptomKind(str, Enum):
     ERROR = "error"
     WARNING = "warning"
     CRASH = "crash"
@@ -54,7 +54,7 @@ class Kind(str, Enum):
 
 @dataclass(frozen=True)
 class Symptom:
-    kind: Kind
+    kind: SymptomKind
     text: str = ""  # empty: it was only told of in words
     # What the backends' grammars find in the text.
     status: str | None = None
@@ -113,7 +113,7 @@ def _words(line: str, names: Collection[str]) -> tuple[str, ...]:
 
 
 def _parsed(
-    kind: Kind, text: str, lines: Sequence[str], names: Collection[str], ops: Collection[str]
+    kind: SymptomKind, text: str, lines: Sequence[str], names: Collection[str], ops: Collection[str]
 ) -> Symptom:
     head = "\n".join(line[: 4 * HEAD] for line in lines)
     found = [(phrase, match) for pattern, phrase in _grammar() for match in pattern.finditer(head)]
@@ -156,7 +156,7 @@ def _without_log_prefixes(text: str) -> str:
     return text
 
 
-def pasted(text: str, kind: Kind = Kind.ERROR) -> Symptom:
+def pasted(text: str, kind: SymptomKind = SymptomKind.ERROR) -> Symptom:
     """From a paste, which may be a fragment or a whole log, and may have been wrapped."""
     lines = text.splitlines()
     lines = [*lines[: _MOST_LINES // 2], *lines[_MOST_LINES // 2 :][-_MOST_LINES // 2 :]]
@@ -164,7 +164,7 @@ def pasted(text: str, kind: Kind = Kind.ERROR) -> Symptom:
 
 
 def observed(
-    kind: Kind,
+    kind: SymptomKind,
     message: str,
     *,
     release: str = "",
@@ -174,7 +174,7 @@ def observed(
     ops: Collection[str] = (),
 ) -> Symptom:
     """From one message of a run. `names` are the program's nodes and tensors, and `ops` its ops."""
-    if kind not in (Kind.ERROR, Kind.WARNING):
+    if kind not in (SymptomKind.ERROR, SymptomKind.WARNING):
         return Symptom(
             kind, message, ops=frozenset(map(op_key, ops)), stage=stage, cause=cause, release=release
         )
@@ -187,16 +187,16 @@ def matches(earlier: Symptom, seen: Symptom) -> bool:
 
     A fact that only one of the two knows is never held against them.
     """
-    if earlier.kind != seen.kind or seen.kind == Kind.UNKNOWN:
+    if earlier.kind != seen.kind or seen.kind == SymptomKind.UNKNOWN:
         return False
     if earlier.ops and seen.ops and earlier.ops.isdisjoint(seen.ops):
         return False
-    if seen.kind == Kind.CRASH:
+    if seen.kind == SymptomKind.CRASH:
         return not _differ(earlier.cause, seen.cause) or {earlier.cause, seen.cause} <= MEMORY_SIGNALS
     both_run = earlier.release is not None and seen.release is not None
     if both_run and _differ(earlier.stage, seen.stage):
         return False
-    if seen.kind in (Kind.HANG, Kind.MISMATCH):
+    if seen.kind in (SymptomKind.HANG, SymptomKind.MISMATCH):
         return True
     retyped = _differ(earlier.status, seen.status) or _differ(earlier.cause, seen.cause)
     one_release = both_run and earlier.release == seen.release

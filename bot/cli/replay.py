@@ -13,7 +13,7 @@ from pathlib import Path
 from bot.cli.local import out
 from bot.cli.local.listing import Listed, Malformed, items_in, listed
 from bot.cli.local.replay import Replay, Replayed
-from bot.cli.local.tracker import Absent, open_tracker
+from bot.cli.local.tracker import NotOnGitHub, open_tracker
 from bot.cli.progress import exit_on_sigterm, show_progress
 from bot.errors import BadInput
 from bot.github.thread import Thread
@@ -105,7 +105,7 @@ def _replay(
                 if issue.number in done:
                     raise Malformed("an earlier issue has the same number")
                 record, resumed = replay.issue(issue, read)
-            except (Malformed, Absent) as error:
+            except (Malformed, NotOnGitHub) as error:
                 skipped.append(f"{_name(item, position)}: {error}")
                 log.warning("Skipped %s", skipped[-1])
                 continue

@@ -19,7 +19,7 @@ from bot.cli.progress import exit_on_sigterm, show_progress
 from bot.errors import BadInput
 from bot.intake.targets import parse_target
 from bot.judge import Result
-from bot.pipeline import Choices, Search
+from bot.pipeline import Choices, WhenToSearch
 from bot.render import comment
 from runners.host import this_host
 
@@ -69,7 +69,7 @@ def main(arguments: argparse.Namespace) -> int:
     except ValueError as error:
         raise BadInput(str(error)) from None
     date = None if arguments.date is None else _day(arguments.date)
-    search = Search.ALWAYS if arguments.bisect else Search.NEVER
+    search = WhenToSearch.ALWAYS if arguments.bisect else WhenToSearch.NEVER
     choices = Choices(backends=chosen, rewrite=not arguments.no_rewrite, search=search, exact=True)
     show_progress(logging.WARNING if arguments.quiet else logging.INFO)
     sources = gather_sources(arguments.sources, arguments.offline)

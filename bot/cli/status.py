@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import msgspec
 
 from bot.service.hosting.start import adopt_settings, join
-from bot.service.hosting.survey import Survey, survey
+from bot.service.hosting.survey import ServiceState, survey
 from bot.service.store.database import connect
 from runners.host import GIB
 from workers.contracts.messages import Presence
@@ -29,7 +29,7 @@ def _worker_lines(worker: Presence) -> Iterator[str]:
         yield f"  cannot run {backend}: {reason}"
 
 
-def _lines(now: Survey) -> Iterator[str]:
+def _lines(now: ServiceState) -> Iterator[str]:
     failing = [name.replace("_", " ") for name, passes in now.checks.items() if not passes]
     yield f"Failing or missing: {', '.join(failing)}." if failing else "Healthy."
     if now.unfinished:

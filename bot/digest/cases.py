@@ -11,11 +11,11 @@ from runners.environments.builds import LABELLED
 from workers.contracts.observation import Finding
 from workers.releases.versions import ordinal
 
-Model = Literal["minimal", "original"]
-Outcome = Literal["fails", "passes"]
+ModelSize = Literal["minimal", "original"]
+Standing = Literal["fails", "passes"]
 
 
-class Seen(Struct, frozen=True, kw_only=True):
+class PastRun(Struct, frozen=True, kw_only=True):
     """One run of one of a case's models."""
 
     version: str
@@ -25,18 +25,18 @@ class Seen(Struct, frozen=True, kw_only=True):
     new: bool = False  # run for a digest, and not yet reported in one
 
 
-class Stored(Struct, frozen=True, kw_only=True):
+class StoredCase(Struct, frozen=True, kw_only=True):
     number: int
     title: str
     open: bool
     backend: str
     finding: Finding | None = None  # the failure that it is followed for
     reported: bool = True  # the judge took that for the issue's own
-    models: tuple[Model, ...] = ()  # that are still stored, in the order in which they are run
-    history: tuple[Seen, ...] = ()  # oldest first
+    models: tuple[ModelSize, ...] = ()  # that are still stored, in the order in which they are run
+    history: tuple[PastRun, ...] = ()  # oldest first
     blocked: str | None = None  # why it cannot be run just now
 
-    def runs(self, version: str, model: str | None = None) -> list[Seen]:
+    def runs(self, version: str, model: str | None = None) -> list[PastRun]:
         return [one for one in self.history if one.version == version and model in (None, one.model)]
 
     def outcomes(self, version: str, model: str) -> list[str]:
@@ -48,7 +48,7 @@ class Stored(Struct, frozen=True, kw_only=True):
     def is_flaky(self, version: str) -> bool:
         return any(len(set(self.outcomes(version, model))) > 1 for model in ("minimal", "original"))
 
-    def outcome(self, version: str) -> Outcome | None:
+    def outcome(self, version: str) -> Standing | None:
         """It passes only if the largest model that is stored does."""
         if self.is_flaky(version):
             return None
@@ -78,7 +78,7 @@ class Stored(Struct, frozen=True, kw_only=True):
         earlier = self.before(version)
         return bool(earlier and self.outcome(version) not in (None, self.outcome(earlier)))
 
-    def unrepeated(self, version: str) -> list[Model]:
+    def unrepeated(self, version: str) -> list[ModelSize]:
         """The models on whose single run a changed outcome would rest."""
         if not (self.is_new(version) and self.differs(version)):
             return []

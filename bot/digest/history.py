@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from bot.digest.cases import Seen
+from bot.digest.cases import PastRun
 from runners.symptom import Symptom
 from workers.contracts.observation import Finding, Observation, Run
 from workers.contracts.symptom import shown, state, why_unknown
@@ -41,12 +41,12 @@ def followed(own: Finding | None, runs: Sequence[Ran]) -> Finding | None:
     return own or next(later, None)
 
 
-def history(finding: Finding | None, runs: Sequence[Ran]) -> tuple[Seen, ...]:
+def history(finding: Finding | None, runs: Sequence[Ran]) -> tuple[PastRun, ...]:
     symptom = shown(finding) if finding else None
     return tuple(_seen(symptom, one) for one in runs)
 
 
-def _seen(symptom: Symptom | None, ran: Ran) -> Seen:
+def _seen(symptom: Symptom | None, ran: Ran) -> PastRun:
     run, finding = ran.run, ran.finding
     reason = run.reason
     if finding and finding.kind == "invalid-model":
@@ -56,7 +56,7 @@ def _seen(symptom: Symptom | None, ran: Ran) -> Seen:
     else:
         found = state(symptom, run, shown(finding) if finding else None)
         outcome, reason = _OUTCOMES[found], why_unknown(run, finding) if found == "unknown" else None
-    return Seen(
+    return PastRun(
         version=ran.version,
         model=ran.model,
         outcome=outcome,

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from bot.digest.cases import Stored, build_name
+from bot.digest.cases import StoredCase, build_name
 
 
 class Change(Struct, frozen=True, kw_only=True):
-    case: Stored
+    case: StoredCase
     before: str  # the last version with the old outcome
     after: str  # the first with the new one
 
 
-class Reported(Struct, frozen=True, kw_only=True):
+class NewReport(Struct, frozen=True, kw_only=True):
     number: int
     verdict: str
     at: float = 0  # of its first verdict
@@ -25,13 +25,13 @@ class News(Struct, frozen=True, kw_only=True):
     regressions: tuple[Change, ...] = ()
     fixes: tuple[Change, ...] = ()
     other_fixes: tuple[Change, ...] = ()  # of failures that are not what the issue reports
-    reports: tuple[Reported, ...] = ()
-    failing: tuple[Stored, ...] = ()
-    not_run: tuple[tuple[Stored, str], ...] = ()  # with why
+    reports: tuple[NewReport, ...] = ()
+    failing: tuple[StoredCase, ...] = ()
+    not_run: tuple[tuple[StoredCase, str], ...] = ()  # with why
     changed: bool = False  # whether any of it is new since the last digest
 
 
-def news(cases: Sequence[Stored], reports: Sequence[Reported]) -> News:
+def news(cases: Sequence[StoredCase], reports: Sequence[NewReport]) -> News:
     changes = [change for case in cases for change in _changes(case)]
     regressions = [one for one in changes if one.case.outcome(one.after) == "fails"]
     regressions.sort(key=lambda change: (change.case.open, change.case.number))
@@ -66,11 +66,11 @@ def news(cases: Sequence[Stored], reports: Sequence[Reported]) -> News:
     )
 
 
-def _settled(case: Stored, build: str | None) -> list[str]:
+def _settled(case: StoredCase, build: str | None) -> list[str]:
     return [version for version in case.line(build) if case.outcome(version) and not case.unrepeated(version)]
 
 
-def _changes(case: Stored) -> Iterator[Change]:
+def _changes(case: StoredCase) -> Iterator[Change]:
     """Where each line ends otherwise than it stood before. What came and went in between is no news."""
     for build in dict.fromkeys([None, *(build_name(one.version) for one in case.history)]):
         line = _settled(case, build)
@@ -83,23 +83,23 @@ def _changes(case: Stored) -> Iterator[Change]:
             yield Change(case=case, before=line[last], after=line[last + 1])
 
 
-def _unsettled_on(case: Stored) -> str | None:
+def _unsettled_on(case: StoredCase) -> str | None:
     """The latest release that ran the case, if it shows neither the case's failure nor a pass."""
     ran = [version for version in case.line(None) if case.outcome(version) or case.is_unsettled(version)]
     return ran[-1] if ran and case.outcome(ran[-1]) is None else None
 
 
-def _fails_now(case: Stored) -> bool:
+def _fails_now(case: StoredCase) -> bool:
     last = _settled(case, None)[-1:]
     return not _unsettled_on(case) and any(case.outcome(version) == "fails" for version in last)
 
 
-def _why(case: Stored, version: str) -> str:
+def _why(case: StoredCase, version: str) -> str:
     reasons = [one.reason for one in case.runs(version) if one.reason]
     return f"on {version}, {reasons[-1] if reasons else 'time ran out'}"
 
 
-def _setback(case: Stored) -> str | None:
+def _setback(case: StoredCase) -> str | None:
     """Why the latest version that this digest tried gave no answer."""
     for build in dict.fromkeys(build_name(one.version) for one in case.history if one.new):
         for version in case.line(build)[-1:]:

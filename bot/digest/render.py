@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from bot.digest.cases import Stored
+from bot.digest.cases import StoredCase
 from bot.digest.news import Change, News
 from bot.render.comment import LIMIT
 from bot.render.phrases import failure, release, title
@@ -79,7 +79,7 @@ def _section(name: str, lines: list[str], room: int) -> str:
     return "\n".join([f"### {name}\n", *kept]) if kept else ""
 
 
-def _issue(case: Stored) -> str:
+def _issue(case: StoredCase) -> str:
     """A change is worth its one line in the issue's own timeline."""
     return f"#{case.number:d}{'' if case.open else ' **(closed)**'} {plain(case.title, 70)}".rstrip()
 
@@ -107,11 +107,11 @@ def _fix(change: Change) -> str:
     )
 
 
-def _ops(case: Stored) -> str:
+def _ops(case: StoredCase) -> str:
     finding = case.finding
     ops = dict.fromkeys(node.op for node in finding.culprit) if finding else {}
     return listed([code(op, 40) for op in ops], 3) or "the whole model"
 
 
-def _backend_and_op(case: Stored) -> str:
+def _backend_and_op(case: StoredCase) -> str:
     return f"{title(case.backend)}, {_ops(case)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.digest.cases import Model, Stored, build_name, in_order
+from bot.digest.cases import ModelSize, StoredCase, build_name, in_order
 
 # After a long pause only the latest are run. A change is then known to a range.
 MOST_RELEASES = 6
@@ -12,7 +12,7 @@ MOST_RELEASES = 6
 TRIES = 2
 
 
-def unmet(case: Stored, offered: Sequence[str]) -> list[str]:
+def unmet(case: StoredCase, offered: Sequence[str]) -> list[str]:
     """Of the releases and builds on offer, those that are this digest's to run."""
     met = [version for version in case.line(None) if not case.is_new(version)]
     releases = in_order(version for version in offered if build_name(version) is None)
@@ -24,7 +24,7 @@ def unmet(case: Stored, offered: Sequence[str]) -> list[str]:
     return [*later[-MOST_RELEASES:], *builds]
 
 
-def needed(case: Stored, offered: Sequence[str]) -> list[tuple[str, Model]]:
+def needed(case: StoredCase, offered: Sequence[str]) -> list[tuple[str, ModelSize]]:
     """The next runs, as (version, model). Ask again when they are in, until there are none."""
     versions = unmet(case, offered)
     first = [(version, model) for version in versions for model in _next_model(case, version)]
@@ -34,7 +34,7 @@ def needed(case: Stored, offered: Sequence[str]) -> list[tuple[str, Model]]:
     return first or [run for run in repeats if _may_try(case, *run)]
 
 
-def _next_model(case: Stored, version: str) -> list[Model]:
+def _next_model(case: StoredCase, version: str) -> list[ModelSize]:
     """The small one first: while it fails, the large one has nothing to add."""
     for model in case.models:
         outcomes = case.outcomes(version, model)
@@ -45,5 +45,5 @@ def _next_model(case: Stored, version: str) -> list[Model]:
     return []
 
 
-def _may_try(case: Stored, version: str, model: Model) -> bool:
+def _may_try(case: StoredCase, version: str, model: ModelSize) -> bool:
     return sum(one.outcome in ("not-run", "unsettled") for one in case.runs(version, model)) < TRIES

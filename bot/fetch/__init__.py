@@ -1,7 +1,7 @@
 """Links -> files."""
 
-from bot.fetch.gathering import Failure, Gathered, gather
+from bot.fetch.gathering import Gathered, LinkFailure, gather
 from bot.fetch.policy import Policy
 from bot.fetch.store import prune
 
-__all__ = ["Failure", "Gathered", "Policy", "gather", "prune"]
+__all__ = ["Gathered", "LinkFailure", "Policy", "gather", "prune"]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 
-from bot.fetch.errors import Unfetched
+from bot.fetch.errors import FetchError
 from workers.contracts.text import quoted, quoted_list
 
 _MODEL = re.compile(r"\.(onnx|mlmodel)(\.(zip|gz|txt))?$")
@@ -24,7 +24,7 @@ _MOST_SETTINGS = 64
 LeftOut = Callable[[str], None]
 
 
-class TooManyModels(Unfetched):
+class TooManyModels(FetchError):
     """The reporter can say which one fails."""
 
 
@@ -74,7 +74,7 @@ def models_among(
         or (archives if len(archives) == 1 else [])
     )
     if not found:
-        raise Unfetched(f"{what} holds no {quoted(named[0] if named else '*' + (suffix or '.onnx'))}")
+        raise FetchError(f"{what} holds no {quoted(named[0] if named else '*' + (suffix or '.onnx'))}")
     return found
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 
 from bot.fetch import store
-from bot.fetch.errors import Forbidden, Missing, OurLimit, TooLarge, Unfetched
+from bot.fetch.errors import FetchError, Forbidden, NoSuchFile, OurLimit, TooLarge
 from bot.fetch.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Downloader:
                         raise _gave_up(error, what) from None
                     time.sleep(min(pause, self._seconds_left()))
                 except (httpx.InvalidURL, UnicodeError):
-                    raise Unfetched(f"{what} is not a valid address") from None
+                    raise FetchError(f"{what} is not a valid address") from None
         raise AssertionError("the last try returns or raises")
 
     def expect(self, size: int, what: str) -> None:
@@ -110,7 +110,7 @@ class Downloader:
         for _ in range(_MOST_REDIRECTS + 1):
             self._check_time(what)
             if url.scheme not in ("http", "https") or not url.host:
-                raise Unfetched(f"{what} leads to an address that is not HTTP")
+                raise FetchError(f"{what} leads to an address that is not HTTP")
             if url.host in _SIGN_IN_HOSTS or (url != first and url.path == "/login"):
                 raise Forbidden(f"{what} needs a sign-in")
             # A bare transport has no cookies, proxies or .netrc, and a new one shares no connection.
@@ -121,7 +121,7 @@ class Downloader:
                         yield response
                         return
             url = url.join(response.headers["location"])
-        raise Unfetched(f"{what} redirects more than {_MOST_REDIRECTS} times")
+        raise FetchError(f"{what} redirects more than {_MOST_REDIRECTS} times")
 
     def _send(
         self, transport: httpx.HTTPTransport, url: httpx.URL, headers: dict[str, str]
@@ -188,19 +188,19 @@ def _refusal(response: httpx.Response, what: str) -> Exception:
     if status in (401, 403):
         return Forbidden(f"{what} needs a sign-in or has expired")
     if status in (404, 410):
-        return Missing(f"{what} is gone or private")
-    return Unfetched(f"{what} answers with status {status}")
+        return NoSuchFile(f"{what} is gone or private")
+    return FetchError(f"{what} answers with status {status}")
 
 
 def _is_lasting(error: Exception) -> bool:
     return "CERTIFICATE_VERIFY_FAILED" in str(error) or getattr(error, "errno", None) == socket.EAI_NONAME
 
 
-def _gave_up(error: Exception, what: str) -> Unfetched:
+def _gave_up(error: Exception, what: str) -> FetchError:
     if isinstance(error, socket.gaierror):
         return OurLimit(f"{what} could not be fetched, because its host's name is not found")
     if _is_lasting(error):
-        return Unfetched(f"{what} is on a site whose certificate is not valid")
+        return FetchError(f"{what} is on a site whose certificate is not valid")
     if isinstance(error, _Transient):
         return OurLimit(f"{what} could not be fetched, because {error}")
     cause = (

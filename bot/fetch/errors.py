@@ -1,19 +1,19 @@
 """The ways in which a link gives no file."""
 
 
-class Unfetched(Exception):
+class FetchError(Exception):
     """The reporter can mend it. The message is one clause that names the cause."""
 
 
-class Missing(Unfetched):
+class NoSuchFile(FetchError):
     """The site answered that there is no such file."""
 
 
-class Forbidden(Unfetched):
+class Forbidden(FetchError):
     """The site wants a sign-in."""
 
 
-class OurLimit(Unfetched):
+class OurLimit(FetchError):
     """Nothing is wrong with the link: it met a limit of ours, or a fault that will pass."""
 
 

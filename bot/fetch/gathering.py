@@ -16,9 +16,9 @@ from urllib.parse import quote, urljoin
 from msgspec import Struct
 
 from bot.fetch import choice, sites
-from bot.fetch.errors import OurLimit, TooLarge, Unfetched
+from bot.fetch.errors import FetchError, OurLimit, TooLarge
 from bot.fetch.policy import Policy, operator_policy
-from bot.fetch.sites import Remote
+from bot.fetch.sites import RemoteFile
 from bot.fetch.store import place
 from bot.intake import HubModel, Link, Report
 from workers.contracts.paths import Refused, inside
@@ -49,7 +49,7 @@ _EXTENSIONS = {
 }
 
 
-class Failure(Struct, frozen=True):
+class LinkFailure(Struct, frozen=True):
     url: str
     reason: str  # one clause
     ours: bool = False  # the reporter cannot mend it
@@ -61,7 +61,7 @@ class Gathered(Struct, frozen=True, kw_only=True):
 
     files: tuple[str, ...] = ()
     hub_models: dict[str, str] = {}  # repository id -> the folder that holds its files
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[LinkFailure, ...] = ()
 
 
 def gather(
@@ -124,7 +124,7 @@ class _Gathering:
     offline: bool
     files: list[Path] = field(default_factory=list)
     hub_models: dict[str, str] = field(default_factory=dict)
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[LinkFailure] = field(default_factory=list)
     models: dict[Path, str] = field(default_factory=dict)  # fetched ONNX files, and their addresses
 
     @property
@@ -143,14 +143,14 @@ class _Gathering:
     def recording(self, url: str) -> Iterator[None]:
         try:
             yield
-        except (Unfetched, Refused) as error:
+        except (FetchError, Refused) as error:
             ours, too_large = isinstance(error, OurLimit), isinstance(error, TooLarge)
-            self.failures.append(Failure(url, str(error), ours, too_large))
+            self.failures.append(LinkFailure(url, str(error), ours, too_large))
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
-            self.failures.append(Failure(url, "one name is used for both a file and a folder"))
+            self.failures.append(LinkFailure(url, "one name is used for both a file and a folder"))
 
     def leave_out(self, url: str, reason: str) -> None:
-        self.failures.append(Failure(url, reason, ours=True))
+        self.failures.append(LinkFailure(url, reason, ours=True))
 
     def add_local(self, source: Path) -> None:
         target = self._unused(source.resolve().name if source.is_dir() else source.name)
@@ -217,7 +217,7 @@ class _Gathering:
                     source = sites.file_at(urljoin(url, "./" + quote(location)), what, self.downloader)
                     self._put(source, target, listed=model in self.files)
 
-    def _fetch(self, remote: Remote, what: str) -> None:
+    def _fetch(self, remote: RemoteFile, what: str) -> None:
         self.downloader.expect(remote.size, what)
         log.info("Fetching %s", remote.path or what)
         source = sites.file_at(remote.url, what, self.downloader)

@@ -8,7 +8,7 @@ import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.fetch.errors import Unfetched
+from bot.fetch.errors import FetchError
 from runners.host import GIB, number_setting
 from workers.contracts.text import quoted
 
@@ -40,7 +40,7 @@ class Policy:
         """Where to connect. The name is resolved only here, so its answer cannot change after the check."""
         found = [pair for pair in dict.fromkeys(self.resolve(host, port)) if self.permits(host, pair[0])]
         if not found:
-            raise Unfetched(f"{quoted(host)} is not a public address")
+            raise FetchError(f"{quoted(host)} is not a public address")
         return found
 
     def permits(self, host: str, address: str) -> bool:

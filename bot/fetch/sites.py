@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from bot.fetch import choice
 from bot.fetch.choice import LeftOut
-from bot.fetch.errors import Forbidden, Missing, OurLimit, Unfetched
+from bot.fetch.errors import FetchError, Forbidden, NoSuchFile, OurLimit
 from bot.intake import HubModel, Link, Report
 from workers.contracts.text import quoted
 from workers.prepare.kinds import kind_of
@@ -43,13 +43,13 @@ _MOST_LISTING_BYTES = 16 << 20
 _MOST_IN_FOLDER = 16
 
 
-class Remote(NamedTuple):
+class RemoteFile(NamedTuple):
     url: str
     path: str  # where it goes among the job's files
     size: int = 0  # where it is known beforehand
 
 
-class _Entry(Struct):
+class _ListedFile(Struct):
     path: str = ""
     rfilename: str = ""
     type: str = "blob"
@@ -62,9 +62,9 @@ class _Listing(Struct):
 
     sha: str = ""
     truncated: bool = False
-    tree: list[_Entry] = []
-    siblings: list[_Entry] = []
-    files: dict[str, _Entry] = {}
+    tree: list[_ListedFile] = []
+    siblings: list[_ListedFile] = []
+    files: dict[str, _ListedFile] = {}
 
 
 def described(link: Link) -> str:
@@ -78,7 +78,7 @@ def described(link: Link) -> str:
     return places.get(link.kind) or (f"the link to {quoted(link.name)}" if link.name else "the link")
 
 
-def remotes_of(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[Remote]:
+def remotes_of(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[RemoteFile]:
     # As a browser reads it. Other entities are left, since `&copy=1` is a parameter.
     link = msgspec.structs.replace(link, url=link.url.replace("&amp;", "&"))
     if link.kind == "repository":
@@ -97,7 +97,7 @@ def remotes_of(link: Link, report: Report, downloader: Downloader, left_out: Lef
     url = link.url
     for pattern, direct in _DIRECT:
         url = re.sub(f"^{pattern}", direct, url)
-    return [Remote(url, link.saved_as or link.name or "")]
+    return [RemoteFile(url, link.saved_as or link.name or "")]
 
 
 def file_at(url: str, what: str, downloader: Downloader) -> Path:
@@ -116,7 +116,7 @@ def file_at(url: str, what: str, downloader: Downloader) -> Path:
         "empty": "gives an empty file",
     }.get(kind_of(path))
     if problem:
-        raise Unfetched(f"{what} {problem}")
+        raise FetchError(f"{what} {problem}")
     return path
 
 
@@ -127,7 +127,7 @@ def hub_place(link: Link) -> tuple[HubModel, str]:
     return HubModel(id=f"{owner}/{name}", revision=rest[1] if rest[1:] else "main"), folder
 
 
-def hub_files(model: HubModel, downloader: Downloader) -> dict[str, Remote]:
+def hub_files(model: HubModel, downloader: Downloader) -> dict[str, RemoteFile]:
     """By path, all at one commit, so that a model and its external data belong together."""
     what = f"the Hugging Face repository {quoted(model.id)}"
     id, revision = quote(model.id), quote(model.revision, safe="")
@@ -136,16 +136,16 @@ def hub_files(model: HubModel, downloader: Downloader) -> dict[str, Remote]:
         listing = _listing(
             f"https://huggingface.co/api/{place}/revision/{revision}?blobs=true", what, downloader
         )
-    except (Forbidden, Missing):
-        raise Unfetched(f"{what} is private, gated or gone") from None
+    except (Forbidden, NoSuchFile):
+        raise FetchError(f"{what} is private, gated or gone") from None
     base = f"https://huggingface.co/{id}/resolve/{quote(listing.sha, safe='') or revision}/"
     return {
-        file.rfilename: Remote(base + quote(file.rfilename), file.rfilename, file.size)
+        file.rfilename: RemoteFile(base + quote(file.rfilename), file.rfilename, file.size)
         for file in listing.siblings
     }
 
 
-def _repository(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[Remote]:
+def _repository(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[RemoteFile]:
     owner, name, *rest = [step for step in urlsplit(link.url).path.split("/") if step]
     repository, revision = f"{owner}/{name.removesuffix('.git')}", rest[1] if rest[1:] else "HEAD"
     folder, what = unquote("".join(f"{step}/" for step in rest[2:])), described(link)
@@ -158,14 +158,14 @@ def _repository(link: Link, report: Report, downloader: Downloader, left_out: Le
         if not report.named_files:
             raise
         left_out(f"only {quoted(report.named_files[0])} was looked for, since {limit}")
-        listing = _Listing(tree=[_Entry(path=folder + report.named_files[0])])
+        listing = _Listing(tree=[_ListedFile(path=folder + report.named_files[0])])
     if listing.truncated:
         left_out(f"GitHub lists at most 100,000 files, and {what} has more")
     paths = [entry.path for entry in listing.tree if entry.type == "blob" and entry.path.startswith(folder)]
     candidates = [] if report.scripts else paths
     try:
         models = choice.models_among(paths, report.named_files, None, what, left_out)
-    except Unfetched as reason:
+    except FetchError as reason:
         if not (chosen := choice.scripts_among(candidates, False, left_out)):
             raise
         if isinstance(reason, choice.TooManyModels):
@@ -174,30 +174,30 @@ def _repository(link: Link, report: Report, downloader: Downloader, left_out: Le
         chosen = models + choice.inputs_beside(paths, models, left_out)
         chosen += choice.scripts_among(candidates, True, left_out)
     base = f"https://raw.githubusercontent.com/{repository}/{revision}/"
-    return [Remote(base + quote(path), path) for path in chosen]
+    return [RemoteFile(base + quote(path), path) for path in chosen]
 
 
-def _gist(link: Link, downloader: Downloader, left_out: LeftOut) -> list[Remote]:
+def _gist(link: Link, downloader: Downloader, left_out: LeftOut) -> list[RemoteFile]:
     path = urlsplit(link.url).path.rstrip("/").removesuffix(".git")
     id = re.search(r"/([0-9a-f]{5,40})(/|$)", path)
     if not id:
-        raise Unfetched("the link is not to one gist")
+        raise FetchError("the link is not to one gist")
     try:
         files = _listing(f"https://api.github.com/gists/{id[1]}", "the gist", downloader).files
     except OurLimit as limit:
         left_out(f"only the gist's first file was fetched, since {limit}")
-        return [Remote(f"https://gist.githubusercontent.com{path}/raw", "")]
+        return [RemoteFile(f"https://gist.githubusercontent.com{path}/raw", "")]
     names = choice.first(list(files), _MOST_IN_FOLDER, "files of a gist", left_out)
-    return [Remote(files[name].raw_url, name, files[name].size) for name in names]
+    return [RemoteFile(files[name].raw_url, name, files[name].size) for name in names]
 
 
-def _drive(link: Link, downloader: Downloader) -> list[Remote]:
+def _drive(link: Link, downloader: Downloader) -> list[RemoteFile]:
     parts = urlsplit(link.url)
     query = dict(parse_qsl(parts.query))
     in_path = re.search(r"/(?:d|folders|drive)/([\w-]{10,})", parts.path)
     id = in_path[1] if in_path else query.get("id")
     if not id:
-        raise Unfetched("the Drive link is not to a file")
+        raise FetchError("the Drive link is not to a file")
     files: Sequence[tuple[str, str]] = [(id, link.saved_as or link.name or "")]
     if "/folders/" in parts.path:
         view = "https://drive.google.com/embeddedfolderview?" + urlencode({"id": id})
@@ -211,10 +211,10 @@ def _drive(link: Link, downloader: Downloader) -> list[Remote]:
                 if files
                 else "no files"
             )
-            raise Unfetched(f"the Drive folder shows {count}, so a link to the model itself is needed")
+            raise FetchError(f"the Drive folder shows {count}, so a link to the model itself is needed")
     key = {"resourcekey": query["resourcekey"]} if "resourcekey" in query else {}
     return [
-        Remote(_DRIVE + urlencode({"id": id, "export": "download", **key}), html.unescape(name))
+        RemoteFile(_DRIVE + urlencode({"id": id, "export": "download", **key}), html.unescape(name))
         for id, name in files
     ]
 
@@ -225,7 +225,7 @@ def _confirmed(page: str) -> str:
     if "confirm" in dict(fields):
         return _DRIVE + urlencode([(name, html.unescape(value)) for name, value in fields])
     if re.search(r"Quota exceeded|Too many users", page):
-        raise Unfetched("the Drive link has used up its download quota")
+        raise FetchError("the Drive link has used up its download quota")
     raise Forbidden("the Drive link needs a sign-in")
 
 

@@ -17,7 +17,7 @@ from github import Auth
 
 from bot.github.connection import PAGE, Connection, read
 from bot.github.errors import GitHubError, Gone, Missing
-from bot.github.payloads import Attempt, Comment, Issue
+from bot.github.payloads import DeliveryTry, Issue, IssueComment
 from bot.settings import Settings
 
 # Issues for comments, reactions, labels and the digest; contents for `.github/whichop.yml`.
@@ -36,13 +36,13 @@ class App:
         self._installations: dict[int, Connection] = {}
         self._lock = threading.Lock()
 
-    def repository(self, installation: int, full_name: str) -> Remote:
+    def repository(self, installation: int, full_name: str) -> RepositoryApi:
         with self._lock:
             if installation not in self._installations:
                 self._installations[installation] = Connection(
                     self._settings, lambda: self._auth.get_installation_auth(installation, PERMISSIONS)
                 )
-        return Remote(self, self._installations[installation], f"/repos/{full_name}")
+        return RepositoryApi(self, self._installations[installation], f"/repos/{full_name}")
 
     @functools.cached_property
     def login(self) -> str | None:
@@ -52,7 +52,7 @@ class App:
                 return f"{slug}[bot]"
         return None
 
-    def wrote(self, written: Comment | Issue, marker: str) -> bool:
+    def wrote(self, written: IssueComment | Issue, marker: str) -> bool:
         """Whether it is the App's own and bears the marker, which anyone can type."""
         if marker not in (written.body or "") or (written.user and not written.user.is_bot):
             return False
@@ -61,12 +61,12 @@ class App:
             return True
         return written.author.login == self.login if self.login else via is None
 
-    def attempts(self, since: float) -> Iterator[Attempt]:
+    def attempts(self, since: float) -> Iterator[DeliveryTry]:
         """GitHub's tries at delivering events, the newest first."""
         path = f"/app/hook/deliveries?per_page={PAGE}"
         while True:
             headers, items = self._connection.exchange("GET", path)
-            for attempt in read(items, list[Attempt]):
+            for attempt in read(items, list[DeliveryTry]):
                 if datetime.fromisoformat(attempt.delivered_at).timestamp() < since:
                     return
                 yield attempt
@@ -75,19 +75,19 @@ class App:
                 return
             path = f"/app/hook/deliveries?per_page={PAGE}&cursor={cursor[1]}"
 
-    def payload(self, attempt: Attempt) -> object:
+    def payload(self, attempt: DeliveryTry) -> object:
         """What the attempt carried, or None if GitHub does not say."""
         with suppress(Missing):
             delivery = self._connection.call("GET", f"/app/hook/deliveries/{attempt.id}", dict[str, Any])
             return (delivery.get("request") or {}).get("payload")
         return None
 
-    def redeliver(self, attempt: Attempt) -> None:
+    def redeliver(self, attempt: DeliveryTry) -> None:
         self._connection.exchange("POST", f"/app/hook/deliveries/{attempt.id}/attempts")
 
 
 @dataclass(frozen=True)
-class Remote:
+class RepositoryApi:
     """One repository, as the App's installation sees it."""
 
     app: App
@@ -103,14 +103,16 @@ class Remote:
             raise Gone("the issue was transferred")
         return issue
 
-    def comments(self, number: int) -> list[Comment]:
-        return list(self.connection.pages(f"{self.path}/issues/{number}/comments", Comment))
+    def comments(self, number: int) -> list[IssueComment]:
+        return list(self.connection.pages(f"{self.path}/issues/{number}/comments", IssueComment))
 
-    def own_comments(self, number: int, marker: str) -> list[Comment]:
+    def own_comments(self, number: int, marker: str) -> list[IssueComment]:
         return [comment for comment in self.comments(number) if self.app.wrote(comment, marker)]
 
-    def create_comment(self, number: int, body: str) -> Comment:
-        return self.connection.call("POST", f"{self.path}/issues/{number}/comments", Comment, {"body": body})
+    def create_comment(self, number: int, body: str) -> IssueComment:
+        return self.connection.call(
+            "POST", f"{self.path}/issues/{number}/comments", IssueComment, {"body": body}
+        )
 
     def edit_comment(self, comment: int, body: str) -> None:
         self.connection.exchange("PATCH", f"{self.path}/issues/comments/{comment}", {"body": body})

@@ -27,11 +27,11 @@ class Limited(GitHubError):
         self.seconds = seconds
 
 
-class Refused(GitHubError):
+class GitHubRefused(GitHubError):
     """Nothing was done, and asking again would not help."""
 
 
-class Missing(Refused):
+class Missing(GitHubRefused):
     """It is not there, or not there yet, or the App may not see it."""
 
 
@@ -61,11 +61,11 @@ def classify(error: GithubException, default_wait: float) -> GitHubError:
     said = str(error.data.get("message", "") if isinstance(error.data, dict) else "")[:200]
     message = f"GitHub answered {error.status}: {said}"
     if error.status == 403 and any(word in said.lower() for word in ("is locked", "archived")):
-        return Refused(message)
+        return GitHubRefused(message)
     # A 403 that is no rate limit is a suspension or a permission, which an administrator can mend.
     # Content that is created too fast gets a 422.
     if error.status in (401, 403, 429) or "too quickly" in str(error.data):
         return Limited(message, stated_wait(error) or default_wait)
     if error.status >= 500 or error.status == 408:
         return Unavailable(message)
-    return {404: Missing, 410: Gone}.get(error.status, Refused)(message)
+    return {404: Missing, 410: Gone}.get(error.status, GitHubRefused)(message)

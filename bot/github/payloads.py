@@ -31,7 +31,7 @@ class Label(Struct, frozen=True):
     name: str
 
 
-class Repository(Struct, frozen=True):
+class EventRepository(Struct, frozen=True):
     full_name: Annotated[str, Meta(pattern=r"\A[\w.-]+/[\w.-]+\Z")]
     id: Id = 0
     private: bool = True
@@ -70,7 +70,7 @@ class Issue(Struct, frozen=True):
         return frozenset((label if isinstance(label, str) else label.name).lower() for label in self.labels)
 
 
-class Comment(Struct, frozen=True):
+class IssueComment(Struct, frozen=True):
     id: Id
     body: str | None = None
     user: User | None = None
@@ -93,15 +93,15 @@ class Changes(Struct, frozen=True):
 class Event(Struct, frozen=True, omit_defaults=True):
     action: str = ""
     installation: Numbered | None = None
-    repository: Repository | None = None
+    repository: EventRepository | None = None
     sender: User | None = None
     issue: Issue | None = None
-    comment: Comment | None = None
+    comment: IssueComment | None = None
     changes: Changes | None = None
     repositories_removed: tuple[Numbered, ...] = ()
 
 
-class Attempt(Struct, frozen=True):
+class DeliveryTry(Struct, frozen=True):
     """One try of GitHub's at delivering an event."""
 
     id: Id

@@ -9,14 +9,14 @@ from msgspec import structs
 
 from bot import intake
 from bot.github.commands import without_command
-from bot.github.payloads import Comment, Event, Issue, User
+from bot.github.payloads import Event, Issue, IssueComment, User
 
 
 @dataclass(frozen=True)
 class Thread:
     repository: str
     issue: Issue
-    comments: tuple[Comment, ...]
+    comments: tuple[IssueComment, ...]
     brought: tuple[int, ...] = ()  # the comments whose commands were permitted
 
     @property

@@ -12,11 +12,11 @@ from markdown_it import MarkdownIt
 from bot.intake import layout, python
 from bot.intake.report import Comment
 
-Kind = Literal["heading", "prose", "python", "broken", "shell", "javascript", "foreign", "model", "log"]
+BlockKind = Literal["heading", "prose", "python", "broken", "shell", "javascript", "foreign", "model", "log"]
 
 
 class Block(NamedTuple):
-    kind: Kind
+    kind: BlockKind
     text: str
     name: str | None = None  # of the file that a heredoc writes it to
     section: str = ""  # the heading above, in lower case
@@ -54,7 +54,7 @@ _MODEL_TEXT = re.compile(
 _MODEL_START = re.compile(r"^<\s*(ir_version|opset_import)\b(?:(?!\n<|\n\}).)*+\n\}", re.M | re.S)
 # Such a paragraph, with the code under it, was written later than the rest of its post.
 _EDIT = re.compile(r"\W{0,3}(edit|update|correction)(?: \d)?\W{0,3}:", re.I)
-_LANGUAGES: tuple[tuple[Kind, re.Pattern[str]], ...] = (
+_LANGUAGES: tuple[tuple[BlockKind, re.Pattern[str]], ...] = (
     (
         "javascript",
         re.compile(
@@ -78,7 +78,7 @@ _LANGUAGES: tuple[tuple[Kind, re.Pattern[str]], ...] = (
 _SHELL = re.compile(
     r"^[ \t]*(\$ |!?(uv |sudo )?(pip3?|python[\d.]*|wget|curl|gdown|git|cd|npm|conda|pytest) )", re.M
 )
-_LABELS: dict[str, Kind] = dict.fromkeys(
+_LABELS: dict[str, BlockKind] = dict.fromkeys(
     ("js", "javascript", "ts", "typescript", "html", "jsx"), "javascript"
 )
 # A line longer than any that is typed by hand, with marks of blocks inside it, is a flattened page.
@@ -227,7 +227,7 @@ def _is_program(source: str, fence: str) -> bool:
     )
 
 
-def _language(text: str) -> Kind | None:
+def _language(text: str) -> BlockKind | None:
     if re.search(r"<<-? ?['\"]?[A-Z]|^>>> ", text, re.M) and python.IMPORT.search(text.replace(">>> ", "")):
         return None
     return next((kind for kind, pattern in _LANGUAGES if pattern.search(text)), None)

@@ -115,7 +115,7 @@ def _starts_anew(words: list[str], word: str, conditions: int, text: str, at: in
 
 
 @dataclass
-class _Block:
+class _Suite:
     keyword: str
     names: set[str] = field(default_factory=set)  # bound by its header or in its body
     size: int = 0
@@ -123,7 +123,7 @@ class _Block:
 
 
 def _indented(statements: list[str]) -> Iterator[str]:
-    blocks: list[_Block] = []
+    blocks: list[_Suite] = []
     left = False  # the statement before this one leaves its block
     for index, statement in enumerate(statements):
         first = _first_word(statement)
@@ -153,11 +153,11 @@ def _indented(statements: list[str]) -> Iterator[str]:
         if first in _OPENERS:
             bound = re.match(r"for (.*?) in |with .* as (.*)", statement)
             blocks.append(
-                _Block(first, set(re.findall(r"\w+", bound[1] or bound[2] or "")) if bound else set())
+                _Suite(first, set(re.findall(r"\w+", bound[1] or bound[2] or "")) if bound else set())
             )
 
 
-def _holds(block: _Block, ahead: list[str]) -> bool:
+def _holds(block: _Suite, ahead: list[str]) -> bool:
     """Whether a block that already has a body goes on to the next statement."""
     if block.keyword == "def":
         # A constructor has no `return` to end it.

@@ -54,7 +54,7 @@ _MOST_SCRIPTS = 8
 
 
 @dataclass
-class _Draft:
+class _Joined:
     post: int
     name: str | None
     sources: list[str] = field(default_factory=list)
@@ -148,8 +148,8 @@ def _requirements(words: Sequence[str]) -> Iterator[Requirement]:
             yield requirement
 
 
-def _drafts(blocks: Sequence[Block]) -> list[_Draft]:
-    drafts: list[_Draft] = []
+def _drafts(blocks: Sequence[Block]) -> list[_Joined]:
+    drafts: list[_Joined] = []
     for block in blocks:
         tree = python.parse(block.text) if block.kind == "python" else None
         if not tree:
@@ -162,12 +162,12 @@ def _drafts(blocks: Sequence[Block]) -> list[_Draft]:
         if last and _continues(last, block, names, name):
             last.add(block.text, tree, names)
         elif names.modules or not (last and last.modules):
-            drafts.append(_Draft(block.post, name))
+            drafts.append(_Joined(block.post, name))
             drafts[-1].add(block.text, tree, names)
     return drafts
 
 
-def _continues(draft: _Draft, block: Block, names: Names, name: str | None) -> bool:
+def _continues(draft: _Joined, block: Block, names: Names, name: str | None) -> bool:
     if (
         draft.post != block.post
         or block.text in draft.sources[-1:]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from bot.intake.blocks import Block
 from bot.intake.fields import Field
 from bot.intake.text import plain
-from bot.intake.wording import Clause, Verdict, corrected_posts, judged
+from bot.intake.wording import Clause, Sense, corrected_posts, judged
 
 # Package -> its spellings. Longer names come before the names that they start with.
 _SPELLINGS = {
@@ -89,7 +89,7 @@ _CORRECTED, _FORM, _SAID_TO_FAIL, _LISTED, _BARE_FAILING = range(5)
 _MENTIONED, _BARE_MENTIONED, _COMMIT_ONLY, _SAID_TO_WORK = range(5, 9)
 
 
-class _Mention(NamedTuple):
+class _StatedVersion(NamedTuple):
     rank: int
     package: str
     version: str
@@ -135,7 +135,7 @@ def _package(match: re.Match[str]) -> str:
     return next(name for index, name in enumerate(_SPELLINGS) if match[f"p{index}"])
 
 
-def _in_fields(fields: Sequence[Field], failing: str | None) -> Iterator[_Mention]:
+def _in_fields(fields: Sequence[Field], failing: str | None) -> Iterator[_StatedVersion]:
     for label, value in fields:
         named = _LABEL.fullmatch(label)
         if not named:
@@ -149,14 +149,16 @@ def _in_fields(fields: Sequence[Field], failing: str | None) -> Iterator[_Mentio
             for number in re.finditer(rf"(?<![\w.])v?({_NUMBER})", text, re.I)
         ]
         for version, verdict in sorted(numbers, key=lambda number: number[1] != "fails"):
-            yield _Mention(
+            yield _StatedVersion(
                 _SAID_TO_WORK if verdict == "works" and len(numbers) > 1 else _FORM, package, version
             )
         if not numbers and (commit := _COMMIT.search(value[:120])):
-            yield _Mention(_COMMIT_ONLY, package, commit[0])
+            yield _StatedVersion(_COMMIT_ONLY, package, commit[0])
 
 
-def _in_prose(clauses: Sequence[Clause], corrections: set[int], failing: str | None) -> Iterator[_Mention]:
+def _in_prose(
+    clauses: Sequence[Clause], corrections: set[int], failing: str | None
+) -> Iterator[_StatedVersion]:
     for clause in clauses:
         if not clause.by_reporter:
             continue
@@ -164,7 +166,7 @@ def _in_prose(clauses: Sequence[Clause], corrections: set[int], failing: str | N
         named = [*_STATED.finditer(text), *_STATED_AFTER.finditer(text)]
         taken = {match.start("version") for match in named}
         if commit := _AT_COMMIT.search(text):
-            yield _Mention(_COMMIT_ONLY, _package(commit), commit["commit"])
+            yield _StatedVersion(_COMMIT_ONLY, _package(commit), commit["commit"])
         found = [(match, _package(match), False) for match in named]
         if failing in _SERIES:
             bare = (m for m in _BARE.finditer(text) if m.start("version") not in taken)
@@ -189,10 +191,10 @@ def _in_prose(clauses: Sequence[Clause], corrections: set[int], failing: str | N
                     rank, _MENTIONED
                 )  # "still fails on 1.22" adds to the report, and does not replace it
             if not (is_bare and rank == _BARE_MENTIONED and match["version"].count(".") < 2):
-                yield _Mention(rank, package, match["version"])
+                yield _StatedVersion(rank, package, match["version"])
 
 
-def _rank(verdict: Verdict, bare: bool, labelled: bool) -> int:
+def _rank(verdict: Sense, bare: bool, labelled: bool) -> int:
     if verdict == "works":
         return _SAID_TO_WORK
     if verdict == "fails":
@@ -200,7 +202,7 @@ def _rank(verdict: Verdict, bare: bool, labelled: bool) -> int:
     return _BARE_MENTIONED if bare else _LISTED if labelled else _MENTIONED
 
 
-def _in_listings(blocks: Sequence[Block]) -> Iterator[_Mention]:
+def _in_listings(blocks: Sequence[Block]) -> Iterator[_StatedVersion]:
     """`pip freeze`, lock files, install commands, addresses of packages and scripts' comments."""
     for block in blocks:
         if not block.by_reporter:
@@ -223,4 +225,4 @@ def _in_listings(blocks: Sequence[Block]) -> Iterator[_Mention]:
                     r"[^#\n]{0,20}(#|//) *(works|ok|good|fine|passes)", line[match.end() :][:60], re.I
                 ):
                     rank = _SAID_TO_WORK
-                yield _Mention(rank, _package(match), match["version"])
+                yield _StatedVersion(rank, _package(match), match["version"])

@@ -10,7 +10,7 @@ from bot.intake.blocks import Block
 from bot.intake.fields import EXAMPLE
 from bot.intake.text import plain
 
-Verdict = Literal["fails", "works"] | None
+Sense = Literal["fails", "works"] | None
 
 _NOT = r"(?:n't|\bnot|\bcannot|\bno longer|\bnever|\bunable to|\bstop(?:s|ped))"
 # The first alternative that matches wins, so negations come first.
@@ -85,11 +85,11 @@ _ADDRESS = re.compile(r"https?://[!-~]+")
 
 class Clause(NamedTuple):
     text: str
-    verdict: Verdict
+    verdict: Sense
     post: int
     by_reporter: bool
 
-    def about(self, start: int) -> Verdict:
+    def about(self, start: int) -> Sense:
         """What it says of the thing that is named at this position."""
         before = self.text[max(0, start - 60) : start]
         if _COMPARED.search(before) or _RULED_OUT.search(before):
@@ -109,10 +109,10 @@ def clauses_of(blocks: Sequence[Block]) -> list[Clause]:
     ]
 
 
-def judged(prose: str) -> Iterator[tuple[str, Verdict]]:
+def judged(prose: str) -> Iterator[tuple[str, Sense]]:
     """The clauses of some prose. One that says neither takes after its neighbour, as in a list."""
     for sentence in _SENTENCE.split(EXAMPLE.sub(" ", _ADDRESS.sub(" ", plain(_unwrapped(prose))))):
-        before: Verdict = None
+        before: Sense = None
         for side in _CONTRAST.split(sentence):
             parts = _PAUSE.split(side)
             verdicts = [_verdict(part) for part in parts]
@@ -143,6 +143,6 @@ def _unwrapped(prose: str) -> str:
     return re.sub(r"(?<=[a-z,])\n(?=[a-z]+ [a-z]+ )", " ", prose)
 
 
-def _verdict(clause: str) -> Verdict:
+def _verdict(clause: str) -> Sense:
     kinds = {cue.lastgroup for cue in _CUE.finditer(clause)}
     return "fails" if "fails" in kinds else "works" if kinds else None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from bot.intake import Report
 from runners import backends
-from runners.symptom import Kind, Symptom
+from runners.symptom import Symptom, SymptomKind
 from workers.contracts.deviation import Deviation, DeviationKind
 from workers.contracts.observation import Run, ScriptRun
 from workers.contracts.subject import Claim, Subject
@@ -30,12 +30,12 @@ def _none(_: Symptom) -> bool:
 
 def _all_but_refusals(symptom: Symptom) -> bool:
     """Whether a backend accepts an op depends on the model and the release alone."""
-    refusal = symptom.kind == Kind.ERROR and symptom.stage in ("load", "import", "convert")
+    refusal = symptom.kind == SymptomKind.ERROR and symptom.stage in ("load", "import", "convert")
     return not (refusal and symptom.ops and not symptom.any_model)
 
 
 def _all_but_errors_of_ops(symptom: Symptom) -> bool:
-    return not (symptom.kind == Kind.ERROR and symptom.ops and not symptom.any_model)
+    return not (symptom.kind == SymptomKind.ERROR and symptom.ops and not symptom.any_model)
 
 
 # The symptoms that a pass with this deviation says nothing about.
@@ -127,7 +127,7 @@ def _about_conversion(claim: Claim) -> bool:
         return True
     symptoms = reported(claim)
     return bool(symptoms) and all(
-        one.kind == Kind.ERROR and one.stage not in ("compile", "load", "run") for one in symptoms
+        one.kind == SymptomKind.ERROR and one.stage not in ("compile", "load", "run") for one in symptoms
     )
 
 

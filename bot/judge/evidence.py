@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bot.intake import Report
 from bot.judge.deviations import HIDES, UNSETTLING
-from runners.symptom import Kind, Symptom, matches, observed
+from runners.symptom import Symptom, SymptomKind, matches, observed
 from workers.contracts.deviation import Deviation, DeviationKind
 from workers.contracts.observation import Finding, Gap, Run, ScriptRun
 from workers.contracts.subject import Subject
@@ -34,7 +34,7 @@ class Evidence:
     def symptoms(self) -> tuple[Symptom, ...]:
         return reported(self.report.claim)
 
-    def reports(self, kind: Kind) -> bool:
+    def reports(self, kind: SymptomKind) -> bool:
         return any(one.kind == kind for one in self.symptoms)
 
     def has(self, *kinds: DeviationKind) -> bool:
@@ -47,7 +47,7 @@ class Evidence:
     @property
     def paste_is_back(self) -> bool:
         """A crash or a hang that is told of in words counts as pasted. Wrong values do not."""
-        told_only = self.reports(Kind.MISMATCH) and not any(one.text for one in self.symptoms)
+        told_only = self.reports(SymptomKind.MISMATCH) and not any(one.text for one in self.symptoms)
         return bool(self.as_reported) and not told_only
 
     @cached_property
@@ -70,15 +70,15 @@ class Evidence:
         for one in self.deviations:
             if one.kind in UNSETTLING:
                 return one.text[0].lower() + one.text[1:].rstrip(".")
-        return self._values_unsettled() if self.reports(Kind.MISMATCH) else None
+        return self._values_unsettled() if self.reports(SymptomKind.MISMATCH) else None
 
     def _seen_again(self) -> str | None:
         """What the reporter pointed at showed here too, though no backend could be blamed."""
         script, gaps = self.script, self.run.gaps if self.run else ()
         printed = [
-            *(observed(Kind.ERROR, text) for text in script.errors),
-            *(observed(Kind.WARNING, text) for text in script.warnings),
-            *([Symptom(Kind.CRASH)] if script.died else []),
+            *(observed(SymptomKind.ERROR, text) for text in script.errors),
+            *(observed(SymptomKind.WARNING, text) for text in script.warnings),
+            *([Symptom(SymptomKind.CRASH)] if script.died else []),
         ]
         for seen in printed:
             if any(matches(symptom, seen) for symptom in self.symptoms):

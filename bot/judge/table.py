@@ -13,7 +13,7 @@ from bot.judge.deviations import ELSEWHERE, PHONES
 from bot.judge.evidence import Evidence
 from bot.judge.result import Verdict
 from runners import backends
-from runners.symptom import Kind
+from runners.symptom import SymptomKind
 
 TOPICS = {
     "feature": "a feature request",
@@ -76,14 +76,14 @@ def _is_at_the_failed_stage(case: Evidence) -> bool:
     if not case.symptoms:
         return not _about_speed(case)
     if finding.kind == "mismatch":
-        return case.reports(Kind.MISMATCH)
+        return case.reports(SymptomKind.MISMATCH)
     # An error that names an op or has words of its own is another fault, unless the limit is a guess at it.
     return any(one.stage == finding.stage and not (one.ops or finding.says) for one in case.symptoms)
 
 
 def _values_were_compared(case: Evidence) -> bool:
     """Our tolerance is not the reporter's, so only their own check can say that their complaint is gone."""
-    return not case.reports(Kind.MISMATCH) or case.script.own_check == "passes"
+    return not case.reports(SymptomKind.MISMATCH) or case.script.own_check == "passes"
 
 
 def _error_reached_a_model(case: Evidence) -> bool:
@@ -92,15 +92,15 @@ def _error_reached_a_model(case: Evidence) -> bool:
     return any(
         one.ops or one.node or one.tensor or one.optimizer or (one.stage and on_the_cpu)
         for one in case.symptoms
-        if one.kind == Kind.ERROR
+        if one.kind == SymptomKind.ERROR
     )
 
 
 def _reached_a_model(case: Evidence) -> bool:
     if any(one.any_model for one in case.symptoms):
         return False
-    compares = case.reports(Kind.MISMATCH) and case.report.claim.compares
-    opens = case.script.missing_model and any(one.kind != Kind.WARNING for one in case.symptoms)
+    compares = case.reports(SymptomKind.MISMATCH) and case.report.claim.compares
+    opens = case.script.missing_model and any(one.kind != SymptomKind.WARNING for one in case.symptoms)
     return bool(case.refused_model or compares or opens or _error_reached_a_model(case))
 
 

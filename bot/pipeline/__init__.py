@@ -1,7 +1,17 @@
 """The one way from a report to a result. Pure: it says what comes next, and a driver does it."""
 
-from bot.pipeline.plan import Choices, Search
-from bot.pipeline.steps import Done, Fetch, Investigate, Known, Prepare, SearchReleases, Step, Wait, next_step
+from bot.pipeline.plan import Choices, WhenToSearch
+from bot.pipeline.steps import (
+    Done,
+    Fetch,
+    Investigate,
+    Known,
+    NextStep,
+    Prepare,
+    SearchReleases,
+    Wait,
+    next_step,
+)
 
 __all__ = [
     "Choices",
@@ -9,10 +19,10 @@ __all__ = [
     "Fetch",
     "Investigate",
     "Known",
+    "NextStep",
     "Prepare",
-    "Search",
     "SearchReleases",
-    "Step",
     "Wait",
+    "WhenToSearch",
     "next_step",
 ]

@@ -17,7 +17,7 @@ from workers.contracts.subject import Assignment, Materials, Prepared, Subject, 
 FALLBACK = "onnxruntime"
 
 
-class Search(Enum):
+class WhenToSearch(Enum):
     """When to look for the releases that broke and fixed it."""
 
     NEVER = auto()
@@ -30,7 +30,7 @@ class Choices(Struct, frozen=True, kw_only=True):
     defaults: tuple[str, ...] = ()  # `NAME[@VERSION]`, for a report that names none
     table: tuple[str, ...] = ()  # each of these gets one run for the table
     rewrite: bool = True
-    search: Search = Search.NEVER
+    search: WhenToSearch = WhenToSearch.NEVER
     exact: bool = False  # a version in `backends` that has no package is an error
 
 

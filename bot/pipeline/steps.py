@@ -12,7 +12,7 @@ from bot.intake import Report
 from bot.judge import Attempt, Result, judge
 from bot.judge.verdicts import FailedLink
 from bot.pipeline import plan
-from bot.pipeline.plan import Choices, Search
+from bot.pipeline.plan import Choices, WhenToSearch
 from workers.contracts.observation import Observation
 from workers.contracts.subject import Assignment, Materials, Prepared
 
@@ -76,10 +76,10 @@ class Done(Struct, frozen=True):
     result: Result
 
 
-Step = Fetch | Prepare | Investigate | SearchReleases | Wait | Done
+NextStep = Fetch | Prepare | Investigate | SearchReleases | Wait | Done
 
 
-def next_step(known: Known) -> Step:
+def next_step(known: Known) -> NextStep:
     if (prepared := _prepared(known)) is None:
         return Fetch() if known.materials is None else Prepare(known.materials)
     if not known.stopped and (assignments := _assignments_due(known, prepared)):
@@ -148,9 +148,9 @@ def _shows_failure(report: Report, prepared: Prepared, attempts: Sequence[Attemp
 
 
 def _searches_due(known: Known, result: Result) -> tuple[Assignment, ...]:
-    if known.choices.search is Search.ALWAYS:
+    if known.choices.search is WhenToSearch.ALWAYS:
         outcomes = ["fails", "passes"]
-    elif known.choices.search is Search.IF_REPRODUCED and result.verdict == "reproduced":
+    elif known.choices.search is WhenToSearch.IF_REPRODUCED and result.verdict == "reproduced":
         outcomes = ["fails"]
     else:
         return ()

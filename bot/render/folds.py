@@ -11,7 +11,7 @@ from bot.render.text import block, clipped, code, counted, fold, listed, plain, 
 from workers.contracts.observation import Finding, Node, Rewrite, Run, Tensor
 
 # A file's name as Markdown: a link, where it can be downloaded.
-Link = Callable[[str], str]
+FileLinker = Callable[[str], str]
 
 # Two scripts of this size leave a third of GitHub's limit for the rest.
 LONGEST_SCRIPT = 20_000
@@ -22,7 +22,7 @@ ERROR_WIDTH = 400
 MOST_LISTED = 12
 
 
-def folds(result: Result, link: Link) -> Iterator[str]:
+def folds(result: Result, link: FileLinker) -> Iterator[str]:
     """In the order in which they are shown, which is also the order in which they deserve the room."""
     if result.findings:
         first = result.findings[0]
@@ -36,14 +36,14 @@ def folds(result: Result, link: Link) -> Iterator[str]:
         yield _repro(finding, f"Minimal repro of problem {number}", result, link)
 
 
-def _script(name: str, result: Result, link: Link) -> str:
+def _script(name: str, result: Result, link: FileLinker) -> str:
     source = result.texts.get(name)
     if source is None or len(source) > LONGEST_SCRIPT:
         return f"{link(name)} is too long to show here."
     return block(source, "html" if name.endswith(".html") else "python")
 
 
-def _repro(finding: Finding, title: str, result: Result, link: Link) -> str:
+def _repro(finding: Finding, title: str, result: Result, link: FileLinker) -> str:
     minimal = finding.minimal
     if minimal is None:
         return ""
@@ -56,7 +56,7 @@ def _repro(finding: Finding, title: str, result: Result, link: Link) -> str:
     return fold(title + size, use, _script(minimal.script, result, link), f"Files: {files}.{weights}")
 
 
-def _rewrite(rewrite: Rewrite, result: Result, link: Link) -> str:
+def _rewrite(rewrite: Rewrite, result: Result, link: FileLinker) -> str:
     lines = [
         f"{sign} {clipped(line, 200)}"
         for sign, text in (("-", rewrite.before), ("+", rewrite.after))

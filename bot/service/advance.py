@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
 from bot import pipeline
-from bot.github.errors import Gone, Refused
+from bot.github.errors import GitHubRefused, Gone
 from bot.judge import Result
-from bot.pipeline import Choices, Search
+from bot.pipeline import Choices, WhenToSearch
 from bot.service import erase, jobs, orders, publish, results
 from bot.service.context import Service
-from bot.service.due import attempt, later_if_missing, make_due
+from bot.service.due import attempt, later_if_missing, schedule
 from bot.service.store.tables import Case, Job
 from bot.settings import MIB
 from workers.contracts.messages import Manifest, Reply
@@ -51,7 +51,7 @@ def _advance(service: Service, session: Session, case: Case) -> None:
             publish.show(service, session, job)
     except Gone:
         return erase.case(service, session, case)
-    except Refused as error:
+    except GitHubRefused as error:
         later_if_missing(error, case)
         log.warning("nothing is posted on %s#%d: %s", case.repository.full_name, case.number, error)
     session.commit()
@@ -68,7 +68,7 @@ def _give_up(service: Service, session: Session, case: Case) -> None:
         jobs.end(service, job, jobs.OUR_FAULT)
         for order in job.orders:
             order.reply = Reply(token=order.token, fault=jobs.OUR_FAULT)
-        make_due(service, case)
+        schedule(service, case)
     elif job:
         job.finished_at = job.finished_at or time.time()
 
@@ -96,14 +96,14 @@ def _dispatch(service: Service, session: Session, job: Job) -> None:
         session.expire(order, ["unserved"])
 
 
-def _next_step(service: Service, job: Job) -> pipeline.Step:
+def _next_step(service: Service, job: Job) -> pipeline.NextStep:
     wishes = job.case.repository.configuration
-    unasked = Search.IF_REPRODUCED if service.settings.bisect and wishes.bisect else Search.NEVER
+    unasked = WhenToSearch.IF_REPRODUCED if service.settings.bisect and wishes.bisect else WhenToSearch.NEVER
     choices = Choices(
         backends=job.targets,
         defaults=wishes.backends,
         table=orders.announced(service),
-        search=Search.ALWAYS if job.bisect else unasked,
+        search=WhenToSearch.ALWAYS if job.bisect else unasked,
     )
     return pipeline.next_step(results.known_of(job, choices))
 

@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
 from bot.github import configuration
-from bot.github.client import App, Remote
+from bot.github.client import App, RepositoryApi
 from bot.service.store.database import connect
 from bot.service.store.locks import hold
 from bot.service.store.tables import Repository
@@ -33,7 +33,7 @@ class Service:
         """Held by whoever starts, ends or erases a job of the issue, or writes on it."""
         return hold(self.engine, f"issue {repository} {number}")
 
-    def remote(self, repository: Repository) -> Remote:
+    def remote(self, repository: Repository) -> RepositoryApi:
         return self.github.repository(repository.installation, repository.full_name)
 
     def read_configuration(self, repository: Repository) -> configuration.Configuration:

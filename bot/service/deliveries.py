@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from bot.github.payloads import Event
 from bot.service.context import Service
-from bot.service.due import make_due, wake
+from bot.service.due import schedule, wake
 from bot.service.store.tables import Delivery
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def delivery_of(service: Service, guid: str, name: str, event: Event | None) -> 
     delivery = Delivery(id=guid, name=name)
     if event and _matters(service, event):
         delivery.event = event
-        make_due(service, delivery)
+        schedule(service, delivery)
     return delivery
 
 

@@ -11,14 +11,14 @@ from sqlalchemy import func, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from bot.github.errors import Limited, Missing, Refused, Unavailable
+from bot.github.errors import GitHubRefused, Limited, Missing, Unavailable
 from bot.service.context import Service
 from bot.service.store.tables import Case, Delivery, Job
 from workers.fleet import UNREACHABLE
 
 log = logging.getLogger(__name__)
 
-Row = TypeVar("Row", Delivery, Job, Case)
+ScheduledRow = TypeVar("ScheduledRow", Delivery, Job, Case)
 
 TASKS: dict[type[Delivery | Job | Case], str] = {
     Delivery: "bot.handle",
@@ -46,13 +46,13 @@ class Later(Exception):
 PASSING = (Later, Limited, Unavailable, OperationalError, OSError, *UNREACHABLE)
 
 
-def later_if_missing(error: Refused, row: Delivery | Case) -> None:
+def later_if_missing(error: GitHubRefused, row: Delivery | Case) -> None:
     """GitHub's servers may not all know a new issue yet, or we may not yet know that its repository moved."""
     if isinstance(error, Missing) and row.failures < _TRIES_WHILE_MISSING:
         raise Later(str(error)) from None
 
 
-def make_due(service: Service, row: Delivery | Job | Case) -> None:
+def schedule(service: Service, row: Delivery | Job | Case) -> None:
     """Commit, then `wake` it. If that is lost, the sweep finds the row."""
     row.due_at = time.time() + service.settings.fleet.sweep_seconds
 
@@ -63,10 +63,10 @@ def wake(service: Service, row: Delivery | Job | Case) -> None:
 
 def attempt(
     service: Service,
-    kind: type[Row],
+    kind: type[ScheduledRow],
     key: str | int,
-    work: Callable[[Session, Row], None],
-    give_up: Callable[[Session, Row], None],
+    work: Callable[[Session, ScheduledRow], None],
+    give_up: Callable[[Session, ScheduledRow], None],
 ) -> None:
     """The caller holds a lock that keeps others from attempting the same row."""
     with service.session() as session:

@@ -10,14 +10,14 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from bot.github import commands, configuration
-from bot.github.errors import Gone, Refused
+from bot.github.errors import GitHubRefused, Gone
 from bot.github.payloads import Event
 from bot.github.thread import Thread
 from bot.intake import Report
 from bot.judge import would_start
 from bot.service import erase, jobs, obey, orders, quotas
 from bot.service.context import Service
-from bot.service.due import attempt, later_if_missing, make_due, wake
+from bot.service.due import attempt, later_if_missing, schedule, wake
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Delivery, Repository
 
@@ -49,7 +49,7 @@ def _handle(service: Service, session: Session, delivery: Delivery) -> None:
             _on_issue(service, session, delivery, event)
         elif event:
             _on_repositories(service, session, delivery.name, event)
-    except Refused as error:
+    except GitHubRefused as error:
         later_if_missing(error, delivery)
         log.warning("dropped a delivery: %s", error, extra={"delivery": delivery.id})
     _drop(session, delivery)
@@ -120,10 +120,10 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
     thread = Thread(repository.full_name, issue, comments, case.brought)
     case.issue_id, case.open = issue.id, issue.state == "open"
     if erase.withdrawn(service, session, case, thread) or (case.id and event.action == "unlocked"):
-        make_due(service, case)
+        schedule(service, case)
     session.commit()
     if command:
-        obey.obey(service, session, case, thread, delivery, command)
+        obey.run_command(service, session, case, thread, delivery, command)
     else:
         _start_unasked(service, session, case, thread, delivery)
     if case.job:

@@ -20,7 +20,7 @@ from bot.intake import Report
 from bot.pipeline import plan
 from bot.service import erase, orders, quotas, results
 from bot.service.context import Service
-from bot.service.due import TASKS, attempt, make_due
+from bot.service.due import TASKS, attempt, schedule
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Job, Unfetched
 from bot.settings import MIB
@@ -45,7 +45,7 @@ def start(service: Service, session: Session, case: Case, report: Report, cause:
         case.job.finished_at = time.time()
     token, serial = new_token(), case.job.serial + 1 if case.job else 1
     job = Job(id=token, scope=token, serial=serial, cause=cause, person=person, report=report)
-    make_due(service, job)
+    schedule(service, job)
     case.jobs.append(job)
     case.fingerprint = report.fingerprint
     session.add(case)
@@ -96,7 +96,7 @@ def _settling(service: Service, session: Session, job: Job) -> Iterator[bool]:
         wanted = found is not None and found.ended is None
         yield wanted
         if wanted:
-            make_due(service, case)
+            schedule(service, case)
         session.commit()
 
 

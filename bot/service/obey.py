@@ -7,12 +7,12 @@ from dataclasses import replace
 from sqlalchemy.orm import Session
 
 from bot.github.commands import USAGE, Command
-from bot.github.payloads import Comment
+from bot.github.payloads import IssueComment
 from bot.github.thread import Thread
 from bot.render.text import sentence
 from bot.service import erase, jobs, quotas
 from bot.service.context import Service
-from bot.service.due import make_due
+from bot.service.due import schedule
 from bot.service.results import configuration_note
 from bot.service.store.tables import Case, Delivery
 
@@ -20,7 +20,7 @@ ANSWER = "<!-- whichop answer"
 REFUSAL = "Only the issue's author and people with triage rights or more can give whichop this command."
 
 
-def obey(
+def run_command(
     service: Service, session: Session, case: Case, thread: Thread, delivery: Delivery, command: Command
 ) -> None:
     assert delivery.event and delivery.event.comment
@@ -65,7 +65,7 @@ def _forget(service: Service, session: Session, case: Case) -> str | None:
     # A comment that came with a transfer is not on record, so look for one in any case.
     case.posting_at = case.posting_at or 0
     session.add(case)
-    make_due(service, case)
+    schedule(service, case)
     return receipt
 
 
@@ -74,7 +74,7 @@ def _stop(service: Service, session: Session, case: Case) -> str:
     session.add(case)
     if case.job and case.job.finished_at is None:
         jobs.end(service, case.job, "stopped by `/whichop stop`")
-        make_due(service, case)
+        schedule(service, case)
     return "Stopped. Nothing more runs on this issue until `/whichop rerun`."
 
 
@@ -83,7 +83,7 @@ def _rerun(
     session: Session,
     case: Case,
     thread: Thread,
-    comment: Comment,
+    comment: IssueComment,
     command: Command,
     cause: str,
     by_maintainer: bool,
@@ -104,7 +104,7 @@ def _rerun(
 
 
 def _answer(
-    service: Service, session: Session, case: Case, thread: Thread, comment: Comment, text: str | None
+    service: Service, session: Session, case: Case, thread: Thread, comment: IssueComment, text: str | None
 ) -> None:
     """An answer goes under its command, where it is seen, and takes the place of the one before."""
     remote, marker = service.remote(case.repository), f"{ANSWER} {comment.id} -->"

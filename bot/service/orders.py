@@ -15,7 +15,7 @@ from bot.service.context import Service
 from bot.service.due import TASKS
 from bot.service.results import no_worker
 from bot.service.store.locks import hold
-from bot.service.store.tables import Case, Job, Order
+from bot.service.store.tables import Case, Job, OrderRecord
 from runners import backends
 from workers.contracts import messages
 from workers.contracts.subject import Assignment, Materials
@@ -33,7 +33,7 @@ def place(
     model: str = "original",
     week: str | None = None,
     files: messages.Manifest | None = None,
-) -> Order:
+) -> OrderRecord:
     """Commit it and `dispatch`, or leave that to the sweep. `files` are all of the job's unless given."""
     message = messages.Order(
         token=messages.new_token(),
@@ -42,7 +42,7 @@ def place(
         materials=work if isinstance(work, Materials) else None,
         assignment=work if isinstance(work, Assignment) else None,
     )
-    order = Order(
+    order = OrderRecord(
         token=message.token,
         purpose=purpose,
         model=model,
@@ -56,7 +56,7 @@ def place(
     return order
 
 
-def withdraw(service: Service, unwanted: Iterable[Order], reason: str) -> None:
+def withdraw(service: Service, unwanted: Iterable[OrderRecord], reason: str) -> None:
     for order in unwanted:
         order.open, order.reply = False, messages.Reply(token=order.token, fault=reason)
         # If Redis is away, at worst the order is carried out and its reply ignored.
@@ -82,7 +82,7 @@ def announced(service: Service) -> tuple[str, ...]:
     )
 
 
-def _unserved(service: Service, order: Order) -> str | None:
+def _unserved(service: Service, order: OrderRecord) -> str | None:
     """For an order whose pool has no worker now. One that may be restarting gets time to."""
     seen = order.served_at or (order.placed_at if order.pool == "cpu" else 0)
     if time.time() - seen < 2 * service.settings.fleet.lease_seconds:
@@ -94,9 +94,13 @@ def dispatch(service: Service) -> None:
     """Sends the open orders that can be taken now, and notes why the others cannot."""
     with hold(service.engine, "dispatch"), service.session() as session:
         workers = Counter(pool for worker in service.fleet.workers() for pool in worker.pools)
-        query = select(Order).where(Order.open).options(defer(Order.message), defer(Order.reply))
+        query = (
+            select(OrderRecord)
+            .where(OrderRecord.open)
+            .options(defer(OrderRecord.message), defer(OrderRecord.reply))
+        )
         waiting = session.scalars(
-            query.order_by(Order.purpose.in_(BACKGROUND), Order.week.is_not(None), Order.id)
+            query.order_by(OrderRecord.purpose.in_(BACKGROUND), OrderRecord.week.is_not(None), OrderRecord.id)
         ).all()
         busy = Counter(order.pool for order in waiting if order.sent_at)
         sent, reasons = [], {}
@@ -107,18 +111,20 @@ def dispatch(service: Service) -> None:
             # Background work gets half of a pool, so that a new report usually finds a free worker.
             room = order.purpose not in BACKGROUND or busy[order.pool] < max(workers[order.pool] // 2, 1)
             if workers[order.pool] and room and not order.sent_at:
-                message = session.scalar(select(Order.message).where(Order.id == order.id, Order.open))
+                message = session.scalar(
+                    select(OrderRecord.message).where(OrderRecord.id == order.id, OrderRecord.open)
+                )
                 if message and service.fleet.send(message):
                     busy[order.pool] += 1
                     sent.append(order.id)
 
-        now, change = time.time(), update(Order).execution_options(synchronize_session=False)
+        now, change = time.time(), update(OrderRecord).execution_options(synchronize_session=False)
         if sent:
-            session.execute(change.where(Order.id.in_(sent)).values(sent_at=now, served_at=now))
+            session.execute(change.where(OrderRecord.id.in_(sent)).values(sent_at=now, served_at=now))
         for order_id, reason in reasons.items():
-            session.execute(change.where(Order.id == order_id).values(unserved=reason))
-        shown = (Order.id.in_(reasons), Order.purpose.not_in(BACKGROUND))
-        cases = set(session.scalars(select(Job.case_id).join(Order).where(*shown)))
+            session.execute(change.where(OrderRecord.id == order_id).values(unserved=reason))
+        shown = (OrderRecord.id.in_(reasons), OrderRecord.purpose.not_in(BACKGROUND))
+        cases = set(session.scalars(select(Job.case_id).join(OrderRecord).where(*shown)))
         for case_id in cases:
             replies.make_case_due(service, session, case_id)
         session.commit()
@@ -131,10 +137,12 @@ def follow(service: Service) -> None:
     pools = {pool for worker in service.fleet.workers() for pool in worker.pools}
     now = time.time()
     with service.session() as session:
-        session.execute(update(Order).where(Order.open, Order.pool.in_(pools)).values(served_at=now))
+        session.execute(
+            update(OrderRecord).where(OrderRecord.open, OrderRecord.pool.in_(pools)).values(served_at=now)
+        )
         session.commit()
-        under_way = Order.sent_at.is_not(None) | Order.unserved.is_not(None)
-        waiting = session.scalars(select(Order).where(Order.open, under_way)).all()
+        under_way = OrderRecord.sent_at.is_not(None) | OrderRecord.unserved.is_not(None)
+        waiting = session.scalars(select(OrderRecord).where(OrderRecord.open, under_way)).all()
     for reply in service.fleet.follow(order.message for order in waiting if order.sent_at):
         replies.receive(service, reply)
     for order in waiting:

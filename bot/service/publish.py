@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from sqlalchemy.orm import Session
 
-from bot.github.client import Remote
-from bot.github.errors import Limited, Missing, Refused
+from bot.github.client import RepositoryApi
+from bot.github.errors import GitHubRefused, Limited, Missing
 from bot.service.context import Service
 from bot.service.due import Later
 from bot.service.store.tables import Case, Job
@@ -19,7 +19,7 @@ MARKER = "<!-- whichop -->"
 _SETTLING_SECONDS = 12
 
 
-def _look(service: Service, remote: Remote, case: Case) -> int | None:
+def _look(service: Service, remote: RepositoryApi, case: Case) -> int | None:
     """The comment's id, if it exists. Should there ever be two, the later goes."""
     found = remote.own_comments(case.number, MARKER)
     for extra in found[1:]:
@@ -30,13 +30,13 @@ def _look(service: Service, remote: Remote, case: Case) -> int | None:
     return found[0].id if found else None
 
 
-def _create(service: Service, session: Session, remote: Remote, case: Case, body: str) -> int:
+def _create(service: Service, session: Session, remote: RepositoryApi, case: Case, body: str) -> int:
     # Committed first, so that whoever comes after a crash knows to wait and look.
     case.posting_at = time.time()
     session.commit()
     try:
         made = remote.create_comment(case.number, body)
-    except (Limited, Refused):
+    except (Limited, GitHubRefused):
         case.posting_at = None
         session.commit()
         raise
@@ -44,7 +44,7 @@ def _create(service: Service, session: Session, remote: Remote, case: Case, body
     return made.id
 
 
-def _edit(service: Service, remote: Remote, comment_id: int | None, body: str) -> bool:
+def _edit(service: Service, remote: RepositoryApi, comment_id: int | None, body: str) -> bool:
     if comment_id is not None:
         with suppress(Missing):
             remote.edit_comment(comment_id, body)
@@ -53,7 +53,7 @@ def _edit(service: Service, remote: Remote, comment_id: int | None, body: str) -
     return False
 
 
-def _write(service: Service, session: Session, remote: Remote, job: Job, body: str) -> bool:
+def _write(service: Service, session: Session, remote: RepositoryApi, job: Job, body: str) -> bool:
     case = job.case
     if _edit(service, remote, case.comment_id, body):
         return True
@@ -77,7 +77,7 @@ def _write(service: Service, session: Session, remote: Remote, job: Job, body: s
     return True
 
 
-def _label(remote: Remote, case: Case, wanted: str | None) -> None:
+def _label(remote: RepositoryApi, case: Case, wanted: str | None) -> None:
     if wanted != case.label:
         if case.label:
             remote.remove_label(case.number, case.label)

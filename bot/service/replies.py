@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 from bot.service import quotas
 from bot.service.context import Service
 from bot.service.due import TASKS
-from bot.service.store.tables import Case, History, Order
+from bot.service.store.tables import Case, History, OrderRecord
 from runners import backends
-from runners.symptom import Kind, Symptom
+from runners.symptom import Symptom, SymptomKind
 from workers.contracts.messages import Reply
 from workers.contracts.observation import Finding, Run
 from workers.contracts.symptom import state, why_unknown
@@ -25,7 +25,7 @@ def make_case_due(service: Service, session: Session, case_id: int) -> None:
     session.execute(update(Case).where(Case.id == case_id).values(due_at=due_at))
 
 
-def _fits(order: Order, reply: Reply) -> bool:
+def _fits(order: OrderRecord, reply: Reply) -> bool:
     assignment, found = order.message.assignment, reply.investigation
     if assignment is None:
         known = {backend.name for backend in backends.every()}
@@ -37,9 +37,9 @@ def _fits(order: Order, reply: Reply) -> bool:
     return {*named, (found.rewrite or assignment.target).backend} == {assignment.target.backend}
 
 
-def _history(order: Order, reply: Reply, run: Run, finding: Finding | None) -> History:
+def _history(order: OrderRecord, reply: Reply, run: Run, finding: Finding | None) -> History:
     # The case's symptom may not be known yet, so a pass counts only if it would for wrong values too.
-    unsettled = run.outcome == "passes" and state(Symptom(Kind.MISMATCH), run, None) == "unknown"
+    unsettled = run.outcome == "passes" and state(Symptom(SymptomKind.MISMATCH), run, None) == "unknown"
     return History(
         job_id=order.job_id,
         backend=run.backend,
@@ -56,7 +56,7 @@ def _history(order: Order, reply: Reply, run: Run, finding: Finding | None) -> H
     )
 
 
-def _record(session: Session, order: Order, reply: Reply) -> None:
+def _record(session: Session, order: OrderRecord, reply: Reply) -> None:
     if assignment := order.message.assignment:
         target, found = assignment.target, reply.investigation
         lost = Run(
@@ -82,7 +82,7 @@ def _record(session: Session, order: Order, reply: Reply) -> None:
 def receive(service: Service, reply: Reply) -> None:
     """The first reply to an open order counts. Any other is ignored."""
     with service.session() as session:
-        order = session.scalar(select(Order).where(Order.token == reply.token, Order.open))
+        order = session.scalar(select(OrderRecord).where(OrderRecord.token == reply.token, OrderRecord.open))
         if order is None:
             return
         if reply.fault is None and not _fits(order, reply):
@@ -96,8 +96,12 @@ def receive(service: Service, reply: Reply) -> None:
         # The case before the order, as everywhere, so that PostgreSQL meets no deadlock.
         if order.week is None:
             make_case_due(service, session, case_id)
-        closing = update(Order).where(Order.id == order.id, Order.open).values(open=False, reply=reply)
-        if session.scalar(closing.returning(Order.id)) is None:
+        closing = (
+            update(OrderRecord)
+            .where(OrderRecord.id == order.id, OrderRecord.open)
+            .values(open=False, reply=reply)
+        )
+        if session.scalar(closing.returning(OrderRecord.id)) is None:
             return
         _record(session, order, reply)
         session.commit()

@@ -14,7 +14,7 @@ from bot.github.configuration import PATH
 from bot.judge import Attempt, Result
 from bot.pipeline import Choices, Known
 from bot.render.text import plain
-from bot.service.store.tables import Case, Job, Order, Repository
+from bot.service.store.tables import Case, Job, OrderRecord, Repository
 from bot.settings import Settings
 from workers.contracts.messages import Manifest
 from workers.contracts.observation import Finding, Minimal
@@ -34,7 +34,7 @@ def no_worker(pool: str) -> str:
     return f"no {_POOL_WORDS[pool]} worker"
 
 
-def orders_for(job: Job, purpose: str) -> list[Order]:
+def orders_for(job: Job, purpose: str) -> list[OrderRecord]:
     return [order for order in job.orders if order.purpose == purpose]
 
 

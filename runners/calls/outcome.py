@@ -11,7 +11,7 @@ from runners.spec import Values
 Status = Literal["pass", "error", "crash", "hang", "fault"]
 
 
-class Told(msgspec.Struct, frozen=True):
+class RunDetails(msgspec.Struct, frozen=True):
     """What a backend said along the way. See `Trial.tell`."""
 
     device: str | None = None
@@ -27,7 +27,7 @@ class Outcome(msgspec.Struct, frozen=True):
     exception: str | None = None  # the error's type
     signal: str | None = None  # "SIGSEGV"
     outputs: tuple[Values, ...] = ()  # one for each set of feeds
-    told: Told = Told()
+    told: RunDetails = RunDetails()
     log: str = ""  # the end of what it printed
     seconds: float = 0
     own_seconds: float = 0  # without its waits for a processor, if it was run with a `patience`

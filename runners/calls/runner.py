@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from runners import backends
-from runners.calls.guest import Guest, Reply
+from runners.calls.guest import CallResult, Guest
 from runners.calls.outcome import Outcome
 from runners.host import Host
 from runners.spec import Backend, Options, Values
 
 
-def outcome_of(reply: Reply, outputs: tuple[Values, ...] = ()) -> Outcome:
+def outcome_of(reply: CallResult, outputs: tuple[Values, ...] = ()) -> Outcome:
     return Outcome(
         status=reply.status,
         stage=reply.stage,

@@ -23,7 +23,7 @@ REFERENCE = "onnx.reference.ops"
 Types = dict[str, tuple[str, list[int] | None]]
 
 
-class Problem(msgspec.Struct, frozen=True):
+class RefusedNode(msgspec.Struct, frozen=True):
     """A node that the toolbox's onnxruntime does not run."""
 
     index: int
@@ -34,7 +34,7 @@ class Problem(msgspec.Struct, frozen=True):
 
 class Evaluation(msgspec.Struct, frozen=True):
     values: dict[str, Any] = {}  # lacks whatever depends on a stuck node
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[RefusedNode, ...] = ()
 
 
 class Toolbox:

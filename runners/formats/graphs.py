@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
+Array = np.ndarray[Any, Any]
+
 RANDOM = frozenset(
     ["Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"]
 )

@@ -76,7 +76,7 @@ def _answer(request: Path, data: IO[bytes]) -> None:
 
 
 @dataclass(frozen=True)
-class Child:
+class Fork:
     pid: int
     orders: int
     data: int
@@ -84,7 +84,7 @@ class Child:
     log: int
 
 
-def _fork(request: Path, private: list[int]) -> Child:
+def _fork(request: Path, private: list[int]) -> Fork:
     orders, data, told, log = os.pipe(), os.pipe(), os.pipe(), os.pipe()
     pid = os.fork()
     if pid:
@@ -92,7 +92,7 @@ def _fork(request: Path, private: list[int]) -> Child:
             os.close(end)
         for end in (data[0], told[0], log[0]):
             os.set_blocking(end, False)
-        return Child(pid, orders[1], data[0], told[0], log[0])
+        return Fork(pid, orders[1], data[0], told[0], log[0])
     try:
         os.setpgid(0, 0)
         os.dup2(log[1], 1)
@@ -107,7 +107,7 @@ def _fork(request: Path, private: list[int]) -> Child:
         os._exit(0)
 
 
-def _kill(child: Child) -> None:
+def _kill(child: Fork) -> None:
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(OSError):
             kill(child.pid, signal.SIGKILL)
@@ -130,7 +130,7 @@ def _send(host: IO[bytes], kind: bytes, payload: bytes = b"") -> None:
 
 
 def _watch(
-    child: Child, host: IO[bytes], seconds: float, patience: float | None, max_output: int
+    child: Fork, host: IO[bytes], seconds: float, patience: float | None, max_output: int
 ) -> tuple[dict[str, Any], bool]:
     """Relay the child's value to the host. Returns the ending, and whether the child was reaped."""
     deadline, clock = time.monotonic() + seconds, Clock(child.pid)

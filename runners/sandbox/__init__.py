@@ -9,7 +9,7 @@ import threading
 
 from runners.errors import SandboxUnavailable
 from runners.host import GIB, Limits
-from runners.sandbox.enclosure import Enclosure, Started, Usage
+from runners.sandbox.enclosure import Enclosure, ResourceUse, Started
 
 KINDS = {"linux": "bubblewrap", "darwin": "seatbelt"}
 # In this time a fork bomb adds a few hundred processes, and an allocation a few hundred megabytes.
@@ -17,7 +17,7 @@ WATCH_SECONDS = 0.1
 ERRORS_TAIL = 8 << 10
 
 
-def _excess(usage: Usage, limits: Limits) -> str | None:
+def _excess(usage: ResourceUse, limits: Limits) -> str | None:
     if usage.processes > limits.processes:
         return f"it started more than {limits.processes} processes"
     if usage.memory > limits.memory:

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from runners.errors import SandboxUnavailable
-from runners.sandbox.enclosure import Enclosure, Started, Usage, kill_pid, spawn
+from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, kill_pid, spawn
 
 # Libraries and programs only: not /usr/local, /usr/src or the rest of /etc, where operators keep secrets.
 SYSTEM = (
@@ -70,11 +70,11 @@ def _proportional(process: Path, resident: int) -> int:
     return resident
 
 
-def _usage(first: int, memory_limit: int) -> Usage:
+def _usage(first: int, memory_limit: int) -> ResourceUse:
     """Read the sandbox's own /proc and file systems, through its first process."""
     root = Path(f"/proc/{first}/root")
     if root.samefile("/"):  # It has not been entered yet.
-        return Usage()
+        return ResourceUse()
     resident, threads = {}, 0
     for process in (root / "proc").iterdir():
         if process.name.isdigit():
@@ -88,7 +88,7 @@ def _usage(first: int, memory_limit: int) -> Usage:
     disks = [os.statvfs(f"{root}{path}") for path in WRITABLE]
     # Empty files fill no blocks, but each takes about a kilobyte of the kernel's memory.
     disk = sum((d.f_blocks - d.f_bfree) * d.f_frsize + (d.f_files - d.f_ffree) * 1024 for d in disks)
-    return Usage(memory, disk, max(len(resident), threads // THREADS_PER_PROCESS))
+    return ResourceUse(memory, disk, max(len(resident), threads // THREADS_PER_PROCESS))
 
 
 def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
@@ -106,4 +106,6 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
         if process.poll() is None:
             kill_pid(first or process.pid)
 
-    return Started(process, lambda: _usage(first, enclosure.limits.memory) if first else Usage(), kill, MEND)
+    return Started(
+        process, lambda: _usage(first, enclosure.limits.memory) if first else ResourceUse(), kill, MEND
+    )

@@ -23,7 +23,7 @@ class Enclosure:
 
 
 @dataclass(frozen=True)
-class Usage:
+class ResourceUse:
     memory: int = 0
     disk: int = 0
     processes: int = 0
@@ -32,7 +32,7 @@ class Usage:
 @dataclass(frozen=True)
 class Started:
     process: subprocess.Popen[bytes]  # with all three streams piped
-    usage: Callable[[], Usage]
+    usage: Callable[[], ResourceUse]
     kill: Callable[[], None]  # ends everything inside
     mend: str = ""  # what to tell the operator if the command never starts
 

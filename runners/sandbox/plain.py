@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from runners.sandbox.enclosure import Enclosure, Started, Usage, spawn
+from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, spawn
 
 
 def start(
@@ -31,7 +31,7 @@ def start(
                 known.discard(member)
         return list(known)
 
-    def usage() -> Usage:
+    def usage() -> ResourceUse:
         members, memory, disk = alive(), 0, 0
         for member in members:
             with contextlib.suppress(psutil.Error):
@@ -39,7 +39,7 @@ def start(
         for path in scratch.rglob("*"):
             with contextlib.suppress(OSError):
                 disk += path.lstat().st_size
-        return Usage(memory, disk, len(members))
+        return ResourceUse(memory, disk, len(members))
 
     def kill() -> None:
         for member in alive():

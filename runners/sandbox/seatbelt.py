@@ -13,7 +13,7 @@ import psutil
 
 from runners.errors import SandboxUnavailable
 from runners.sandbox import plain
-from runners.sandbox.enclosure import Enclosure, Started, Usage, kill_pid
+from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, kill_pid
 
 PROGRAM = "/usr/bin/sandbox-exec"
 MEND = "Run whichop outside any other sandbox; `log stream --predicate 'sender == \"Sandbox\"'` shows denials"
@@ -116,12 +116,14 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
 
     started = plain.start(enclosure, cleanup, wrap)
 
-    def usage() -> Usage:
+    def usage() -> ResourceUse:
         used, cached = started.usage(), 0
         for path in (path for folder in private for path in folder.rglob("*")):
             with contextlib.suppress(OSError):
                 cached += path.lstat().st_size
-        return Usage(used.memory, used.disk + cached, max(used.processes, len(_session(started.process.pid))))
+        return ResourceUse(
+            used.memory, used.disk + cached, max(used.processes, len(_session(started.process.pid)))
+        )
 
     def kill() -> None:
         started.kill()

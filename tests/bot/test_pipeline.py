@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from bot import pipeline
 from bot.intake import Report
 from bot.judge import Attempt
-from bot.pipeline import Choices, Known, Search, next_step, plan
+from bot.pipeline import Choices, Known, WhenToSearch, next_step, plan
 from tests.support import results
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Claim, Prepared, Target
@@ -79,10 +79,10 @@ def test_a_run_that_was_stopped_half_way_has_not_passed():
 @pytest.mark.parametrize(
     ("search", "missing", "searched"),
     [
-        (Search.NEVER, "Trilu", False),
-        (Search.IF_REPRODUCED, "Trilu", True),
-        (Search.IF_REPRODUCED, None, False),
-        (Search.ALWAYS, None, True),
+        (WhenToSearch.NEVER, "Trilu", False),
+        (WhenToSearch.IF_REPRODUCED, "Trilu", True),
+        (WhenToSearch.IF_REPRODUCED, None, False),
+        (WhenToSearch.ALWAYS, None, True),
     ],
 )
 def test_releases_are_searched_once_there_is_a_result(search, missing, searched):
@@ -92,7 +92,7 @@ def test_releases_are_searched_once_there_is_a_result(search, missing, searched)
 
 
 def test_a_search_adds_to_the_finding_and_never_takes_it_away():
-    known = after(prepared(FIRST, search=Search.ALWAYS), observed("Trilu"))
+    known = after(prepared(FIRST, search=WhenToSearch.ALWAYS), observed("Trilu"))
     assert next_step(after(known, None)) == pipeline.Wait()
     found = next_step(after(known, observed("Trilu", first_bad="1.20.0"))).result
     assert found.findings[0].first_bad == "1.20.0"

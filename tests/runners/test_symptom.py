@@ -2,7 +2,7 @@
 
 import pytest
 
-from runners.symptom import Kind, Symptom, is_warning, matches, observed, op_key, pasted
+from runners.symptom import Symptom, SymptomKind, is_warning, matches, observed, op_key, pasted
 
 MISSING = (
     "[ONNXRuntimeError] : 9 : NOT_IMPLEMENTED : Could not find an implementation for {} node with name '{}'"
@@ -18,7 +18,7 @@ FUSION = "/b/fuse.cc:77 virtual Status ort::Fuse::Apply(ort::Graph&, ort::Node&)
 
 
 def seen(message, **known):
-    return observed(Kind.ERROR, message, **known)
+    return observed(SymptomKind.ERROR, message, **known)
 
 
 def test_the_facts_of_an_error_are_read_from_its_grammar():
@@ -109,13 +109,13 @@ def test_between_releases_an_error_may_change_its_wording_or_its_type_but_not_bo
 
 def test_crashes_match_by_signal_and_nothing_matches_the_unknown():
     def crash(signal):
-        return observed(Kind.CRASH, "", cause=signal)
+        return observed(SymptomKind.CRASH, "", cause=signal)
 
-    assert matches(Symptom(Kind.CRASH), crash("SIGFPE"))
+    assert matches(Symptom(SymptomKind.CRASH), crash("SIGFPE"))
     assert matches(crash("SIGABRT"), crash("SIGSEGV"))
     assert not matches(crash("SIGFPE"), crash("SIGSEGV"))
-    assert not matches(Symptom(Kind.UNKNOWN), Symptom(Kind.UNKNOWN))
-    assert not matches(Symptom(Kind.CRASH), seen(ADD))
+    assert not matches(Symptom(SymptomKind.UNKNOWN), Symptom(SymptomKind.UNKNOWN))
+    assert not matches(Symptom(SymptomKind.CRASH), seen(ADD))
 
 
 def test_a_warning_is_known_by_its_level_and_matched_without_its_prefix():
@@ -124,7 +124,9 @@ def test_a_warning_is_known_by_its_level_and_matched_without_its_prefix():
     )
     assert is_warning(line.format(8, 7))
     assert not is_warning("RuntimeWarning: You will not be able to run predict() on this Core ML model.")
-    assert matches(pasted(line.format(8, 7), Kind.WARNING), observed(Kind.WARNING, line.format(91, 3)))
+    assert matches(
+        pasted(line.format(8, 7), SymptomKind.WARNING), observed(SymptomKind.WARNING, line.format(91, 3))
+    )
 
 
 @pytest.mark.parametrize("op", ["aten::sub", "aten.sub.Tensor", "sub.default", "sub", "relax.nn.sub"])

@@ -87,7 +87,7 @@ class _Fleet(Fleet):
         return super().workers(patient=False)
 
 
-class Desk:
+class InlineService:
     def __init__(self, github, variables):
         self.github, self.variables = github, variables
         self.engine = connect(load(variables).database)
@@ -209,7 +209,7 @@ def open_desk(folder, monkeypatch, broker_url, database):
         else:
             variables["WHICHOP_DATABASE_URL"] = database
             migrate(load(variables).database)
-        desk = Desk(github, variables)
+        desk = InlineService(github, variables)
         monkeypatch.setattr(tasks, "this_service", lambda: desk.service)
         monkeypatch.setattr(tasks, "_caught_up_to", 0)
         monkeypatch.setenv("WHICHOP_FETCH_ALLOW", "127.0.0.1")

@@ -9,8 +9,8 @@ import onnx.parser
 from runners import backends
 from runners.host import this_host
 from workers.contracts.subject import Assignment, Claim, Subject, Target
-from workers.onnx.inquiry import inquire
-from workers.onnx.job import start_job
+from workers.onnx.inquiry import investigate_model
+from workers.onnx.job import start_engine
 
 
 def parse(text, opset=17, ir=8, domains=""):
@@ -21,7 +21,7 @@ def floats(*shape, seed=0, dtype="float32"):
     return np.random.default_rng(seed).uniform(-2, 2, shape).astype(dtype)
 
 
-class Bench:
+class WarmEngines:
     def __init__(self, folder):
         self.folder, self.stack, self.jobs = folder, contextlib.ExitStack(), {}
 
@@ -30,7 +30,7 @@ class Bench:
         if release not in self.jobs:
             name, version = release.split("@")
             arguments = (this_host(), backends.find(name), version, self.folder, self.folder / "model.onnx")
-            self.jobs[release] = self.stack.enter_context(start_job(*arguments, {}, float("inf")))
+            self.jobs[release] = self.stack.enter_context(start_engine(*arguments, {}, float("inf")))
         warm = self.jobs[release]
         return dataclasses.replace(warm.on(warm.runner), distrusted=set(), **changes)
 
@@ -54,7 +54,7 @@ class Bench:
             claim=claim or Claim(error=error),
             rewrite=False,
         )
-        return inquire(
+        return investigate_model(
             job,
             assignment,
             parse(model) if isinstance(model, str) else model,

@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from workers.contracts.deviation import Deviation
 
-Kind = Literal["error", "warning", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
+FindingKind = Literal["error", "warning", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
 
 
 class Tensor(Struct, frozen=True, kw_only=True):
@@ -63,7 +63,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     backend: str
     version: str
     evidence: Literal["executed", "static"]
-    kind: Kind
+    kind: FindingKind
     message: str
     stage: str | None = None
     signature: str = ""  # the failure without names or numbers: equal for the same bug

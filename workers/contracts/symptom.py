@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from runners.symptom import Kind, Symptom, is_warning, matches, observed, pasted
+from runners.symptom import Symptom, SymptomKind, is_warning, matches, observed, pasted
 from workers.contracts.observation import Finding, Run, ScriptRun
 from workers.contracts.subject import Claim
 
@@ -16,36 +16,39 @@ from workers.contracts.subject import Claim
 State = Literal["bad", "good", "unknown"]
 
 # Writing outside a buffer kills one run and only spoils the values of another.
-_MEMORY_FAULTS = {Kind.CRASH, Kind.MISMATCH}
+_MEMORY_FAULTS = {SymptomKind.CRASH, SymptomKind.MISMATCH}
 
 
 def reported(claim: Claim) -> tuple[Symptom, ...]:
     """Empty if the report gives none. A crash or a hang that is told of in words counts as pasted."""
     lines = (claim.error or "").splitlines()
     if claim.complaint in ("crash", "hang", "mismatch"):
-        found = [Symptom(Kind(claim.complaint), claim.error or "")]
+        found = [Symptom(SymptomKind(claim.complaint), claim.error or "")]
         # What a crash leaves on the screen can be an error as well, as from C++.
         return (*found, pasted(claim.error)) if claim.error and claim.complaint == "crash" else tuple(found)
     errors = "\n".join(line for line in lines if not is_warning(line))
     if errors.strip():
         found = [pasted(errors)]
     elif lines and claim.told is None:
-        found = [pasted(line, Kind.WARNING) for line in lines if line.strip()]
+        found = [pasted(line, SymptomKind.WARNING) for line in lines if line.strip()]
     elif lines and claim.told == "mismatch":
-        found = [Symptom(Kind.MISMATCH)]
+        found = [Symptom(SymptomKind.MISMATCH)]
     else:
         found = []
-    return (*found, Symptom(Kind(claim.told))) if claim.told in ("crash", "hang") else tuple(found)
+    return (*found, Symptom(SymptomKind(claim.told))) if claim.told in ("crash", "hang") else tuple(found)
 
 
 def shown(finding: Finding) -> Symptom:
     """What the backend did. For an invalid model that is its own error, not the violation."""
     ops = [node.op for node in finding.culprit]
     if finding.kind == "invalid-model":
-        kind, message = (Kind.ERROR, finding.error) if finding.error else (Kind.UNKNOWN, "")
+        kind, message = (SymptomKind.ERROR, finding.error) if finding.error else (SymptomKind.UNKNOWN, "")
     else:
-        kind, message = Kind.ERROR if finding.kind == "unsupported" else Kind(finding.kind), finding.message
-    signal = re.search(r"\bSIG[A-Z]+", message) if kind == Kind.CRASH else None
+        kind, message = (
+            SymptomKind.ERROR if finding.kind == "unsupported" else SymptomKind(finding.kind),
+            finding.message,
+        )
+    signal = re.search(r"\bSIG[A-Z]+", message) if kind == SymptomKind.CRASH else None
     names = [name for node in finding.culprit for name in (node.name, *(one.name for one in node.inputs))]
     return observed(
         kind,
@@ -70,14 +73,16 @@ def is_reported(finding: Finding, claim: Claim) -> bool | None:
     if finding.evidence == "static":
         return is_said(finding.says, claim.error) or None
     symptoms, seen = reported(claim), shown(finding)
-    if not symptoms or seen.kind == Kind.UNKNOWN:
+    if not symptoms or seen.kind == SymptomKind.UNKNOWN:
         return None
     return any(matches(symptom, seen) for symptom in symptoms)
 
 
 def is_said(pieces: Sequence[str], error: str | None) -> bool:
     """Whether a pasted error or warning is one of these documented messages."""
-    return bool(error) and any(matches(pasted(error or ""), observed(Kind.ERROR, piece)) for piece in pieces)
+    return bool(error) and any(
+        matches(pasted(error or ""), observed(SymptomKind.ERROR, piece)) for piece in pieces
+    )
 
 
 def state(symptom: Symptom | None, run: Run, seen: Symptom | None) -> State:
@@ -88,7 +93,7 @@ def state(symptom: Symptom | None, run: Run, seen: Symptom | None) -> State:
     if run.outcome == "not-run":
         return "unknown"
     if run.outcome == "passes":
-        unchecked = symptom is not None and symptom.kind == Kind.MISMATCH and not run.values_checked
+        unchecked = symptom is not None and symptom.kind == SymptomKind.MISMATCH and not run.values_checked
         return "unknown" if unchecked or any(one.kind == "stopped" for one in run.deviations) else "good"
     if symptom is None:
         return "bad"

@@ -13,14 +13,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from runners import backends
-from runners.calls.guest import Reply
+from runners.calls.guest import CallResult
 from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.errors import NotRun
 from runners.formats import wire
 from runners.host import Host
 from runners.spec import Values
-from runners.symptom import Kind, observed
+from runners.symptom import SymptomKind, observed
 from workers.contracts.observation import Finding, Node, Observation, Run, Setting, Tensor
 from workers.contracts.subject import Assignment
 from workers.onnx.graph.inputs import MAX_ELEMENTS
@@ -91,7 +91,7 @@ def _too_high(description: Description) -> tuple[Node, ...]:
     return tuple(high)[:1]
 
 
-def _outputs(reply: Reply) -> Values | None:
+def _outputs(reply: CallResult) -> Values | None:
     valid = isinstance(reply.value, list) and reply.value and isinstance(reply.value[0], dict)
     return reply.value[0] if valid else None
 
@@ -106,7 +106,7 @@ def _on_a_mac(
     options = {**subject.options.get("coremltools", {}), **assignment.target.options}
     units = str(options.get("compute_units", "ALL"))
 
-    def predict(chosen: str) -> Reply:
+    def predict(chosen: str) -> CallResult:
         log.info("Compiling and predicting with compute units %s", chosen)
         arguments: dict[str, Any] = {"path": folder / subject.path, "feeds": [feeds], "compute_units": chosen}
         return runner.guest.call(f"{GUEST}:predict", assignment.seconds / 2, **arguments)
@@ -133,7 +133,7 @@ def _on_a_mac(
         kind="mismatch" if wrong else {"crash": "crash", "hang": "hang"}.get(reply.status, "error"),
         message=message,
         stage=reply.stage,
-        signature="" if wrong else observed(Kind.ERROR, message).signature,
+        signature="" if wrong else observed(SymptomKind.ERROR, message).signature,
         culprit=blank.culprit if reply.stage == "compile" else (),
         settings=(ON_THE_CPU,) if on_cpu is not None and not _apart(on_cpu, expected) else (),
         says=(),

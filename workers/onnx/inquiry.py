@@ -18,21 +18,21 @@ from msgspec.structs import replace
 from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
-from runners.symptom import Kind, matches
+from runners.symptom import SymptomKind, matches
 from workers.contracts.observation import Gap, Observation, Run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import reported
 from workers.onnx.diagnosis import gaps, hangs, repeats
-from workers.onnx.diagnosis.case import Case, imposed_shapes
+from workers.onnx.diagnosis.case import Sample, imposed_shapes
 from workers.onnx.diagnosis.diagnose import Diagnosis, explain
-from workers.onnx.diagnosis.examine import Examination, examine_case
+from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure, failure_of
 from workers.onnx.diagnosis.finding import Written, finding_of
 from workers.onnx.diagnosis.optimizers import cures, examine_with
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import LEADING_SIZES, SIZES, make_inputs
 from workers.onnx.graph.view import free_inputs
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
@@ -45,22 +45,22 @@ PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class ModelResult:
     investigation: Observation
     feeds: Values  # with which the model failed, or passed
     failure: Failure | None = None
     minimal: Cut | None = None
 
 
-def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: bool) -> list[Case]:
+def _cases(job: Engine, model: onnx.ModelProto, given: Values, sets: int, traced: bool) -> list[Sample]:
     """At the first size that the model accepts. The backend starts on them while that is found out."""
     fixed = {"sizes": job.options.get("free_dimensions"), "shapes": imposed_shapes(job.options)}
 
-    def at(size: int, leading: int = 1) -> list[Case]:
+    def at(size: int, leading: int = 1) -> list[Sample]:
         made = (make_inputs(model, seed, size, given, leading=leading, **fixed) for seed in range(sets))
-        return [Case(job, model, feeds, traced) for feeds in made]
+        return [Sample(job, model, feeds, traced) for feeds in made]
 
-    def others() -> Iterator[list[Case]]:
+    def others() -> Iterator[list[Sample]]:
         with contextlib.suppress(NotRun):  # They grew too large.
             yield from map(at, SIZES[1:])
         for leading in LEADING_SIZES:
@@ -72,7 +72,7 @@ def _cases(job: Job, model: onnx.ModelProto, given: Values, sets: int, traced: b
 
     outcomes: list[Outcome] = []
 
-    def run(cases: list[Case]) -> None:
+    def run(cases: list[Sample]) -> None:
         with contextlib.suppress(NotRun, OutOfTime):  # The same trial raises it again when it is examined.
             outcomes.append(job.trial(model, *(case.feeds for case in cases)))
 
@@ -102,14 +102,14 @@ def _from_our_nan(examined: Examination) -> bool:
 
 
 def _first_failure(
-    cases: list[Case], made_up: Collection[str], exported: Values | None, thorough: bool
+    cases: list[Sample], made_up: Collection[str], exported: Values | None, thorough: bool
 ) -> Examination:
     """Or else the first pass."""
     passed: list[Examination] = []
     for case in cases:
         if passed and not case.sound:
             continue
-        examined = examine_case(case, made_up, exported, thorough and not passed)
+        examined = examine_sample(case, made_up, exported, thorough and not passed)
         if made_up and _from_our_nan(examined):
             examined = Examination(case, examined.outcome, made_up=made_up, checked=False)
         if examined.failure:
@@ -158,7 +158,7 @@ def _second_look(
     return examined, tuple(found)
 
 
-def _variants(case: Case, pool: str) -> Iterator[Run]:
+def _variants(case: Sample, pool: str) -> Iterator[Run]:
     job = case.job
     for label, options in (job.backend.alternatives(job.options) if job.backend.alternatives else {}).items():
         try:
@@ -178,7 +178,7 @@ def _texts(*written: Written) -> dict[str, str]:
     return {each.finding.minimal.script: each.script for each in written if each.finding.minimal}
 
 
-def _with_cures(found: Observation, whole: Case, written: Written, diagnosis: Diagnosis) -> Observation:
+def _with_cures(found: Observation, whole: Sample, written: Written, diagnosis: Diagnosis) -> Observation:
     from workers.onnx.rewriting.search import find_rewrite  # Its rules take a tenth of a second to import.
 
     job, first = whole.job, found.findings[0]
@@ -201,15 +201,15 @@ def _with_cures(found: Observation, whole: Case, written: Written, diagnosis: Di
     )
 
 
-def inquire(
-    job: Job,
+def investigate_model(
+    job: Engine,
     assignment: Assignment,
     model: onnx.ModelProto,
     given: Values,
     exported: Values | None = None,
     meanwhile: Callable[[], None] = lambda: None,
     seen: Values | None = None,
-) -> Inquiry:
+) -> ModelResult:
     """Inputs that are not `given` are made up. Raises NotRun and OutOfTime where nothing was learnt.
 
     `meanwhile` is called once the guests have started, after which only one of them works at a time.
@@ -219,27 +219,27 @@ def inquire(
     made_up = [each.name for each in free_inputs(model.graph) if each.name not in given]
     if made_up:
         exported = seen = None
-    job.warnings = tuple(one for one in reported(assignment.claim) if one.kind == Kind.WARNING)
+    job.warnings = tuple(one for one in reported(assignment.claim) if one.kind == SymptomKind.WARNING)
     cases = _cases(job, model, given, SETS if made_up and asked else 1, traced=asked)
     meanwhile()
     examined = _first_failure(cases, made_up, exported, thorough=asked)
     apart: tuple[Gap, ...] = ()
     if asked and not examined.failure:
         examined, apart = _second_look(examined, assignment.claim, exported, seen)
-    whole, failure = Case(job, model, {**cases[0].feeds, **examined.case.feeds}), examined.failure
+    whole, failure = Sample(job, model, {**cases[0].feeds, **examined.case.feeds}), examined.failure
     run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=bool(made_up), gaps=apart)
     # For the table an error is only reduced if it names no op, as when the release is too old for the model.
     if not failure or not (
         asked or (failure.kind == "error" and failure.stage != "run" and not failure.symptom.ops)
     ):
-        return Inquiry(Observation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
+        return ModelResult(Observation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
 
     diagnosis = explain(examined, failure)
     # A release that is too old for the model's format tests nothing, unless that is the very complaint.
     if diagnosis.too_new and not any(matches(one, failure.symptom) for one in reported(assignment.claim)):
         raise NotRun(diagnosis.whole_graph)
     if not asked:
-        return Inquiry(Observation(runs=(run,)), whole.feeds)
+        return ModelResult(Observation(runs=(run,)), whole.feeds)
     written = finding_of(job, diagnosis, len(whole.view.units))
     finding = replace(written.finding, trials=job.trials - started)
     found = Observation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
@@ -248,4 +248,4 @@ def inquire(
             found = replace(found, runs=(run, *_variants(whole, assignment.pool)))
         if assignment.rewrite and failure.kind != "warning":
             found = _with_cures(found, whole, written, diagnosis)
-    return Inquiry(found, whole.feeds, diagnosis.failure, written.minimal)
+    return ModelResult(found, whole.feeds, diagnosis.failure, written.minimal)

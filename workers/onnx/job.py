@@ -52,7 +52,7 @@ def _digest(*parts: Any) -> bytes:
 
 
 @dataclass
-class Job:
+class Engine:
     """Models are protobufs whose external data lies in `models`, or paths in the job's folder."""
 
     runner: Runner
@@ -99,9 +99,9 @@ class Job:
         if not self._in_overtime:
             self._in_overtime, self.deadline = True, time.monotonic() + OVERTIME
 
-    def on(self, runner: Runner) -> Job:
+    def on(self, runner: Runner) -> Engine:
         """The same job on another release, with no trials behind it."""
-        return Job(
+        return Engine(
             runner,
             self.toolbox,
             self.folder,
@@ -203,7 +203,7 @@ class Job:
 
 
 @contextlib.contextmanager
-def start_job(
+def start_engine(
     host: Host,
     backend: Backend,
     version: str,
@@ -212,16 +212,16 @@ def start_job(
     options: Options,
     seconds: float,
     run: bool = True,
-) -> Iterator[Job]:
+) -> Iterator[Engine]:
     """Raises NotRun where the backend cannot run here. Without `run`, only the toolbox is started."""
     with contextlib.ExitStack() as stack:
         runner = Runner(host, backend, version, folder)
         if run:
             stack.enter_context(runner)
         toolbox = stack.enter_context(Toolbox(host, folder))
-        patience = min(Job.patience, host.limits.seconds / 2)  # The wall's clock must not run out first.
+        patience = min(Engine.patience, host.limits.seconds / 2)  # The wall's clock must not run out first.
         try:
-            yield Job(runner, toolbox, folder, model.parent, options, time.monotonic() + seconds, patience)
+            yield Engine(runner, toolbox, folder, model.parent, options, time.monotonic() + seconds, patience)
         finally:
             # What `graph.files.load` set aside. Other processes may be working in the same folder.
             for path in model.parent.glob(f"whichop-{os.getpid()}-*.weights"):

@@ -14,15 +14,15 @@ from runners.calls.runner import Runner
 from runners.environments.python import is_cached
 from runners.environments.releases import releases
 from runners.errors import NotRun
-from runners.symptom import Kind, Symptom, op_key
+from runners.symptom import Symptom, SymptomKind, op_key
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, state
-from workers.onnx.diagnosis.case import Case
-from workers.onnx.diagnosis.examine import Examination, examine_case
+from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure
-from workers.onnx.inquiry import Inquiry, run_of
-from workers.onnx.job import Job
+from workers.onnx.inquiry import ModelResult, run_of
+from workers.onnx.job import Engine
 from workers.releases.history import follow_with
 
 
@@ -31,7 +31,7 @@ def _symptom(failure: Failure | None, release: str | None, ops: Iterable[str]) -
     if failure is None:
         return None
     symptom = dataclasses.replace(failure.symptom, release=release)
-    if symptom.kind in (Kind.MISMATCH, Kind.CRASH):
+    if symptom.kind in (SymptomKind.MISMATCH, SymptomKind.CRASH):
         return dataclasses.replace(symptom, ops=frozenset(map(op_key, ops)))
     return symptom
 
@@ -76,17 +76,17 @@ class Others:
 
 
 def follow(
-    job: Job, assignment: Assignment, model: onnx.ModelProto, inquiry: Inquiry, others: Others
+    job: Engine, assignment: Assignment, model: onnx.ModelProto, inquiry: ModelResult, others: Others
 ) -> Observation:
     """The job's own backend is closed first, since a device takes one at a time."""
     first = inquiry.investigation.runs[0]
     symptom = _symptom(inquiry.failure, first.version, _culprit_ops(inquiry.investigation))
     job.runner.__exit__()
 
-    def attempt(here: Case, version: str) -> tuple[State, Run]:
-        case = Case(job.on(others.runner(version)), here.model, here.feeds)
+    def attempt(here: Sample, version: str) -> tuple[State, Run]:
+        case = Sample(job.on(others.runner(version)), here.model, here.feeds)
         case.evaluation = here.evaluation  # The references do not change with the release.
-        there = examine_case(case, thorough=False)
+        there = examine_sample(case, thorough=False)
         run = run_of(there, assignment.pool)
         # Doubt about the references holds for every release that agrees with them.
         checked = run.values_checked and first.values_checked
@@ -95,7 +95,7 @@ def follow(
         reason = there.failure.message[:300] if there.failure and found == "unknown" else None
         return found, replace(run, reason=reason)
 
-    whole = functools.partial(attempt, Case(job, model, inquiry.feeds))
+    whole = functools.partial(attempt, Sample(job, model, inquiry.feeds))
     cut = inquiry.minimal
-    minimal = functools.partial(attempt, Case(job, cut.model, cut.feeds)) if cut else None
+    minimal = functools.partial(attempt, Sample(job, cut.model, cut.feeds)) if cut else None
     return follow_with(assignment, inquiry.investigation, job.runner.host, job.deadline, whole, minimal)

@@ -16,7 +16,7 @@ from workers.contracts.paths import Refused
 from workers.contracts.subject import Materials, Subject
 from workers.contracts.text import quoted, quoted_list
 from workers.prepare.inventory import MODELS, Inventory, Item
-from workers.prepare.kinds import Kind
+from workers.prepare.kinds import FileKind
 from workers.prepare.models import likeliest_first, whole_model
 from workers.prepare.outline import Outline
 from workers.prepare.sandboxed import Sandboxed
@@ -32,7 +32,7 @@ _MOST_DATA_FILES = 64
 _MOST_TEXT = 64 << 20
 # Of files that were refused, each in a sentence of its own. The rest are counted.
 _MOST_REFUSALS = 4
-_DATA: tuple[Kind, ...] = ("npz", "npy", "tensor", "json", "pickle", "torch")
+_DATA: tuple[FileKind, ...] = ("npz", "npy", "tensor", "json", "pickle", "torch")
 
 
 @dataclass

@@ -28,7 +28,7 @@ from workers.prepare.outline import Outline
 from workers.releases import resolve
 from workers.scripts.ending import Stop, early_stop, failed_check, script_run
 from workers.scripts.execution import execute, imported_backends
-from workers.scripts.findings import Seen, foreign_target, likeliest
+from workers.scripts.findings import ScriptFailure, foreign_target, likeliest
 from workers.scripts.kept import Kept, keep
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Handoff, Record
@@ -143,7 +143,7 @@ def _targets_first(imported: list[Backend], materials: Materials) -> list[Backen
 
 
 def _place_of_script(
-    seen: Seen | None, record: Record, backend: Backend, has_model: bool
+    seen: ScriptFailure | None, record: Record, backend: Backend, has_model: bool
 ) -> Literal["first", "last"] | None:
     """Where the script itself stands among the subjects. None: the models show all that it does."""
     handed = {

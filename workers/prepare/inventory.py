@@ -8,16 +8,16 @@ from pathlib import Path
 
 from workers.contracts.paths import Refused
 from workers.contracts.text import quoted
-from workers.prepare.kinds import Kind, kind_of, proper_name
+from workers.prepare.kinds import FileKind, kind_of, proper_name
 from workers.prepare.unpack import Unpacker
 
 # What a failed download leaves.
-NOT_THE_FILE: dict[Kind, str] = {
+NOT_THE_FILE: dict[FileKind, str] = {
     "empty": "is empty",
     "html": "is a web page, not the file itself",
     "lfs-pointer": "is a Git LFS pointer, not the file that it stands for",
 }
-_USELESS: dict[Kind, str] = {
+_USELESS: dict[FileKind, str] = {
     **NOT_THE_FILE,
     "ort": "is in the ORT format, and only the `.onnx` file that it was made from can be examined",
     "torch": "is a PyTorch file, and nothing says how to export it to ONNX",
@@ -31,13 +31,13 @@ _GIVEN_AS_MODEL = re.compile(
     re.I,
 )
 _ONNX_NAME = re.compile(r"\.(onnx|ort|mlmodel)$", re.I)
-MODELS: tuple[Kind, ...] = ("onnx", "onnx-text", "coreml", "mlpackage")
+MODELS: tuple[FileKind, ...] = ("onnx", "onnx-text", "coreml", "mlpackage")
 
 
 @dataclass(frozen=True)
 class Item:
     path: Path
-    kind: Kind
+    kind: FileKind
     place: str  # where the reporter has it: its path in the archive, under its proper name
 
     @property
@@ -54,7 +54,7 @@ class Inventory:
     def refusals(self) -> tuple[str, ...]:
         return tuple(reason for _, reason in self.refused)
 
-    def of(self, *kinds: Kind) -> list[Item]:
+    def of(self, *kinds: FileKind) -> list[Item]:
         return [item for item in self.items if item.kind in kinds]
 
     def _unusable(self) -> list[Item]:

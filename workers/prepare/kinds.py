@@ -8,21 +8,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-Kind = Literal[
+FileKind = Literal[
     "onnx", "onnx-text", "ort", "coreml", "mlpackage",
     "tensor", "npy", "npz", "json", "pickle", "torch", "safetensors",
     "zip", "tar", "gzip", "bzip2", "xz", "unsupported-archive",
     "html", "lfs-pointer", "python", "notebook", "text", "empty", "other",
 ]  # fmt: skip
 
-ARCHIVES: frozenset[Kind] = frozenset({"zip", "tar", "gzip", "bzip2", "xz"})
+ARCHIVES: frozenset[FileKind] = frozenset({"zip", "tar", "gzip", "bzip2", "xz"})
 
 # Enough for a licence header before a script's first import.
 _HEAD = 16384
 # A model has about ten top-level fields, and one more for each local function or metadata entry.
 _MOST_FIELDS = 100_000
 
-_MAGIC: tuple[tuple[int, bytes, Kind], ...] = (
+_MAGIC: tuple[tuple[int, bytes, FileKind], ...] = (
     (0, b"\x93NUMPY", "npy"),
     (0, b"\x1f\x8b", "gzip"),
     (0, b"\xfd7zXZ\x00", "xz"),
@@ -35,7 +35,7 @@ _MAGIC: tuple[tuple[int, bytes, Kind], ...] = (
     (0, b"version https://git-lfs", "lfs-pointer"),
     (0, b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "torch"),
 )
-_TEXTS: tuple[tuple[re.Pattern[str], Kind], ...] = (
+_TEXTS: tuple[tuple[re.Pattern[str], FileKind], ...] = (
     (
         re.compile(r"\A\s*(<\?xml[^>]*>\s*|<!--[^>]*-->\s*)?<(!doctype html|html|head|body|Error)\b", re.I),
         "html",
@@ -60,7 +60,7 @@ _DISGUISED = re.compile(
 )
 
 
-def kind_of(path: Path) -> Kind:
+def kind_of(path: Path) -> FileKind:
     if path.is_dir():
         return "mlpackage" if (path / "Manifest.json").is_file() else "other"
     size = path.stat().st_size
@@ -86,7 +86,7 @@ def proper_name(path: Path) -> str:
     return disguised[1] if disguised and kind_of(path) not in ARCHIVES else path.name
 
 
-def _zip_kind(path: Path) -> Kind:
+def _zip_kind(path: Path) -> FileKind:
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -100,7 +100,7 @@ def _zip_kind(path: Path) -> Kind:
     return "npz" if names and path.suffix == ".npz" and names[0].endswith(".npy") else "zip"
 
 
-def _text_kind(head: bytes, name: str) -> Kind:
+def _text_kind(head: bytes, name: str) -> FileKind:
     utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
     text = head.decode("utf-16" if utf16 else "utf-8-sig", "replace")
     if "\0" in text or text.count("\ufffd") > len(text) / 4:
@@ -113,7 +113,7 @@ def _text_kind(head: bytes, name: str) -> Kind:
     return "python" if re.search(r"\.py(\.txt)?$", name) else "text"
 
 
-def _protobuf_kind(file: BinaryIO, size: int) -> Kind | None:
+def _protobuf_kind(file: BinaryIO, size: int) -> FileKind | None:
     fields = set(_fields(file, size))
     numbers = {number for number, _ in fields}
 

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Materials, Script
 from workers.prepare.inventory import Inventory, Item
-from workers.scripts.recipe import Recipe, Step
+from workers.scripts.recipe import Recipe, ScriptStep
 
 # An export script and a run script, and perhaps a later correction of one.
 MOST_SCRIPTS = 4
@@ -29,7 +29,7 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
         return None
     models, data = inventory.of("onnx"), inventory.of(*_DATA)  # type: ignore[arg-type]
     imported = {name for script in scripts for name in _imported(script.source)}
-    steps: list[Step] = []
+    steps: list[ScriptStep] = []
     deviations = [one for script in scripts[:MOST_SCRIPTS] for one in script.deviations]
     if len(scripts) > MOST_SCRIPTS:
         deviations.append(
@@ -43,7 +43,9 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
             given = f"The script was given `{' '.join(arguments)}` as its arguments."
             deviations += [Deviation("stand-in", given)] if arguments else []
         tests, module = _is_tests(script.source), len(scripts) > 1 and _module(place) in imported
-        steps.append(Step(place=place, source=script.source, arguments=arguments, tests=tests, module=module))
+        steps.append(
+            ScriptStep(place=place, source=script.source, arguments=arguments, tests=tests, module=module)
+        )
     code |= {step.place: step.source for step in steps}
     source = "\n".join(step.source for step in steps)
     lone_model = models[0].place if len(models) == 1 else None

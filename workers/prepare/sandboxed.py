@@ -14,7 +14,7 @@ from workers.contracts.text import quoted
 from workers.prepare.inventory import Item
 
 if TYPE_CHECKING:
-    from runners.calls.guest import Guest, Reply
+    from runners.calls.guest import CallResult, Guest
 
 # A gigabyte of arrays unpickles in a few seconds, and importing torch takes some ten.
 _SECONDS = 120
@@ -40,7 +40,7 @@ class Sandboxed:
         return self._held.enter_context(Guest(self._host, torch_alone(self._host), self._folder))
 
     def unpickle(self, item: Item) -> Any:
-        def load(guest: Guest) -> Reply:
+        def load(guest: Guest) -> CallResult:
             return guest.call(
                 "runners.guest.capture.files:unpickle", _SECONDS, path=item.path, kind=item.kind
             )
@@ -58,7 +58,7 @@ class Sandboxed:
         return model
 
 
-def _value(reply: Reply, clause: str) -> Any:
+def _value(reply: CallResult, clause: str) -> Any:
     if reply.status == "fault":
         raise NotRun(reply.message)
     if reply.status != "pass":

@@ -19,7 +19,7 @@ from typing import IO
 
 from workers.contracts.paths import Refused, inside
 from workers.contracts.text import quoted
-from workers.prepare.kinds import ARCHIVES, Kind, kind_of
+from workers.prepare.kinds import ARCHIVES, FileKind, kind_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class UnpackLimits:
 _Stream = IO[bytes] | io.BufferedIOBase
 _Members = Iterator[tuple[str, _Stream | None]]  # None: a member that holds no file
 
-_OPENERS: dict[Kind, Callable[[Path], _Stream]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_OPENERS: dict[FileKind, Callable[[Path], _Stream]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, EOFError)
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|\.git/|__pycache__/|Thumbs\.db$)")
 _CHUNK = 1 << 20
@@ -71,7 +71,7 @@ class Unpacker:
             found += inner
         return found
 
-    def _extract(self, path: Path, kind: Kind, into: Path) -> list[Path]:
+    def _extract(self, path: Path, kind: FileKind, into: Path) -> list[Path]:
         written = []
         try:
             for name, stream in _members(path, kind):
@@ -112,7 +112,7 @@ class _Encrypted(Exception):
     pass
 
 
-def _members(path: Path, kind: Kind) -> _Members:
+def _members(path: Path, kind: FileKind) -> _Members:
     if kind == "zip":
         yield from _zip_members(path)
     elif kind == "tar":

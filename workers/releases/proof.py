@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from runners import backends
-from runners.calls.guest import Reply
+from runners.calls.guest import CallResult
 from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.errors import NotRun
@@ -25,7 +25,7 @@ class Proof(Struct, frozen=True):
     device: str | None = None
 
 
-def _reply(host: Host, backend: Backend, version: str, pool: str) -> Reply:
+def _reply(host: Host, backend: Backend, version: str, pool: str) -> CallResult:
     if pool == "macos-arm":
         apple.access()
     with tempfile.TemporaryDirectory() as folder, Runner(host, backend, version, Path(folder)) as runner:

@@ -56,7 +56,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _Definition:
     """A top-level definition, or a method, with the comments above it."""
 
     name: str
@@ -66,7 +66,9 @@ class _Piece:
     method: bool = False
 
 
-def _pieces_of(statement: ast.stmt, lines: list[str], module: str, method: bool = False) -> Iterator[_Piece]:
+def _pieces_of(
+    statement: ast.stmt, lines: list[str], module: str, method: bool = False
+) -> Iterator[_Definition]:
     start = min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))]) - 1
     while lines[start - 1].lstrip().startswith("#"):
         start -= 1
@@ -89,16 +91,16 @@ def _pieces_of(statement: ast.stmt, lines: list[str], module: str, method: bool 
     }
     name = ast.unparse(statement.targets[0]) if isinstance(statement, ast.Assign) else vars(statement)["name"]
     text = re.sub(r"  # type: ignore\S*", "", "\n".join(lines[start:end]))
-    yield _Piece("." * method + name, module, text, frozenset(mentions), method)
+    yield _Definition("." * method + name, module, text, frozenset(mentions), method)
     for each in methods:
         yield from _pieces_of(each, lines, module, method=True)
 
 
 @functools.cache
-def _read(module: str) -> tuple[tuple[_Piece, ...], frozenset[tuple[str, str]]]:
+def _read(module: str) -> tuple[tuple[_Definition, ...], frozenset[tuple[str, str]]]:
     """The definitions of a module and of those that it imports from here, and its other imports by name."""
     source = inspect.getsource(sys.modules[module])
-    pieces: list[_Piece] = []
+    pieces: list[_Definition] = []
     imports: set[tuple[str, str]] = set()
     for statement in ast.parse(source).body:
         match statement:
@@ -146,7 +148,7 @@ def assemble(steps: Sequence[Step]) -> str:
         wanted |= more
     imports = {line for _, found in modules for name, line in found if name in wanted} | {"import sys"}
 
-    def text(chosen: Sequence[_Piece]) -> str:
+    def text(chosen: Sequence[_Definition]) -> str:
         return "".join(("\n\n" if piece.method else "\n\n\n") + piece.text for piece in chosen)
 
     used = [piece for piece in pieces if piece.name in wanted]

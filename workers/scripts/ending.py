@@ -10,7 +10,7 @@ from runners.symptom import is_warning
 from workers.contracts.observation import ScriptRun
 from workers.contracts.text import quoted
 from workers.scripts import packages
-from workers.scripts.record import Failure, Record
+from workers.scripts.record import Raised, Record
 
 _MODEL_FILE = re.compile(r"\.(onnx|mlmodel|mlpackage)$")
 _RELAY = re.compile(r"tvm\.relay\b|'relay' from 'tvm'|'tvm' has no attribute 'relay'")
@@ -38,7 +38,7 @@ def _ran(record: Record) -> bool:
     return any(stage.name == "run" for stage in record.stages)
 
 
-def failed_check(record: Record) -> Failure | None:
+def failed_check(record: Record) -> Raised | None:
     """The exception with which the script rejects the values that a backend gave it."""
     stop = record.stop
     if stop is None or not record.stages:
@@ -82,7 +82,7 @@ def early_stop(record: Record) -> Stop | None:
     return _for_want_of(stop) or _by_its_error(stop)
 
 
-def _for_want_of(stop: Failure) -> Stop | None:
+def _for_want_of(stop: Raised) -> Stop | None:
     if stop.exception == "SyntaxError" and stop.message.startswith(CUT_OFF):
         return Stop(f"the script is cut off at {quoted(stop.message.removeprefix(CUT_OFF))}", True, True)
     if stop.cause == "api" and _RELAY.search(stop.message):
@@ -99,7 +99,7 @@ def _for_want_of(stop: Failure) -> Stop | None:
     return None
 
 
-def _by_its_error(stop: Failure) -> Stop:
+def _by_its_error(stop: Raised) -> Stop:
     said = quoted(_gist(stop.text))
     if stop.cause == "machine":
         return Stop(f"the script needs what this machine lacks ({said})")

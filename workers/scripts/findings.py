@@ -10,11 +10,11 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from runners.spec import Backend
-from workers.contracts.observation import Finding, Kind
+from workers.contracts.observation import Finding, FindingKind
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import is_reported, shown, with_own_check
 from workers.scripts.ending import died, failed_check, script_run
-from workers.scripts.record import Failure, Record
+from workers.scripts.record import Raised, Record
 
 _OWN_CHECK = "This rests on the script's own comparison, which nothing here could check."
 _UNSUPPORTED = re.compile(r"not implemented|unsupported|not supported", re.I)
@@ -25,8 +25,8 @@ Blame = Literal["certain", "likely", "possible"]
 
 
 @dataclass(frozen=True)
-class Seen:
-    kind: Kind
+class ScriptFailure:
+    kind: FindingKind
     message: str
     blame: Blame
     details: dict[str, Any]  # further fields of its finding
@@ -40,7 +40,7 @@ class Seen:
         return replace(found, signature=shown(found).signature)
 
 
-def likeliest(record: Record, backend: Backend, claim: Claim) -> Seen | None:
+def likeliest(record: Record, backend: Backend, claim: Claim) -> ScriptFailure | None:
     """The failure to follow: the one that matches the report, or else the first that is the backend's."""
     claim = with_own_check(claim, script_run(record))
     every = [*_deaths(record, backend), *_errors(record, backend), *_wrong_values(record, backend)]
@@ -60,26 +60,28 @@ def foreign_target(record: Record, backend: Backend) -> str | None:
     return next((one.kind for one in targets if one.backend != backend.name), None)
 
 
-def _deaths(record: Record, backend: Backend) -> Iterator[Seen]:
+def _deaths(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     busy = next((stage for stage in record.stages if stage.busy and stage.backend == backend.family), None)
     stage, handoff = (busy.name, busy.handoff) if busy else (None, None)
     if died(record) and (busy or "SIG" in record.message):
         culprit = tuple(probe.node for probe in record.probes if probe.node and probe.purpose == "crash")
         blame: Blame = "certain" if busy else "possible"
-        yield Seen("crash", record.message, blame, {"stage": stage, "culprit": culprit}, handoff)
+        yield ScriptFailure("crash", record.message, blame, {"stage": stage, "culprit": culprit}, handoff)
     elif busy and record.code is not None:  # The script may have ended that process itself.
-        yield Seen("crash", "a process of the script died", "possible", {"stage": stage}, handoff)
+        yield ScriptFailure("crash", "a process of the script died", "possible", {"stage": stage}, handoff)
 
 
-def _errors(record: Record, backend: Backend) -> Iterator[Seen]:
+def _errors(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     for failure in record.failures:
         if failure.backend == backend.family and failure.cause is None:
-            kind: Kind = "unsupported" if _UNSUPPORTED.search(failure.message[:200]) else "error"
+            kind: FindingKind = "unsupported" if _UNSUPPORTED.search(failure.message[:200]) else "error"
             details = {"stage": failure.stage, "culprit": failure.culprit}
-            yield Seen(kind, failure.text, _blame(failure, record, backend), details, failure.handoff)
+            yield ScriptFailure(
+                kind, failure.text, _blame(failure, record, backend), details, failure.handoff
+            )
 
 
-def _blame(failure: Failure, record: Record, backend: Backend) -> Blame:
+def _blame(failure: Raised, record: Record, backend: Backend) -> Blame:
     if failure.stage == "import":
         return "certain"
     if foreign_target(record, backend):  # It may fail for want of the device.
@@ -90,11 +92,11 @@ def _blame(failure: Failure, record: Record, backend: Backend) -> Blame:
     return "possible" if failure.caught or failure.exception == "DiagnosticError" else "likely"
 
 
-def _wrong_values(record: Record, backend: Backend) -> Iterator[Seen]:
+def _wrong_values(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     """By torch as a witness, and then by the script's own check."""
     for one in sorted(record.comparisons, key=lambda one: not one.culprit):
         if one.wrong:
-            yield Seen("mismatch", one.message, "certain", {"stage": "run", "culprit": one.culprit})
+            yield ScriptFailure("mismatch", one.message, "certain", {"stage": "run", "culprit": one.culprit})
     stages = [stage.name for stage in record.stages if stage.backend == backend.family]
     differing = [one for one in record.checks if not one.agree]
     torch_agrees = record.comparisons and not any(one.message for one in record.comparisons)
@@ -103,13 +105,13 @@ def _wrong_values(record: Record, backend: Backend) -> Iterator[Seen]:
     details = {"stage": stages[-1], "culprit": record.only_ops[:1], "own_check": True, "notes": (_OWN_CHECK,)}
     if (check := failed_check(record)) and check.cause != "rounding":
         compared = check.cause == "comparison" and "run" in stages
-        yield Seen("mismatch", check.text, "likely" if compared else "possible", details)
+        yield ScriptFailure("mismatch", check.text, "likely" if compared else "possible", details)
         if "run" not in stages:  # It checks what was compiled.
-            yield Seen("error", check.text, "possible", details)
+            yield ScriptFailure("error", check.text, "possible", details)
     elif differing:
         numbers = f": {differing[0].numbers}" if differing[0].numbers else ""
-        yield Seen("mismatch", f"the script's own check fails{numbers}", "possible", details)
+        yield ScriptFailure("mismatch", f"the script's own check fails{numbers}", "possible", details)
     elif record.stop is None and record.code:
-        yield Seen(
+        yield ScriptFailure(
             "mismatch", f"the script's own check fails, with status {record.code}", "possible", details
         )

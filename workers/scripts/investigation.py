@@ -32,7 +32,7 @@ _STAGES = ("import", "quantize", "convert", "compile", "load", "run")
 
 
 @dataclass(frozen=True)
-class _Script:
+class _ScriptRunner:
     assignment: Assignment
     backend: Backend
     kept: Kept
@@ -103,7 +103,7 @@ class _Script:
 def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     backend, folder = backends.find(assignment.target.backend), folder.absolute()
     kept = kept_for(folder / assignment.subject.path)
-    script = _Script(assignment, backend, kept, folder, host, time.monotonic() + assignment.seconds)
+    script = _ScriptRunner(assignment, backend, kept, folder, host, time.monotonic() + assignment.seconds)
     if backends.find(kept.backend).family != backend.family:
         return Observation(
             runs=(replace(script.run(version), reason=f"the script does not use {backend.title}"),)

@@ -21,7 +21,7 @@ from runners.spec import Requirements
 from workers.contracts.deviation import Deviation
 from workers.scripts.recipe import Recipe
 
-_Value = TypeVar("_Value")
+_Default = TypeVar("_Default")
 
 # Only these are installed for an import alone. Any other name may be the reporter's own module, and
 # a package of that name would be a stranger's.
@@ -132,7 +132,7 @@ def _old_runtime(recipe: Recipe) -> Version | None:
     return runtime if old else None
 
 
-def _since(table: Mapping[str, _Value], version: Version) -> _Value:
+def _since(table: Mapping[str, _Default], version: Version) -> _Default:
     return next(value for since, value in table.items() if version >= Version(since))
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from workers.contracts.deviation import Deviation
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class ScriptStep(Struct, frozen=True, kw_only=True):
     place: str  # under the working folder
     source: str
     arguments: tuple[str, ...] = ()
@@ -16,7 +16,7 @@ class Step(Struct, frozen=True, kw_only=True):
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
-    steps: tuple[Step, ...]
+    steps: tuple[ScriptStep, ...]
     imports: tuple[str, ...]  # dotted names, without the report's own modules
     files: dict[str, str] = {}  # place under the working folder -> path in the job's folder
     linked: dict[str, str] = {}  # likewise: models that must be opened where their external data lies

@@ -42,7 +42,7 @@ class Stage(Struct, frozen=True, kw_only=True):
     handoff: str | None = None
 
 
-class Failure(Struct, frozen=True, kw_only=True):
+class Raised(Struct, frozen=True, kw_only=True):
     key: str
     exception: str
     message: str
@@ -77,7 +77,7 @@ class Check(Struct, frozen=True, kw_only=True):
     rounding: bool = False
 
 
-class Probe(Struct, frozen=True, kw_only=True):
+class LoneOp(Struct, frozen=True, kw_only=True):
     purpose: str
     node: Node | None = None  # set if trying it alone never came back
 
@@ -102,11 +102,11 @@ class Progress(Struct, frozen=True, kw_only=True):
 class Record(Struct, frozen=True, kw_only=True):
     handoffs: tuple[Handoff, ...] = ()
     stages: tuple[Stage, ...] = ()
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[Raised, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     checks: tuple[Check, ...] = ()
     deviations: tuple[Deviation, ...] = ()
-    probes: tuple[Probe, ...] = ()
+    probes: tuple[LoneOp, ...] = ()
     only_ops: tuple[Node, ...] = ()  # of a Relax program that has just one
     targets: tuple[BuildTarget, ...] = ()
     progress: tuple[Progress, ...] = ()
@@ -123,7 +123,7 @@ class Record(Struct, frozen=True, kw_only=True):
         return self.progress[0].code if self.progress else None
 
     @property
-    def stop(self) -> Failure | None:
+    def stop(self) -> Raised | None:
         """The exception that the script did not get past, whether or not it caught it."""
         last = self.progress[0].failure if self.progress else None
         real = [failure for failure in self.failures if failure.cause != "expected"]

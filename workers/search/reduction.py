@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 Units = tuple[int, ...]
-Item = TypeVar("Item")
+Element = TypeVar("Element")
 Related = Callable[[int], Iterable[int]]
 
 # A wrong hint costs a trial, and bisection needs about fifteen.
@@ -108,7 +108,7 @@ def reduce(
     yield from _prune(best, around, fails)
 
 
-def each_enough(items: Sequence[Item], enough: Callable[[Sequence[Item]], bool]) -> Iterator[Item]:
+def each_enough(items: Sequence[Element], enough: Callable[[Sequence[Element]], bool]) -> Iterator[Element]:
     """The items that are enough alone, in order, given that a set is enough when one of its members is."""
     if items and enough(items):
         if len(items) == 1:

@@ -29,7 +29,7 @@ from workers.contracts.subject import Assignment, Materials, Prepared
 
 log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
-Child = subprocess.Popen[bytes]
+StepProcess = subprocess.Popen[bytes]
 
 # Installing an environment is not part of a step's own budget, and CUDA's can take this long.
 SLACK_SECONDS = 3600
@@ -60,7 +60,7 @@ class _Line(msgspec.Struct, omit_defaults=True):
     raised: str | None = None
 
 
-def _start(*imported: str) -> Child:
+def _start(*imported: str) -> StepProcess:
     variables = {name: value for name, value in os.environ.items() if not name.startswith(SECRETS)}
     variables["OPENBLAS_NUM_THREADS"] = "1"
     # -P: a reporter's file in the working folder must never be imported.
@@ -69,7 +69,7 @@ def _start(*imported: str) -> Child:
 
 
 @contextlib.contextmanager
-def ahead() -> Iterator[list[Child]]:
+def ahead() -> Iterator[list[StepProcess]]:
     """Spare children for `investigate`, whose imports take as long as a small model's `prepare`."""
     spares = [_start("workers.steps.investigate", "workers.onnx.inquiry", "workers.onnx.releases")]
     try:
@@ -80,7 +80,9 @@ def ahead() -> Iterator[list[Child]]:
             child.communicate()
 
 
-def _run(child: Child, request: _Request, kind: type[Answer], seconds: float) -> tuple[Answer, list[str]]:
+def _run(
+    child: StepProcess, request: _Request, kind: type[Answer], seconds: float
+) -> tuple[Answer, list[str]]:
     """The answer and the progress. Raises NotRun if the child gave none."""
     progress: list[str] = []
     timer = threading.Timer(seconds + SLACK_SECONDS, child.kill)
@@ -126,7 +128,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
 
 
 def investigate(
-    assignment: Assignment, folder: Path, host: Host, spares: list[Child] | None = None
+    assignment: Assignment, folder: Path, host: Host, spares: list[StepProcess] | None = None
 ) -> Observation:
     """Raises only SandboxUnavailable, UnknownBackend, and UnknownRelease for an exact assignment."""
     target = assignment.target

@@ -60,7 +60,7 @@ def answer(
 ) -> Result:
     """With `table`, a model is also run once on every other backend that this machine has."""
     known = Known(report=sources.report, choices=choices, veto=sources.veto)
-    spares: list[steps.Child] = []
+    spares: list[steps.StepProcess] = []
     with contextlib.ExitStack() as stack:
         while not isinstance(step := pipeline.next_step(known), pipeline.Done):
             try:
@@ -127,7 +127,7 @@ def _backends_here() -> tuple[str, ...]:
 
 
 def _attempts(
-    assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[steps.Child]
+    assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[steps.StepProcess]
 ) -> list[Attempt]:
     def attempt(assignment: Assignment) -> Attempt:
         if not _can_be(assignment.pool):

@@ -97,7 +97,7 @@ class Listed(_Post, frozen=True, kw_only=True):
             user=self.writer,
             created_at=self.created_at or self.gh_created_at,
         )
-        comments = tuple(payloads.Comment(at, one.body, one.writer) for at, one in enumerate(posts))
+        comments = tuple(payloads.IssueComment(at, one.body, one.writer) for at, one in enumerate(posts))
         brought = tuple(at for at, one in enumerate(posts) if one.is_maintainers_command)
         return Thread(self.repository, issue, comments, brought)
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from bot import intake
 from bot.errors import BadInput
 from workers.contracts.subject import Script
-from workers.prepare.kinds import Kind, kind_of
+from workers.prepare.kinds import FileKind, kind_of
 
 if TYPE_CHECKING:
     from bot.github.thread import Thread
@@ -42,7 +42,7 @@ PROMISES = {
     ".npy": "a NumPy array",
     ".zip": "a zip archive",
 }
-IMPOSTORS: dict[Kind, str] = {
+IMPOSTORS: dict[FileKind, str] = {
     "html": "it is a web page, so download the file itself rather than the page that shows it",
     "lfs-pointer": "it is a Git LFS pointer, so fetch the file with `git lfs pull`",
     "text": "it is plain text",

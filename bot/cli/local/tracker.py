@@ -26,7 +26,7 @@ _CAUSES = {
 }
 
 
-class Absent(BadInput):
+class NotOnGitHub(BadInput):
     """GitHub has no such thing, or no longer."""
 
 
@@ -82,7 +82,7 @@ class Tracker:
             return response
         status = response.status_code
         cause = _rate_limit(response) or _CAUSES.get(status, f"GitHub answered {status}").format(kind=kind)
-        raise (Absent if status in (404, 410) else BadInput)(f"cannot read {name}: {cause}")
+        raise (NotOnGitHub if status in (404, 410) else BadInput)(f"cannot read {name}: {cause}")
 
 
 def _rate_limit(response: httpx.Response) -> str | None:

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from bot.digest.cases import Model
+from bot.digest.cases import ModelSize
 from bot.digest.news import News, news
 from bot.digest.schedule import needed
 from bot.service import orders
 from bot.service.context import Service
 from bot.service.digest import stored
-from bot.service.store.tables import Case, Digest, Job, Order
+from bot.service.store.tables import Case, Digest, Job, OrderRecord
 from runners import backends
 from runners.environments import builds
 from runners.environments.releases import releases
@@ -52,7 +52,7 @@ def _served(service: Service) -> set[str]:
 
 def _wanted(
     entry: stored.Entry, offer: Callable[[str], list[str] | str], served: set[str]
-) -> list[tuple[str, Model]] | str:
+) -> list[tuple[str, ModelSize]] | str:
     """The runs that a case needs next, or what stands in their way."""
     versions = offer(entry.stored.backend)
     if isinstance(versions, str):
@@ -69,8 +69,8 @@ def advance(
 
     `patient` waits for a worker or an index that is away, rather than report its cases as not run.
     """
-    theirs = select(Order).join(Job).join(Case).where(Case.repository_id == repository)
-    waiting = session.scalars(theirs.where(Order.purpose == stored.PURPOSE, Order.open)).all()
+    theirs = select(OrderRecord).join(Job).join(Case).where(Case.repository_id == repository)
+    waiting = session.scalars(theirs.where(OrderRecord.purpose == stored.PURPOSE, OrderRecord.open)).all()
     if not out_of_time and any(patient or not order.unserved for order in waiting):
         return None
     # Deleted, not answered, so that their releases still count as unmet next week.

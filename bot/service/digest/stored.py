@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from bot.digest.cases import Model, Stored
+from bot.digest.cases import ModelSize, StoredCase
 from bot.digest.history import Ran, followed, history, investigated
-from bot.digest.news import Reported
+from bot.digest.news import NewReport
 from bot.judge import Attempt, Result
 from bot.service import results
-from bot.service.store.tables import Case, Job, Order
+from bot.service.store.tables import Case, Job, OrderRecord
 from runners import backends
 from workers.contracts.observation import Run
 from workers.contracts.subject import Assignment, Subject
@@ -25,11 +25,11 @@ PURPOSE = "digest"
 @dataclass(frozen=True)
 class Entry:
     job: Job
-    stored: Stored
+    stored: StoredCase
     assignment: Assignment  # that the verdict rests on
-    subjects: dict[Model, Subject]
+    subjects: dict[ModelSize, Subject]
 
-    def rerun(self, version: str, model: Model) -> Assignment:
+    def rerun(self, version: str, model: ModelSize) -> Assignment:
         """It keeps the claim: a warning, or a script's own check, is looked for only if it was reported."""
         return replace(
             self.assignment,
@@ -49,13 +49,13 @@ def _cases(session: Session, repository: int) -> list[Case]:
     return list(session.scalars(query.order_by(Case.number).execution_options(populate_existing=True)))
 
 
-def read(session: Session, repository: int, since: float) -> tuple[list[Entry], list[Reported]]:
+def read(session: Session, repository: int, since: float) -> tuple[list[Entry], list[NewReport]]:
     """The cases that can be run again, and the reports that got their first verdict after `since`."""
     entries, reports = [], []
     for case in _cases(session, repository):
         if (job := case.job) and job.verdict and job.finished_at:
             if (at := min(one.finished_at for one in case.jobs if one.finished_at)) > since:
-                reports.append(Reported(number=case.number, verdict=job.verdict, at=at))
+                reports.append(NewReport(number=case.number, verdict=job.verdict, at=at))
             if entry := _entry(case, job, since):
                 entries.append(entry)
     return entries, reports
@@ -85,7 +85,7 @@ def _is_on(attempt: Attempt, backend: str, pool: str) -> bool:
     return asked.asked and (asked.target.backend, asked.pool) == (backend, pool)
 
 
-def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[Model, Subject]]:
+def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[ModelSize, Subject]]:
     # The outputs that the report's script saw say nothing of another release.
     original = replace(attempt.assignment.subject, seen=None, seen_on=None)
     findings = attempt.investigation.findings if attempt.investigation and job.finding else ()
@@ -99,7 +99,7 @@ def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[Model, Subject]]:
         yield "original", original
 
 
-def _rerun(order: Order, since: float) -> Ran:
+def _rerun(order: OrderRecord, since: float) -> Ran:
     """Filed under the version that was ordered, whatever a worker says, so that ordering ends."""
     assert order.message.assignment and order.reply
     target, found = order.message.assignment.target, order.reply.investigation
@@ -145,7 +145,7 @@ def _entry(case: Case, job: Job, since: float) -> Entry | None:
     later = [_rerun(order, since) for order in results.orders_for(job, PURPOSE) if order.reply]
     runs = [*first.values(), *later]
     finding = followed(job.finding, runs)
-    stored = Stored(
+    stored = StoredCase(
         number=case.number,
         title=case.title,
         open=case.open,

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from bot.digest import render
 from bot.digest.news import News
 from bot.github.addresses import web_url
-from bot.github.errors import GitHubError, Refused
+from bot.github.errors import GitHubError, GitHubRefused
 from bot.service.context import Service
 from bot.service.digest import rounds
 from bot.service.due import PASSING
@@ -123,7 +123,7 @@ def _turned_on(service: Service, repository: Repository) -> bool:
         return False
     try:
         return service.read_configuration(repository).digest
-    except Refused:
+    except GitHubRefused:
         return False
 
 
@@ -144,7 +144,7 @@ def _post(
     session.commit()
     try:
         issue = service.remote(repository).create_issue(title, f"{body}\n{_marker(digest)}")
-    except Refused as error:
+    except GitHubRefused as error:
         log.warning("no digest can be posted in %s: %s", repository.full_name, error)
         return _finish(session, digest, "refused")
     return _finish(session, digest, "posted", read_at, issue.number)

@@ -44,7 +44,7 @@ class Child:
     variables: Mapping[str, str]
 
 
-class _Kept(threading.Thread):
+class _Supervised(threading.Thread):
     def __init__(self, child: Child) -> None:
         super().__init__(name=child.name, daemon=True)
         self._child = child
@@ -94,7 +94,7 @@ class _Kept(threading.Thread):
 @contextmanager
 def running(children: Sequence[Child]) -> Iterator[None]:
     """Keeps the children running during the block. Afterwards nothing is left of them."""
-    kept = [_Kept(child) for child in children]
+    kept = [_Supervised(child) for child in children]
     for thread in kept:
         thread.start()
     try:

@@ -10,13 +10,13 @@ from msgspec import Struct
 from sqlalchemy import Engine, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from bot.service.store.tables import Case, Delivery, Job, Order
+from bot.service.store.tables import Case, Delivery, Job, OrderRecord
 from workers.contracts.messages import BOT_QUEUE, Presence
 from workers.fleet import UNREACHABLE, Fleet, keys
 from workers.fleet.files import free_disk
 
 
-class Survey(Struct, frozen=True, kw_only=True):
+class ServiceState(Struct, frozen=True, kw_only=True):
     checks: dict[str, bool]
     free_disk: int
     workers: tuple[Presence, ...] = ()
@@ -29,11 +29,12 @@ class Survey(Struct, frozen=True, kw_only=True):
         return all(self.checks.values())
 
 
-_SERVED = Order.open.is_(True) & Order.unserved.is_(None)
+_SERVED = OrderRecord.open.is_(True) & OrderRecord.unserved.is_(None)
 _UNFINISHED = {
     "deliveries": Delivery.due_at.is_not(None),
     # One that waits only for a pool with no worker has said all that it can for now.
-    "jobs": Job.finished_at.is_(None) & (Job.orders.any(_SERVED) | ~Job.orders.any(Order.open.is_(True))),
+    "jobs": Job.finished_at.is_(None)
+    & (Job.orders.any(_SERVED) | ~Job.orders.any(OrderRecord.open.is_(True))),
     "orders": _SERVED,
     "comments": Case.due_at.is_not(None),
 }
@@ -49,7 +50,7 @@ def unfinished(engine: Engine) -> tuple[dict[str, int], float]:
     return dict(zip(_UNFINISHED, numbers, strict=True)), time.time() - oldest if oldest else 0
 
 
-def survey(fleet: Fleet, engine: Engine | None) -> Survey:
+def survey(fleet: Fleet, engine: Engine | None) -> ServiceState:
     free = free_disk(fleet.settings.data_dir)
     checks = {"disk": free >= fleet.settings.floor}
     workers: tuple[Presence, ...] = ()
@@ -65,7 +66,7 @@ def survey(fleet: Fleet, engine: Engine | None) -> Survey:
         with suppress(SQLAlchemyError):
             counts, oldest = unfinished(engine)
         checks["database"] = bool(counts)
-    return Survey(
+    return ServiceState(
         checks=checks,
         free_disk=free,
         workers=workers,

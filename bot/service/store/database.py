@@ -38,7 +38,7 @@ def connect(url: str) -> Engine:
     if address.get_backend_name() != "sqlite":
         return create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options)
     Path(address.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    engine = create_engine(address, connect_args={"factory": turns.Connection}, **options)
+    engine = create_engine(address, connect_args={"factory": turns.TurnTaking}, **options)
     event.listen(engine, "before_cursor_execute", turns.before_execute)
     event.listen(engine, "connect", _prepare_sqlite)
     return engine

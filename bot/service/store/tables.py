@@ -41,7 +41,7 @@ def _part_of(parent: str) -> Any:
     return mapped_column(ForeignKey(f"{parent}.id", ondelete="CASCADE"), index=True)
 
 
-class Due:
+class Scheduled:
     """A row with work to do, which the sweep hands to a task once `due_at` has passed."""
 
     due_at: Mapped[float | None] = mapped_column(index=True)  # None: nothing to do
@@ -49,7 +49,7 @@ class Due:
     crashes: Mapped[int] = mapped_column(default=0)  # in a row, that will not: our own bugs, a killed worker
 
 
-class Delivery(Due, Base):
+class Delivery(Scheduled, Base):
     __tablename__ = "deliveries"
 
     id: Mapped[str] = mapped_column(primary_key=True)  # GitHub's GUID, which a redelivery keeps
@@ -69,7 +69,7 @@ class Repository(Base):
     configuration: Mapped[Configuration] = mapped_column(Json(Configuration), default=Configuration())
 
 
-class Case(Due, Base):
+class Case(Scheduled, Base):
     """One issue. It is due while GitHub does not yet show what the database holds."""
 
     __tablename__ = "cases"
@@ -106,7 +106,7 @@ class Case(Due, Base):
         return self.jobs[-1] if self.jobs else None
 
 
-class Job(Due, Base):
+class Job(Scheduled, Base):
     """One run of a case. It is due until its files are fetched."""
 
     __tablename__ = "jobs"
@@ -143,12 +143,12 @@ class Job(Due, Base):
     wanted: Mapped[bool] = mapped_column(default=False)  # that comment was asked for, or is worth posting
 
     case: Mapped[Case] = relationship(back_populates="jobs")
-    orders: Mapped[list[Order]] = relationship(
+    orders: Mapped[list[OrderRecord]] = relationship(
         back_populates="job", order_by="Order.id", cascade="all, delete-orphan", passive_deletes=True
     )
 
 
-class Order(Base):
+class OrderRecord(Base):
     """One step on one pool. Its token is all that ties a worker's reply to an issue."""
 
     __tablename__ = "orders"

@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 30
 _queues: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-class Connection(sqlite3.Connection):
+class TurnTaking(sqlite3.Connection):
     """Holds its turn from its first write until the transaction ends."""
 
     def __init__(self, database: str, *arguments: Any, **options: Any) -> None:

@@ -11,7 +11,7 @@ from runners.guest.capture import coreml_ops, failures, journal, relax_ops, torc
 from runners.guest.capture.closeness import difference, distance
 from runners.guest.capture.hooks import harmless
 from runners.guest.capture.torch_nodes import Program
-from runners.symptom import Kind, Symptom, matches, observed
+from runners.symptom import Symptom, SymptomKind, matches, observed
 
 __all__ = ["Program", "before_use", "ran", "search"]
 
@@ -25,7 +25,7 @@ _WHOLE_MODEL = 30
 after_crash = False
 _programs: list[Program] = []
 _modules: list[Any] = []
-_Trial = TypeVar("_Trial", bound="tuple[Any, ...]")
+_OpTrial = TypeVar("_OpTrial", bound="tuple[Any, ...]")
 
 
 def before_use(subject: Any) -> None:
@@ -64,7 +64,7 @@ def search() -> None:
                 journal.write("only_ops", **relax_ops.describe(*calls[0]))
 
 
-def _culprit(entry: failures.Seen) -> dict[str, Any] | None:
+def _culprit(entry: failures.Caught) -> dict[str, Any] | None:
     if entry.backend == "coremltools":
         return coreml_ops.failing_op(entry.error)
     return _in_quantizer(entry.error) if entry.stage == "quantize" else _in_tvm(entry)
@@ -81,7 +81,7 @@ def _in_quantizer(error: BaseException) -> dict[str, Any] | None:
     return None
 
 
-def _in_tvm(entry: failures.Seen) -> dict[str, Any] | None:
+def _in_tvm(entry: failures.Caught) -> dict[str, Any] | None:
     program, module, first = entry.about or (None, None, None)
     if program and entry.stage == "import":
         node = torch_nodes.in_traceback(entry.error)
@@ -108,10 +108,10 @@ def _alone(subject: Any) -> Iterable[tuple[Any, ...]]:
     return relax_ops.alone(subject)
 
 
-def _in_turn(trials: Iterable[_Trial], purpose: str) -> Iterator[_Trial]:
+def _in_turn(trials: Iterable[_OpTrial], purpose: str) -> Iterator[_OpTrial]:
     """The trials, while there is time. The journal says which is running, in case it crashes."""
     deadline = time.monotonic() + _SECONDS
-    distinct: dict[str, _Trial] = {}
+    distinct: dict[str, _OpTrial] = {}
     repeats = []
     for trial in trials:
         node = trial[0]
@@ -141,7 +141,7 @@ def _fails_alone(error: BaseException, trials: Iterable[tuple[Any, ...]]) -> dic
     """The first node that raises the same error by itself."""
 
     def symptom(error: BaseException) -> Symptom:
-        return observed(Kind.ERROR, str(error), cause=type(error).__name__)
+        return observed(SymptomKind.ERROR, str(error), cause=type(error).__name__)
 
     for node, run, *_ in _in_turn(trials, "error"):
         other = _error_of(run)

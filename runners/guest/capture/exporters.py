@@ -107,7 +107,7 @@ def _export(original: Any, defaults: dict[str, Any], *args: Any, **kwargs: Any) 
     return result
 
 
-def _keep_example(model: onnx_models.Model, handoff: str, given: dict[str, Any]) -> None:
+def _keep_example(model: onnx_models.CapturedModel, handoff: str, given: dict[str, Any]) -> None:
     module, args, kwargs = given["model"], given.get("args", ()), given.get("kwargs") or {}
     args = tuple(args) if isinstance(args, (tuple, list)) else (args,)
     if not kwargs and args and isinstance(args[-1], dict):

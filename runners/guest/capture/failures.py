@@ -39,7 +39,7 @@ _LONGEST = 8000
 
 
 @dataclass(frozen=True)
-class Seen:
+class Caught:
     key: str
     error: BaseException
     backend: str | None
@@ -48,7 +48,7 @@ class Seen:
     bug: bool  # nothing shows it to be the script's fault, or this machine's
 
 
-seen: list[Seen] = []
+seen: list[Caught] = []
 
 
 def failed(
@@ -92,7 +92,7 @@ def failed(
         thing=thing,
     )
     journal.write("progress", "last", failure=key)
-    seen.append(Seen(key, error, backend, stage, about, bug=cause is None))
+    seen.append(Caught(key, error, backend, stage, about, bug=cause is None))
 
 
 def chain(error: BaseException | None) -> list[BaseException]:

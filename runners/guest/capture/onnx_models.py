@@ -27,7 +27,7 @@ LED_ON = "The script was led past the backend's error, to learn its inputs and o
 
 
 @dataclass(frozen=True)
-class Model:
+class CapturedModel:
     file: str  # in the journal, or an attached file's absolute path
     name: str
     inputs: tuple[Any, ...]  # those to feed, as ValueInfoProto
@@ -37,7 +37,7 @@ class Model:
 @dataclass(frozen=True)
 class Fed:
     key: str
-    model: Model
+    model: CapturedModel
     feeds: dict[str, Any]
     fields: dict[str, Any]
 
@@ -47,13 +47,13 @@ last_fed: Fed | None = None
 quantized_from: dict[str, str] = {}
 # By a model's file: what its framework computes for a set of feeds.
 witnesses: dict[str, Callable[[dict[str, Any]], dict[str, Any] | None]] = {}
-_kept: dict[str, Model] = {}
+_kept: dict[str, CapturedModel] = {}
 _names: dict[int, str] = {}
 _built: list[Any] = []
 _fed: dict[str, int] = {}
 
 
-def keep(source: Any, name: str | None = None) -> Model:
+def keep(source: Any, name: str | None = None) -> CapturedModel:
     """`source` is a path, a ModelProto or its bytes. Equal models are kept once."""
     import onnx
 
@@ -75,7 +75,7 @@ def keep(source: Any, name: str | None = None) -> Model:
         constants = {tensor.name for tensor in proto.graph.initializer}
         inputs = tuple(_copy(value) for value in proto.graph.input if value.name not in constants)
         outputs = tuple(value.name for value in proto.graph.output)
-        _kept[file] = Model(file, name or _names.get(id(source), "model.onnx"), inputs, outputs)
+        _kept[file] = CapturedModel(file, name or _names.get(id(source), "model.onnx"), inputs, outputs)
     return _kept[file]
 
 
@@ -103,12 +103,12 @@ def _store(proto: Any) -> str:
     return file
 
 
-def hand_off(model: Model, backend: str | None = None, **fields: Any) -> str:
+def hand_off(model: CapturedModel, backend: str | None = None, **fields: Any) -> str:
     fields["quantized"] = model.file in quantized_from
     return journal.write("handoffs", model=model.file, name=model.name, backend=backend, **fields)
 
 
-def feed(model: Model, handoff: str, feeds: dict[str, Any], **fields: Any) -> str:
+def feed(model: CapturedModel, handoff: str, feeds: dict[str, Any], **fields: Any) -> str:
     """The handoff of one run: the model's own for its first feeds, and another for each further set."""
     global last_fed
     feeds = {name: plain(value) for name, value in feeds.items()}
@@ -132,7 +132,7 @@ def feed(model: Model, handoff: str, feeds: dict[str, Any], **fields: Any) -> st
     )
 
 
-def stand_in(model: Model) -> Any:
+def stand_in(model: CapturedModel) -> Any:
     """A model with the same inputs that any backend accepts.
 
     When the real one is refused, the script goes on with this until it has shown its options and inputs.

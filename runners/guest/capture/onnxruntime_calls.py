@@ -32,8 +32,8 @@ _added: dict[int, tuple[Any, dict[str, dict[str, Any]]]] = {}
 
 
 @dataclass(frozen=True)
-class _Session:
-    model: onnx_models.Model
+class _Watched:
+    model: onnx_models.CapturedModel
     backend: str
     options: dict[str, Any]
     handoff: str
@@ -117,11 +117,11 @@ def _create(original: Any, newest_ir: int | None, session: Any, *args: Any, **kw
             raise refusal from None
         journal.deviate("continued", onnx_models.LED_ON)
     if model and handoff:
-        session._whichop = _Session(model, backend, options, handoff, refusal)
+        session._whichop = _Watched(model, backend, options, handoff, refusal)
 
 
 def _run(original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-    known: _Session | None = getattr(session, "_whichop", None)
+    known: _Watched | None = getattr(session, "_whichop", None)
     if known is None:
         return original(session, *args, **kwargs)
     handoff, wanted = known.handoff, []

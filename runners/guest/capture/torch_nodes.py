@@ -52,19 +52,19 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Step:
+class EvaluatedNode:
     node: Any
     args: Any
     kwargs: Any
     value: Any
 
 
-def evaluate(program: Program, inputs: list[Any]) -> tuple[list[Any] | None, list[Step]]:
+def evaluate(program: Program, inputs: list[Any]) -> tuple[list[Any] | None, list[EvaluatedNode]]:
     """Torch's outputs (None if they are not the same every time), and each node with its values."""
     import torch
     from torch import fx
 
-    steps: list[Step] = []
+    steps: list[EvaluatedNode] = []
     given = iter(inputs)
     settled = True
 
@@ -86,7 +86,7 @@ def evaluate(program: Program, inputs: list[Any]) -> tuple[list[Any] | None, lis
             if not torch.equal(state, torch.get_rng_state()) or _UNDEFINED.search(str(node.target)):
                 settled = False
             elif node.op.startswith("call_") and tensors(value) and not _unpacks(node, args):
-                steps.append(Step(node, args, kwargs, copied(value)))
+                steps.append(EvaluatedNode(node, args, kwargs, copied(value)))
             return value
 
     with torch.no_grad():
@@ -152,14 +152,16 @@ def in_traceback(error: BaseException) -> Any:
     return None
 
 
-def alone(program: Program, steps: list[Step]) -> Iterator[tuple[dict[str, Any], Callable[[], Any], Any]]:
+def alone(
+    program: Program, steps: list[EvaluatedNode]
+) -> Iterator[tuple[dict[str, Any], Callable[[], Any], Any]]:
     """Each node, a function that runs it alone on TVM, and what torch gave."""
     for step in steps:
         described = describe(step.node, (step.args, step.kwargs), step.value)
         yield described, lambda step=step: _on_tvm(program, step), plain(tensors(step.value))  # type: ignore[misc]
 
 
-def _on_tvm(program: Program, step: Step) -> list[Any]:
+def _on_tvm(program: Program, step: EvaluatedNode) -> list[Any]:
     import torch
     import tvm
     from torch import fx

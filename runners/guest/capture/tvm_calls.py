@@ -21,7 +21,7 @@ _ZERO = ("LegalizeOps", "AnnotateTIROpPattern", "FoldConstant", "FuseOps", "Fuse
 class _Origin:
     """Where a module came from, and what has been done to it since."""
 
-    model: onnx_models.Model | None = None
+    model: onnx_models.CapturedModel | None = None
     program: Program | None = None
     first: Any = None  # the module before any pass
     options: dict[str, Any] = field(default_factory=dict)

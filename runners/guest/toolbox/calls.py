@@ -28,7 +28,7 @@ def infer(model: str) -> bytes:
     return found.SerializeToString()
 
 
-class _Evaluation:
+class _Evaluator:
     """Runs a graph on onnxruntime in as few pieces as it will take, and the rest on the reference."""
 
     def __init__(
@@ -86,7 +86,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The outputs, or every tensor. `crashers` are spans of nodes that killed an earlier call."""
     pieces = Pieces(model)
-    run = _Evaluation(pieces, feeds, everything, crashers, distrusted)
+    run = _Evaluator(pieces, feeds, everything, crashers, distrusted)
     run.span(0, len(run.nodes))
     outputs = {output.name for output in pieces.model.graph.output}
     for name in outputs & set(pieces.weights):

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-Array = np.ndarray[Any, Any]
+from runners.formats.graphs import Array
 
 
 def _geometry(shape: tuple[int, ...], given: dict[str, Any]) -> list[tuple[int, int, int, int, int, int]]:

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.digest.cases import Stored
+from bot.digest.cases import StoredCase
 from bot.digest.history import Ran, followed, history, investigated
 from bot.digest.news import news
 from bot.digest.render import body, heading
@@ -34,7 +34,7 @@ def week(own, *behaviours, **fields):
     """The report ran on 1.0, and 1.1 and so on each have a behaviour. Gives the news."""
     offered = {f"1.{number}": behave for number, behave in enumerate(behaviours, 1)}
     runs = [Ran(version="1.0", run=run("1.0", "fails" if own else "passes"), finding=own)]
-    case = Stored(number=1, title="It breaks", open=True, backend="tvm", models=("minimal", "original"))
+    case = StoredCase(number=1, title="It breaks", open=True, backend="tvm", models=("minimal", "original"))
     while True:
         bug = followed(own, runs)
         case = replace(case, finding=bug, history=history(bug, runs), **fields)

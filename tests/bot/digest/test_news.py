@@ -4,8 +4,8 @@ import re
 
 from msgspec.structs import replace
 
-from bot.digest.cases import Seen, Stored
-from bot.digest.news import Reported, news
+from bot.digest.cases import PastRun, StoredCase
+from bot.digest.news import NewReport, news
 from bot.digest.render import body, heading
 from bot.digest.schedule import needed
 from bot.render.comment import LIMIT
@@ -16,8 +16,8 @@ ISSUES = "https://github.com/o/r/issues"
 
 
 def stored(outcome, number=1, **fields):
-    history = (Seen(version="0.9.0", model="original", outcome=outcome),)
-    case = Stored(
+    history = (PastRun(version="0.9.0", model="original", outcome=outcome),)
+    case = StoredCase(
         number=number, title="It breaks", open=True, backend="tvm", finding=finding(), history=history
     )
     return replace(case, **{"models": ("minimal", "original"), **fields})
@@ -30,7 +30,7 @@ def week(case, behave, offered=RELEASES):
         ran += runs
         assert len(ran) < 50
         seen = [
-            Seen(version=one, model=model, outcome=behave(one, model), reason="why", new=True)
+            PastRun(version=one, model=model, outcome=behave(one, model), reason="why", new=True)
             for one, model in runs
         ]
         case = replace(case, history=(*case.history, *seen))
@@ -105,7 +105,7 @@ def test_the_sections_come_in_order_with_closed_issues_first():
         stored("fails", 4),
         stored("passes", 5, blocked="no macOS worker"),
     ]
-    found = news(cases, [Reported(number=6, verdict="reproduced")])
+    found = news(cases, [NewReport(number=6, verdict="reproduced")])
     text = body(found, ISSUES)
     assert re.findall(r"#(\d+)", text) == ["2", "1", "3", "6", "4", "5"]
     assert (
@@ -128,7 +128,7 @@ def test_a_thousand_cases_fit_and_ping_nobody():
         )
         for number in range(1000)
     ]
-    text = body(news(cases, [Reported(number=case.number, verdict="not-run") for case in cases]), ISSUES)
+    text = body(news(cases, [NewReport(number=case.number, verdict="not-run") for case in cases]), ISSUES)
     assert len(text) <= LIMIT
     assert text.count("### ") == 5
     assert not re.search(r"@\w|<", text)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bot.fetch import Policy, prune
-from bot.fetch.errors import Unfetched
+from bot.fetch.errors import FetchError
 from bot.fetch.policy import is_public, operator_policy
 from tests.support.sites import redirect
 
@@ -44,7 +44,7 @@ def test_address_is_public(address):
 def test_only_the_permitted_answers_for_a_name_are_used():
     answers = [("10.0.0.1", 443), ("140.82.112.3", 443)]
     assert Policy(resolve=lambda *_: answers).addresses("mixed.example.org", 443) == answers[1:]
-    with pytest.raises(Unfetched, match="not a public address"):
+    with pytest.raises(FetchError, match="not a public address"):
         Policy(resolve=lambda *_: answers[:1]).addresses("inner.example.org", 443)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.service.store.tables import History, Job, Order
+from bot.service.store.tables import History, Job, OrderRecord
 from tests.support.desk import FEATURE_REQUEST, passes, report
 
 
@@ -138,7 +138,7 @@ def test_forget_removes_the_comment_the_label_the_page_and_the_files(desk, repos
     desk.recover()
     desk.sweep()
     assert issue.bot_comments == [] and not issue.labels and desk.web.get(page).status_code == 404
-    assert desk.stored_files() == desk.rows(Job) == desk.rows(Order) == desk.rows(History) == []
+    assert desk.stored_files() == desk.rows(Job) == desk.rows(OrderRecord) == desk.rows(History) == []
 
     issue.edit(report("2, 3"))
     assert desk.run() == []

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot import cli
-from bot.service.store.tables import Job, Order, Usage
+from bot.service.store.tables import Job, OrderRecord, Usage
 from tests.support.desk import fails, passes, report, usual
 from workers.contracts.observation import Releases
 
@@ -125,7 +125,7 @@ def test_compute_time_counts_but_no_more_than_a_worker_can_have_taken(desk, repo
     desk.answer(desk.take(), seconds=1e9)
     order = desk.take()
     assert sum(usage.amount for usage in desk.rows(Usage) if usage.kind == "minutes") < 5
-    desk.change(Order, sent_at=Order.sent_at - 600)
+    desk.change(OrderRecord, sent_at=OrderRecord.sent_at - 600)
     desk.answer(order, seconds=301)
     issue.comment("/whichop rerun")
     assert desk.run() == [] and "5 minutes of computing" in issue.bot_comments[1]

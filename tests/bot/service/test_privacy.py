@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.fetch import Gathered
-from bot.service.store.tables import Case, Delivery, Erasure, History, Job, Order, Repository, Usage
+from bot.service.store.tables import Case, Delivery, Erasure, History, Job, OrderRecord, Repository, Usage
 from tests.support import results
 from tests.support.desk import fails, report
 
@@ -12,7 +12,7 @@ from tests.support.desk import fails, report
 def erased(desk):
     desk.recover()
     desk.sweep()
-    return desk.stored_files() == desk.rows(Job) == desk.rows(Order) == desk.rows(History) == []
+    return desk.stored_files() == desk.rows(Job) == desk.rows(OrderRecord) == desk.rows(History) == []
 
 
 def page_of(desk):

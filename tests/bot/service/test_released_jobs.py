@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from bot.service.store.tables import Job, Order
+from bot.service.store.tables import Job, OrderRecord
 from tests.support.desk import report
 
 
@@ -14,12 +14,12 @@ def test_it_is_finished_without_running_anything_twice(desk, repository, tmp_pat
     with closing(sqlite3.connect(tmp_path / "whichop.sqlite")) as database:
         database.executescript((Path(__file__).parent / "released" / "half-finished.sql").read_text())
     desk.change(Job, created_at=time.time())
-    desk.change(Order, Order.open, placed_at=time.time(), sent_at=time.time())
+    desk.change(OrderRecord, OrderRecord.open, placed_at=time.time(), sent_at=time.time())
 
     desk.recover()
 
     [job] = desk.rows(Job)
     assert job.finished_at and job.verdict == "reproduced"
-    assert [order.purpose for order in desk.rows(Order)] == ["prepare", "investigate", "investigate"]
+    assert [order.purpose for order in desk.rows(OrderRecord)] == ["prepare", "investigate", "investigate"]
     assert "`second.onnx`" in issue.bot_comments[0]
     assert "PRelu" in desk.web.get(f"/runs/{job.page}").text

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.service import jobs, results
 from bot.service.due import MOST_CRASHES
-from bot.service.store.tables import Case, Delivery, History, Job, Order
+from bot.service.store.tables import Case, Delivery, History, Job, OrderRecord
 from tests.support.desk import fails, passes, report
 from workers.contracts import messages
 
@@ -214,7 +214,7 @@ def test_a_pool_past_its_deadline_shows_as_not_run_and_held_nothing_up(desk, rep
     issue = repository.open(report())
     desk.run()
     assert "still running" in issue.bot_comments[0]
-    desk.change(Order, sent_at=1)
+    desk.change(OrderRecord, sent_at=1)
     desk.recover()
     assert answered_once(issue) and "no browser worker was free in time" in issue.bot_comments[0]
     assert desk.rows(Job)[0].finished_at
@@ -226,7 +226,7 @@ def test_a_worker_that_is_away_is_waited_for_a_while(desk, repository):
     issue.comment("/whichop rerun")
     desk.recover()
     assert issue.bodies == []
-    desk.change(Order, placed_at=time.time() - 3600)
+    desk.change(OrderRecord, placed_at=time.time() - 3600)
     desk.recover()
     assert "no CPU worker" in issue.bot_comments[0]
     desk.join("cpu", "tvm")

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.inquiries import Bench
+from tests.support.inquiries import WarmEngines
 
 
 @pytest.fixture(scope="package")
 def bench(tmp_path_factory):
-    bench = Bench(tmp_path_factory.mktemp("rewrites"))
+    bench = WarmEngines(tmp_path_factory.mktemp("rewrites"))
     with bench.stack:
         yield bench

@@ -6,7 +6,7 @@ from runners import backends
 from workers.contracts.subject import Claim
 from workers.scripts.ending import early_stop, script_run
 from workers.scripts.findings import likeliest
-from workers.scripts.record import BuildTarget, Check, Comparison, Failure, Progress, Record, Stage
+from workers.scripts.record import BuildTarget, Check, Comparison, Progress, Raised, Record, Stage
 
 TVM = backends.find("tvm")
 PASTED = Claim(error="InternalError: the shape of the slot has not been computed", complaint="error")
@@ -17,7 +17,7 @@ VULKAN = {"targets": (BuildTarget(kind="vulkan"),)}
 
 
 def failing(message="something else went badly", caught=False, stages=RAN, record=None, **fields):
-    failure = Failure(key="1", message=message, caught=caught, **{"exception": "InternalError", **fields})
+    failure = Raised(key="1", message=message, caught=caught, **{"exception": "InternalError", **fields})
     progress = (Progress(failure="1", code=int(not caught)),)
     return Record(failures=(failure,), stages=stages, progress=progress, **record or {})
 

@@ -15,7 +15,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from workers.fleet.files.errors import MissingFile, StoreUnavailable
-from workers.fleet.files.storage import CHUNK, Stored
+from workers.fleet.files.storage import CHUNK, StoredFile
 
 
 class Bucket:
@@ -86,11 +86,11 @@ class Bucket:
             for found in list(self._objects(f"{self._prefix}{scope}/")):
                 self._client.delete_object(Bucket=self._bucket, Key=found["Key"])
 
-    def contents(self) -> Iterator[Stored]:
+    def contents(self) -> Iterator[StoredFile]:
         with self._asking():
             for found in self._objects(self._prefix):
                 scope, _, name = found["Key"].removeprefix(self._prefix).partition("/")
-                yield Stored(scope, name, found["Size"], found["LastModified"].timestamp())
+                yield StoredFile(scope, name, found["Size"], found["LastModified"].timestamp())
 
     def check(self) -> None:
         with self._asking():

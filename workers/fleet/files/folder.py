@@ -11,7 +11,7 @@ from pathlib import Path
 
 from workers.fleet.files.disk import need_room
 from workers.fleet.files.errors import MissingFile
-from workers.fleet.files.storage import CHUNK, Stored
+from workers.fleet.files.storage import CHUNK, StoredFile
 
 
 class Folder:
@@ -49,11 +49,11 @@ class Folder:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._root / scope)
 
-    def contents(self) -> Iterator[Stored]:
+    def contents(self) -> Iterator[StoredFile]:
         for path in self._root.glob("*/*"):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                yield Stored(path.parent.name, path.name, status.st_size, status.st_mtime)
+                yield StoredFile(path.parent.name, path.name, status.st_size, status.st_mtime)
 
     def check(self) -> None:
         need_room(self._root, self._floor)

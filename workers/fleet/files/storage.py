@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 CHUNK = 1 << 20
 
 
-class Stored(NamedTuple):
+class StoredFile(NamedTuple):
     scope: str
     name: str
     size: int
@@ -24,7 +24,7 @@ class Storage(Protocol):
 
     def delete(self, scope: str) -> None: ...
 
-    def contents(self) -> Iterator[Stored]: ...
+    def contents(self) -> Iterator[StoredFile]: ...
 
     def check(self) -> None:
         """Raises OSError, with the reason, if nothing could be stored now."""

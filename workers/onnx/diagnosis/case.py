@@ -17,7 +17,7 @@ from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.inputs import MAX_ELEMENTS, is_fixed, symbols
 from workers.onnx.graph.view import View
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.comparison import Difference, Tolerance, differences
 
 
@@ -26,14 +26,14 @@ def imposed_shapes(options: Options) -> dict[str, Any]:
     return dict(options.get("import", {}).get("shape_dict") or {})
 
 
-class Case:
+class Sample:
     """Nothing is computed until it is asked for. `traced` says that every tensor will be."""
 
-    def __init__(self, job: Job, model: onnx.ModelProto, feeds: Values, traced: bool = False) -> None:
+    def __init__(self, job: Engine, model: onnx.ModelProto, feeds: Values, traced: bool = False) -> None:
         self.job, self.model, self.feeds, self.traced = job, model, feeds, traced
 
     @classmethod
-    def of(cls, job: Job, cut: Cut) -> Case:
+    def of(cls, job: Engine, cut: Cut) -> Sample:
         return cls(job, cut.model, cut.feeds, traced=True)
 
     @cached_property
@@ -77,7 +77,7 @@ class Case:
 
     @cached_property
     def trace(self) -> Trace:
-        full = self if self.traced else Case(self.job, self.model, self.feeds, traced=True)
+        full = self if self.traced else Sample(self.job, self.model, self.feeds, traced=True)
         values = {**full.evaluation.values, **self.feeds}
         types: dict[str, onnx.TypeProto] = {}
         if self.dynamic or not all(isinstance(values.get(name), np.ndarray) for name in self.view.producer):

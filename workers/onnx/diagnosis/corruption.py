@@ -10,7 +10,7 @@ from runners.symptom import MEMORY_SIGNALS
 from workers.onnx.diagnosis.failure import Failure, failure_of
 from workers.onnx.diagnosis.reduction import Reduced
 from workers.onnx.graph.view import View
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 
 # Each is tried alone. A reduction that was misled by chance leaves a handful.
 MOST_NODES = 12
@@ -22,7 +22,7 @@ def corruption(crashes: Sequence[Outcome], view: View) -> Failure | None:
     return replace(failure_of(crash, view), or_wrong_values=True) if crash else None
 
 
-def without_victims(job: Job, reduced: Reduced) -> Reduced:
+def without_victims(job: Engine, reduced: Reduced) -> Reduced:
     """Nodes that only allocate can turn wrong values into a crash, or the reverse, and are not to blame."""
     either = corruption(job.crashes, reduced.trace.view)
     for unit in reduced.units if 1 < len(reduced.units) <= MOST_NODES else ():

@@ -14,16 +14,16 @@ from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
 from workers.onnx.diagnosis import violations
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.corruption import corruption, without_victims
-from workers.onnx.diagnosis.examine import NEEDS_INPUTS, Examination, examine_case
+from workers.onnx.diagnosis.examine import NEEDS_INPUTS, Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure, invalid
 from workers.onnx.diagnosis.nested import insides
 from workers.onnx.diagnosis.reduction import Reduced, hints, smallest
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.shrink import retyped
 from workers.onnx.graph.view import identity
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
@@ -49,15 +49,15 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
 
 
-def examine(job: Job, model: onnx.ModelProto, feeds: Values) -> Examination:
+def examine(job: Engine, model: onnx.ModelProto, feeds: Values) -> Examination:
     """Whether the model fails, without reducing an error. Raises NotRun and OutOfTime."""
-    return examine_case(Case(job, model, feeds))
+    return examine_sample(Sample(job, model, feeds))
 
 
-def diagnose(job: Job, model: onnx.ModelProto, feeds: Values) -> Diagnosis | None:
+def diagnose(job: Engine, model: onnx.ModelProto, feeds: Values) -> Diagnosis | None:
     """None if the model passes. Raises NotRun and OutOfTime."""
     job.crashes.clear()  # They were another model's.
-    examined = examine_case(Case(job, model, feeds, traced=True), thorough=False)
+    examined = examine_sample(Sample(job, model, feeds, traced=True), thorough=False)
     return explain(examined, examined.failure) if examined.failure else None
 
 
@@ -97,14 +97,14 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
     return found
 
 
-def _inside(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
+def _inside(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
     """The same failure in the body of a lone If, Loop, Scan or function call."""
     if len(reduced.units) != 1:
         return None
-    around = Case.of(job, reduced.cut)
+    around = Sample.of(job, reduced.cut)
     for body in insides(around, around.view.units[-1]):
         if found.failure.shown_by(job, body):
-            inner = examine_case(Case.of(job, body), thorough=False)
+            inner = examine_sample(Sample.of(job, body), thorough=False)
             if inner.failure and inner.failure.kind == found.failure.kind:
                 deeper = explain(inner, inner.failure)
                 if deeper.failure.kind == "invalid-model" and found.failure.stage != "run":
@@ -130,7 +130,7 @@ def _in_format(ir_version: int, opset: int) -> onnx.ModelProto:
     return onnx.ModelProto(ir_version=ir_version, opset_import=[helper.make_opsetid("", opset)])
 
 
-def _of_any_graph(job: Job, found: Diagnosis, cut: Cut) -> Diagnosis | None:
+def _of_any_graph(job: Engine, found: Diagnosis, cut: Cut) -> Diagnosis | None:
     """A failure that has nothing to do with the nodes that happen to be left."""
     failure = found.failure
     if failure.kind != "error" or not failure.shown_by(job, _control(cut.model, shapes=False)):
@@ -147,7 +147,7 @@ def _of_any_graph(job: Job, found: Diagnosis, cut: Cut) -> Diagnosis | None:
     return replace(found, culprit=(), whole_graph=why, too_new=True)
 
 
-def _of_a_warning(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis:
+def _of_a_warning(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
     """Warnings are also logged about what is no node, such as an unused weight or an old opset."""
     failure, trace, cut = found.failure, reduced.trace, reduced.cut
     if failure.shown_by(job, _control(cut.model, shapes=True)):
@@ -156,7 +156,7 @@ def _of_a_warning(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis:
         nodes = trace.cut(reduced.units)
         if not (nodes and failure.shown_by(job, nodes)):
             return replace(found, culprit=(), whole_graph=NO_NODE)
-    if not failure.shown_by(job, retyped(cut, Case.of(job, cut).trace.values)):
+    if not failure.shown_by(job, retyped(cut, Sample.of(job, cut).trace.values)):
         note = (
             "The model declares a shape that its tensor does not have. With the true one, nothing is logged."
         )
@@ -172,19 +172,19 @@ def _invalid(examined: Examination, found: Diagnosis, reduced: Reduced) -> Diagn
     if violation := violations.behind(case, failure, reduced, examined.made_up):
         culprit = tuple(identity(case.view.nodes[unit]) for unit in violation.units)
         return replace(found, failure=invalid(violation.text, failure), culprit=culprit, minimal=None)
-    if examined.made_up and failure.stage == "run" and not Case.of(case.job, reduced.cut).sound:
+    if examined.made_up and failure.stage == "run" and not Sample.of(case.job, reduced.cut).sound:
         raise NotRun(NEEDS_INPUTS)
     return None
 
 
-def _with_valid_minimal(job: Job, found: Diagnosis, cut: Cut) -> Diagnosis:
+def _with_valid_minimal(job: Engine, found: Diagnosis, cut: Cut) -> Diagnosis:
     if found.failure.kind == "hang" or not job.check(cut.model):
         return found
-    valid = violations.mended(Case.of(job, cut))
+    valid = violations.mended(Sample.of(job, cut))
     return replace(found, minimal=valid) if valid and found.failure.shown_by(job, valid) else found
 
 
-def _root_first(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis:
+def _root_first(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
     """An error is often raised by the node that first meets another's wrong shape or type."""
     *earlier, last = reduced.units or (0,)
     if found.failure.kind != "error" or len(reduced.units) > MOST_ROOTS:
@@ -193,7 +193,7 @@ def _root_first(job: Job, found: Diagnosis, reduced: Reduced) -> Diagnosis:
     for unit in earlier:
         cut = reduced.trace.cut([unit])
         if cut and (outcome := job.trial(cut.model, cut.feeds)).status == "pass":
-            for name, gap in Case.of(job, cut).wrong(outcome.outputs[0]).items():
+            for name, gap in Sample.of(job, cut).wrong(outcome.outputs[0]).items():
                 if gap.kind != "values":
                     note = (
                         f"The error is raised at `{nodes[last].op_type}`, but starts at "

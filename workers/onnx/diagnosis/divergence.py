@@ -10,7 +10,7 @@ import numpy as np
 
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import mismatch
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.reduction import Reduced, smallest
@@ -51,7 +51,7 @@ class Divergence:
         return ruling.verdict == "wrong"
 
 
-def _upstream(case: Case, names: Collection[str], through: Collection[str] | None = None) -> list[int]:
+def _upstream(case: Sample, names: Collection[str], through: Collection[str] | None = None) -> list[int]:
     """The nodes that these tensors depend on, by way of the tensors in `through` if it is given."""
     view, reached, found = case.view, set(names), []
     for unit in reversed(view.units):
@@ -61,7 +61,7 @@ def _upstream(case: Case, names: Collection[str], through: Collection[str] | Non
     return found[::-1]
 
 
-def _rare_suspects(case: Case, units: list[int]) -> Iterator[int]:
+def _rare_suspects(case: Sample, units: list[int]) -> Iterator[int]:
     """The unusual nodes that are wrong on true inputs: one small trial, where the whole graph's is long."""
     view, trace = case.view, case.trace
     rare = [unit for unit in units if view.nodes[unit].op_type not in WELL_TRODDEN]
@@ -73,7 +73,7 @@ def _rare_suspects(case: Case, units: list[int]) -> Iterator[int]:
         yield from _upstream(case, differences(outcome.outputs[0], known, case.tolerance), through=())
 
 
-def _suspects(case: Case, seen: Values, wrong: Collection[str]) -> Iterator[int]:
+def _suspects(case: Sample, seen: Values, wrong: Collection[str]) -> Iterator[int]:
     """Nodes that turn the backend's own values for their inputs into wrong ones, in the order they run."""
     view, true = case.view, case.trace.values
     diverged = {
@@ -89,7 +89,7 @@ def _suspects(case: Case, seen: Values, wrong: Collection[str]) -> Iterator[int]
                 yield unit
 
 
-def _alone(case: Case, unit: int, seen: Values) -> Reduced | None:
+def _alone(case: Sample, unit: int, seen: Values) -> Reduced | None:
     """The node by itself, if it goes wrong that way too: on its true inputs, or else on the backend's."""
     for trace in (case.trace, replace(case.trace, values={**case.trace.values, **seen})):
         cut = trace.cut([unit])
@@ -98,8 +98,8 @@ def _alone(case: Case, unit: int, seen: Values) -> Reduced | None:
     return None
 
 
-def _rule_on(case: Case, reduced: Reduced, exporter_agrees: bool) -> Ruling:
-    small = Case.of(case.job, reduced.cut)
+def _rule_on(case: Sample, reduced: Reduced, exporter_agrees: bool) -> Ruling:
+    small = Sample.of(case.job, reduced.cut)
     actual = case.job.trial(small.model, small.feeds).outputs[0]
     if len(reduced.units) == 1:
         return rule(small, actual, exporter_agrees)
@@ -112,7 +112,7 @@ def _rule_on(case: Case, reduced: Reduced, exporter_agrees: bool) -> Ruling:
     return Ruling("wrong", f"{title} agrees with the reference when any one of these nodes is left out.")
 
 
-def locate(case: Case, actual: Values, exporter_agrees: bool = False) -> Divergence:
+def locate(case: Sample, actual: Values, exporter_agrees: bool = False) -> Divergence:
     """For outputs that differ from the expected ones."""
     job, view, trace, found = case.job, case.view, case.trace, Divergence()
     wrong = case.wrong(actual)

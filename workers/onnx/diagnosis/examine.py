@@ -9,7 +9,7 @@ from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
 from workers.onnx.diagnosis import hangs, violations
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.divergence import locate
 from workers.onnx.diagnosis.failure import Failure, failure_of, invalid, mismatch, warning_of
 from workers.onnx.diagnosis.reduction import Reduced
@@ -20,7 +20,7 @@ NEEDS_INPUTS = "the model does not accept any inputs that whichop could make up,
 
 @dataclass(frozen=True)
 class Examination:
-    case: Case
+    case: Sample
     outcome: Outcome
     failure: Failure | None = None
     located: Reduced | None = None  # for wrong values and hangs, which are no failure until located
@@ -31,7 +31,7 @@ class Examination:
 
 
 def _invalidity(
-    case: Case, outcome: Outcome, error: Failure | None, made_up: Collection[str]
+    case: Sample, outcome: Outcome, error: Failure | None, made_up: Collection[str]
 ) -> Examination | None:
     """What can be told before an error is reduced. Raises NotRun if made-up inputs may be the cause."""
     if violation := violations.of_the_ports(case, error):
@@ -46,12 +46,12 @@ def _invalidity(
     return None
 
 
-def _values(case: Case, outcome: Outcome, exported: Values | None, thorough: bool) -> Examination:
+def _values(case: Sample, outcome: Outcome, exported: Values | None, thorough: bool) -> Examination:
     job, actual, doubts = case.job, outcome.outputs[0], []
     if thorough and is_kin(job):
         known = set(job.distrusted)
         doubts = audit(case)
-        case = case if job.distrusted == known else Case(job, case.model, case.feeds, traced=True)
+        case = case if job.distrusted == known else Sample(job, case.model, case.feeds, traced=True)
     passed = Examination(case, outcome, checked=not doubts, notes=tuple(doubts))
     if wrong := case.wrong(actual):
         agrees = bool(exported) and not case.wrong({**case.expected, **(exported or {})})
@@ -78,14 +78,14 @@ def _before_randomness(passed: Examination) -> Examination:
     if steady and (cut := case.trace.cut(steady)):
         outcome = case.job.trial(cut.model, cut.feeds)
         if outcome.status == "pass":
-            part = _values(Case(case.job, cut.model, cut.feeds), outcome, None, thorough=False)
+            part = _values(Sample(case.job, cut.model, cut.feeds), outcome, None, thorough=False)
             if part.failure:
                 return part
             note = "The outputs are random, so only the values before the first random op were compared."
     return replace(passed, checked=False, notes=(*passed.notes, note))
 
 
-def _examined(case: Case, made_up: Collection[str], exported: Values | None, thorough: bool) -> Examination:
+def _examined(case: Sample, made_up: Collection[str], exported: Values | None, thorough: bool) -> Examination:
     outcome = case.job.trial(case.model, case.feeds)
     if outcome.status == "fault":
         raise NotRun(outcome.message)
@@ -101,8 +101,8 @@ def _examined(case: Case, made_up: Collection[str], exported: Values | None, tho
     return found or Examination(case, outcome, failure, notes=notes)
 
 
-def examine_case(
-    case: Case, made_up: Collection[str] = (), exported: Values | None = None, thorough: bool = True
+def examine_sample(
+    case: Sample, made_up: Collection[str] = (), exported: Values | None = None, thorough: bool = True
 ) -> Examination:
     """`exported` is what the model's own framework computed. Raises NotRun and OutOfTime.
 

@@ -10,11 +10,11 @@ from runners import symptom
 from runners.calls.outcome import Outcome
 from runners.spec import Options
 from runners.symptom import Symptom, is_warning, matches
-from workers.contracts.observation import Kind
-from workers.onnx.diagnosis.case import Case
+from workers.contracts.observation import FindingKind
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.view import View
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 
 # What a job calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
@@ -24,7 +24,7 @@ _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Kind
+    kind: FindingKind
     message: str
     stage: str | None
     symptom: Symptom
@@ -37,10 +37,10 @@ class Failure:
         """For a trial that did not pass."""
         return matches(self.symptom, symptom_of(outcome, self.names | view.names, self.ops | view.ops))
 
-    def shown_by(self, job: Job, cut: Cut, again: bool = False) -> bool:
+    def shown_by(self, job: Engine, cut: Cut, again: bool = False) -> bool:
         if self.kind == "mismatch":
             outcome = job.trial(cut.model, cut.feeds, again=again)
-            return outcome.status == "pass" and bool(Case.of(job, cut).wrong(outcome.outputs[0]))
+            return outcome.status == "pass" and bool(Sample.of(job, cut).wrong(outcome.outputs[0]))
         if self.kind == "warning":
             outcome = job.trial(cut.model, cut.feeds, again=again)
             return outcome.status == "pass" and bool(warning_of(outcome, View(cut.model), [self.symptom]))
@@ -48,17 +48,17 @@ class Failure:
         until = None if self.kind == "crash" else self.stage
         outcome = job.trial(cut.model, cut.feeds, until=until, again=again)
         if outcome.status == "pass":
-            return self.or_wrong_values and bool(Case.of(job, cut).wrong(outcome.outputs[0]))
+            return self.or_wrong_values and bool(Sample.of(job, cut).wrong(outcome.outputs[0]))
         return self.is_like(outcome, View(cut.model))
 
 
 def symptom_of(outcome: Outcome, names: Collection[str], ops: Collection[str]) -> Symptom:
     """Of a trial that did not pass. `names` are the model's nodes and tensors, and `ops` its op types."""
     if outcome.status != "error":
-        kind = symptom.Kind.CRASH if outcome.status == "crash" else symptom.Kind.HANG
+        kind = symptom.SymptomKind.CRASH if outcome.status == "crash" else symptom.SymptomKind.HANG
         return symptom.observed(kind, outcome.message, stage=outcome.stage, cause=outcome.signal)
     found = symptom.observed(
-        symptom.Kind.ERROR,
+        symptom.SymptomKind.ERROR,
         outcome.message,
         stage=outcome.stage,
         cause=outcome.exception,
@@ -77,7 +77,9 @@ def symptom_of(outcome: Outcome, names: Collection[str], ops: Collection[str]) -
 
 def failure_of(outcome: Outcome, view: View) -> Failure:
     """For an error, a crash or a hang."""
-    kind: Kind = "crash" if outcome.status == "crash" else "hang" if outcome.status == "hang" else "error"
+    kind: FindingKind = (
+        "crash" if outcome.status == "crash" else "hang" if outcome.status == "hang" else "error"
+    )
     message = _TRIAL_FILE.sub("model.onnx", outcome.message.strip()) or outcome.exception or ""
     seen = symptom_of(outcome, view.names, view.ops)
     return Failure(kind, message, outcome.stage, seen, view.names, view.ops)
@@ -87,24 +89,24 @@ def warning_of(outcome: Outcome, view: View, wanted: Sequence[Symptom]) -> Failu
     """The first line of a trial's log that is one of these warnings."""
     for line in filter(is_warning, outcome.log.splitlines() if wanted else ()):
         message = _TRIAL_FILE.sub("model.onnx", _TIME_STAMP.sub("", line.strip()))
-        seen = symptom.observed(symptom.Kind.WARNING, message, names=view.names, ops=view.ops)
+        seen = symptom.observed(symptom.SymptomKind.WARNING, message, names=view.names, ops=view.ops)
         if any(matches(one, seen) for one in wanted):
             return Failure("warning", message, None, seen, view.names, view.ops)
     return None
 
 
 def mismatch(message: str) -> Failure:
-    return Failure("mismatch", message, "run", Symptom(symptom.Kind.MISMATCH))
+    return Failure("mismatch", message, "run", Symptom(symptom.SymptomKind.MISMATCH))
 
 
 def invalid(violation: str, error: Failure | None) -> Failure:
     stage, message = (error.stage, error.message) if error else ("run", None)
-    return Failure("invalid-model", violation, stage, Symptom(symptom.Kind.UNKNOWN), error=message)
+    return Failure("invalid-model", violation, stage, Symptom(symptom.SymptomKind.UNKNOWN), error=message)
 
 
-def passes(job: Job, cut: Cut, options: Options) -> bool:
+def passes(job: Engine, cut: Cut, options: Options) -> bool:
     """Whether it runs with these options, and gives what the references do."""
     outcome = job.trial(cut.model, cut.feeds, options=options)
     if outcome.status != "pass" or warning_of(outcome, View(cut.model), job.warnings):
         return False
-    return not Case.of(job, cut).wrong(outcome.outputs[0])
+    return not Sample.of(job, cut).wrong(outcome.outputs[0])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from workers.contracts.observation import Finding
 from workers.onnx.diagnosis import repro
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.describe import describe, neighbours
 from workers.onnx.diagnosis.diagnose import Diagnosis
 from workers.onnx.diagnosis.optimizers import guilty_optimizers
@@ -20,7 +20,7 @@ from workers.onnx.diagnosis.shrinking import shrunk
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.files import self_contained
 from workers.onnx.graph.view import identity
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Written:
     optimized: bool = False  # it passes with optimizations off
 
 
-def _described(job: Job, diagnosis: Diagnosis) -> Finding:
+def _described(job: Engine, diagnosis: Diagnosis) -> Finding:
     failure, trace = diagnosis.failure, diagnosis.trace
     units = [i for i, node in enumerate(trace.view.nodes) if identity(node) in diagnosis.culprit]
     inside = " > ".join(f"{node.op_type} {node.name}".strip() for node in diagnosis.outer) or None
@@ -65,11 +65,11 @@ def _described(job: Job, diagnosis: Diagnosis) -> Finding:
     )
 
 
-def finding_of(job: Job, diagnosis: Diagnosis, of_nodes: int) -> Written:
+def finding_of(job: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
     failure = diagnosis.failure
     if failure.kind == "mismatch" and diagnosis.minimal and not failure.or_wrong_values:
         with contextlib.suppress(OutOfTime):
-            keep_dirty_if_it_matters(Case.of(job, diagnosis.minimal))
+            keep_dirty_if_it_matters(Sample.of(job, diagnosis.minimal))
     finding = _described(job, diagnosis)
     log.info(
         "Found the culprit: %s", diagnosis.whole_graph or ", ".join(node.op for node in finding.culprit[:8])

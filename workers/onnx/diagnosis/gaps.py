@@ -11,12 +11,10 @@ import numpy as np
 from runners.errors import NotRun
 from runners.spec import Values
 from workers.contracts.observation import Gap
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.testimony import AUDIT_SECONDS, EXPORTER, ORT, REFERENCE, TITLES
 from workers.search.comparison import differences, gaps
-
-Array = np.ndarray[Any, Any]
 
 
 def _is_real(value: Any) -> bool:
@@ -66,7 +64,7 @@ def _widest(actual: Values, theirs: Values, witness: str, rounding: bool) -> Gap
     return Gap(output=name, witness=witness, got=ours, wanted=other, largest=largest, rounding=rounding)
 
 
-def _comparable(case: Case, actual: Values, theirs: Values) -> Values:
+def _comparable(case: Sample, actual: Values, theirs: Values) -> Values:
     """Their values for the outputs that are not random, at the precision that the model asks for."""
     found = {}
     for name in (name for name in actual if name in theirs and name not in case.view.random):
@@ -76,7 +74,7 @@ def _comparable(case: Case, actual: Values, theirs: Values) -> Values:
     return found
 
 
-def _by_the_reference(case: Case) -> Values:
+def _by_the_reference(case: Sample) -> Values:
     """By ONNX's reference alone, which shares no kernel with any backend. Empty if it takes too long."""
     job = case.job
     with job.saved(case.model) as path, contextlib.suppress(NotRun):
@@ -86,7 +84,7 @@ def _by_the_reference(case: Case) -> Values:
     return {}
 
 
-def from_witnesses(case: Case, actual: Values, exported: Values | None) -> Iterator[Gap]:
+def from_witnesses(case: Sample, actual: Values, exported: Values | None) -> Iterator[Gap]:
     for witness in (EXPORTER, REFERENCE):
         theirs = _comparable(case, actual, exported or {} if witness == EXPORTER else _by_the_reference(case))
         close = not differences(actual, theirs, case.tolerance)
@@ -100,7 +98,7 @@ def from_witnesses(case: Case, actual: Values, exported: Values | None) -> Itera
             yield gap
 
 
-def unrepeated(case: Case, actual: Values, seen: Values) -> Gap | None:
+def unrepeated(case: Sample, actual: Values, seen: Values) -> Gap | None:
     """Where what the script saw is wrong beyond rounding, and is not what our own trial gave."""
     seen = {name: value for name, value in seen.items() if name in case.expected}
     if not differences(actual, seen, case.tolerance) or is_rounding(case, {**case.expected, **seen}):

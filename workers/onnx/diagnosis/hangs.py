@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from runners.errors import NotRun
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.diagnosis.reduction import Reduced, smallest
 from workers.onnx.diagnosis.shrinking import scaled_down
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.files import self_contained
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 
 # While a hang is reduced, a small graph that takes this long counts as hanging.
 SHORT_PATIENCE = 10
@@ -20,14 +20,14 @@ MOST_NODES = 8
 MOST_ELEMENTS = 1 << 14
 
 
-def _is_tiny(job: Job, cut: Cut) -> bool:
-    values = Case.of(job, cut).trace.values.values()
+def _is_tiny(job: Engine, cut: Cut) -> bool:
+    values = Sample.of(job, cut).trace.values.values()
     sizes = [value.size for value in values if isinstance(value, np.ndarray)]
     sizes += [int(np.prod(weight.dims)) for weight in cut.model.graph.initializer]
     return max(sizes, default=0) <= MOST_ELEMENTS
 
 
-def proved(case: Case, failure: Failure) -> Reduced:
+def proved(case: Sample, failure: Failure) -> Reduced:
     """A few nodes that the references run, and that hang on tensors too small to take long. Raises NotRun."""
     job, patience = case.job, case.job.patience
     if not case.sound:

@@ -9,10 +9,10 @@ import numpy as np
 import onnx
 
 from runners.formats import graphs
+from runners.formats.graphs import Array
 
-Array = np.ndarray[Any, Any]
 # (attributes, inputs, the backend's outputs, the references' outputs) -> whether both are allowed
-Rule = Callable[[dict[str, Any], list[Array], list[Array], list[Array]], bool]
+Allowance = Callable[[dict[str, Any], list[Array], list[Array], list[Array]], bool]
 
 
 def _arg_extreme(given: dict[str, Any], inputs: list[Array], ours: list[Array], theirs: list[Array]) -> bool:
@@ -62,7 +62,7 @@ def _scatter_elements(given: dict[str, Any], inputs: list[Array], *_: list[Array
 
 TIE, TWICE = "equal values may be chosen in any order", "the result of writing one place twice is undefined"
 OUT_OF_RANGE = "casting a value that the integer type cannot hold is undefined"
-RULES: dict[str, tuple[Rule, str]] = {
+RULES: dict[str, tuple[Allowance, str]] = {
     "ArgMax": (_arg_extreme, TIE),
     "ArgMin": (_arg_extreme, TIE),
     "TopK": (_top_k, TIE),
@@ -75,7 +75,7 @@ RULES: dict[str, tuple[Rule, str]] = {
 }
 
 
-def latitude(node: onnx.NodeProto, inputs: list[Any], ours: list[Any], theirs: list[Any]) -> str | None:
+def why_allowed(node: onnx.NodeProto, inputs: list[Any], ours: list[Any], theirs: list[Any]) -> str | None:
     """Why both results are allowed, if they are."""
     rule, reason = RULES.get(node.op_type, (None, None))
     try:

@@ -12,7 +12,7 @@ from onnx import helper
 
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.files import array
 from workers.onnx.graph.view import View
@@ -21,7 +21,7 @@ from workers.onnx.graph.view import View
 MOST_ITERATIONS = 8
 
 
-def _lifted(case: Case, graph: onnx.GraphProto, given: Values) -> Cut | None:
+def _lifted(case: Sample, graph: onnx.GraphProto, given: Values) -> Cut | None:
     """A body as a whole model. What it reads from outside stays constant if it was."""
     outer, model = case.trace, graphs.like(case.model)
     captured = graphs.reads(helper.make_node("If", [], [], body=graph))
@@ -35,7 +35,7 @@ def _lifted(case: Case, graph: onnx.GraphProto, given: Values) -> Cut | None:
     if cut is None:
         return None
     # Bodies may leave their outputs without types, which whole models may not.
-    results = Case.of(case.job, cut).trace
+    results = Sample.of(case.job, cut).trace
     for output in cut.model.graph.output:
         if output.name in results.values:
             output.CopyFrom(results.describe(output.name))
@@ -43,7 +43,7 @@ def _lifted(case: Case, graph: onnx.GraphProto, given: Values) -> Cut | None:
 
 
 def _iterations(
-    case: Case, body: onnx.GraphProto, rounds: Iterator[list[Any]], state: list[Any], first: int
+    case: Sample, body: onnx.GraphProto, rounds: Iterator[list[Any]], state: list[Any], first: int
 ) -> Iterator[Cut]:
     """`rounds` gives each iteration's other inputs, and `state` goes at `first` among them."""
     for others in itertools.islice(rounds, MOST_ITERATIONS):
@@ -52,14 +52,14 @@ def _iterations(
         if not (cut := _lifted(case, body, given)):
             return
         yield cut
-        values = {**given, **Case.of(case.job, cut).trace.values}
+        values = {**given, **Sample.of(case.job, cut).trace.values}
         state = [values.get(output.name) for output in body.output[: len(state)]]
         if any(value is None for value in state) or (first and not np.all(state[0])):
             return
 
 
 def _function(
-    case: Case, node: onnx.NodeProto, function: onnx.FunctionProto, inputs: Sequence[Any]
+    case: Sample, node: onnx.NodeProto, function: onnx.FunctionProto, inputs: Sequence[Any]
 ) -> Cut | None:
     body = onnx.GraphProto(name=function.name, node=function.node)
     body.output.extend(onnx.ValueInfoProto(name=name) for name in function.output)
@@ -86,7 +86,7 @@ def _function(
     return cut
 
 
-def insides(case: Case, unit: int) -> Iterator[Cut]:
+def insides(case: Sample, unit: int) -> Iterator[Cut]:
     """The likeliest first. Nothing for a plain node."""
     view, node = case.view, case.view.nodes[unit]
     function = next(

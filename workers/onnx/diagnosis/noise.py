@@ -11,7 +11,7 @@ from onnx import helper
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.tolerance import QUANTIZING
 from workers.onnx.graph.view import View, copy
 from workers.search.comparison import gaps
@@ -34,7 +34,7 @@ SEEDS = 3
 MARGIN = 4
 
 
-def _error(case: Case, value: Any) -> float:
+def _error(case: Sample, value: Any) -> float:
     if not isinstance(value, np.ndarray) or value.dtype.name not in ERRORS:
         return 0
     sample = value.reshape(-1)[:256].astype(np.float64)
@@ -66,7 +66,7 @@ def _may_be_fused(view: View, name: str) -> bool:
     return False
 
 
-def _noisy(case: Case, seed: int) -> onnx.ModelProto:
+def _noisy(case: Sample, seed: int) -> onnx.ModelProto:
     """Each inexact node's first input and first output are off by a rounding error."""
     model, values, nodes = copy(case.model), case.trace.values, []
     for index, node in enumerate(model.graph.node):
@@ -98,7 +98,7 @@ def _distance(actual: Any, expected: Any) -> float:
         return float(np.sqrt(np.square(gaps(actual, expected)).sum() / max(expected.size, 1)))
 
 
-def is_rounding(case: Case, actual: Values) -> bool:
+def is_rounding(case: Sample, actual: Values) -> bool:
     distances = {name: _distance(actual.get(name), case.expected[name]) for name in case.wrong(actual)}
     if np.inf in distances.values() or case.view.ops <= EXACT:
         return not distances

@@ -9,18 +9,18 @@ from collections.abc import Iterator, Sequence
 from runners.errors import NotRun
 from runners.spec import Options
 from workers.contracts.observation import Setting
-from workers.onnx.diagnosis.case import Case
-from workers.onnx.diagnosis.examine import Examination, examine_case
+from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure, passes
 from workers.onnx.graph.cut import Cut
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.reduction import each_enough
 
 # A rule, the pass that sets the scene for it, and perhaps one more.
 MOST_NAMED = 3
 
 
-def guilty_optimizers(job: Job, failure: Failure, cut: Cut) -> tuple[str, ...] | None:
+def guilty_optimizers(job: Engine, failure: Failure, cut: Cut) -> tuple[str, ...] | None:
     """Those that cure it when switched off alone. None if it fails without optimizations too."""
     backend = job.backend
     if not (backend.optimizers and backend.unoptimized and backend.without) or failure.stage == "import":
@@ -35,17 +35,17 @@ def guilty_optimizers(job: Job, failure: Failure, cut: Cut) -> tuple[str, ...] |
     return tuple(itertools.islice(each_enough(names, cure), MOST_NAMED))
 
 
-def examine_with(case: Case, options: Options) -> Examination:
+def examine_with(case: Sample, options: Options) -> Examination:
     """Raises NotRun."""
     job, own = case.job, case.job.options
     job.options = options
     try:
-        return examine_case(case, thorough=False)
+        return examine_sample(case, thorough=False)
     finally:
         job.options = own
 
 
-def cures(case: Case, optimizers: Sequence[str]) -> Iterator[Setting]:
+def cures(case: Sample, optimizers: Sequence[str]) -> Iterator[Setting]:
     """Settings with which the whole model was run and passed, the narrowest first."""
     backend, own = case.job.backend, case.job.options
     candidates: dict[str, Options] = {}

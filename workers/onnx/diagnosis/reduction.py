@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from runners.calls.outcome import Outcome
 from runners.formats import graphs
 from runners.symptom import HEAD, WORD
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.shrink import bypasses, with_declared_outputs
 from workers.onnx.graph.view import View, identity
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 from workers.search.reduction import Units, reduce
 
@@ -53,7 +53,7 @@ def hints(view: View, outcome: Outcome) -> list[Units]:
     return list(dict.fromkeys(found))
 
 
-def smallest(case: Case, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
+def smallest(case: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
     """When the budget ends, the smallest failing graph so far."""
     job, view, trace = case.job, case.view, case.trace
     whole = Reduced(trace, tuple(view.units), Cut(case.model, case.feeds))
@@ -79,13 +79,13 @@ def smallest(case: Case, failure: Failure, guesses: Sequence[Units] = ()) -> Red
         return Reduced(trace, best.units, best.cut, unfinished=True)
 
 
-def _without_bystanders(job: Job, failure: Failure, reduced: Reduced) -> Reduced:
+def _without_bystanders(job: Engine, failure: Failure, reduced: Reduced) -> Reduced:
     """Drops the nodes that only carry a tensor from one guilty node to another."""
     cut, trace = reduced.cut, reduced.trace
     for unit in reduced.units if len(reduced.units) <= MOST_BYPASSED else ():
         shorter = bypasses(cut, identity(trace.view.nodes[unit]), trace.values)
         cut = next(
-            (each for each in shorter if failure.shown_by(job, each) and Case.of(job, each).sound), cut
+            (each for each in shorter if failure.shown_by(job, each) and Sample.of(job, each).sound), cut
         )
     left = {identity(node) for node in cut.model.graph.node}
     return Reduced(trace, tuple(u for u in reduced.units if identity(trace.view.nodes[u]) in left), cut)

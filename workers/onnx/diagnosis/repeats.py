@@ -10,10 +10,10 @@ from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
 from runners.symptom import Symptom, matches
-from workers.onnx.diagnosis.case import Case
-from workers.onnx.diagnosis.examine import Examination, examine_case
+from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import symptom_of
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 from workers.search.comparison import differences
 
@@ -24,7 +24,7 @@ MANY_RUNS = 8
 
 
 @contextlib.contextmanager
-def _dirtied(job: Job, runs: int) -> Iterator[None]:
+def _dirtied(job: Engine, runs: int) -> Iterator[None]:
     before, job.dirty_runs = job.dirty_runs, runs
     try:
         yield
@@ -32,7 +32,7 @@ def _dirtied(job: Job, runs: int) -> Iterator[None]:
         job.dirty_runs = before
 
 
-def _changed(case: Case, first: Outcome, outputs: Values) -> bool:
+def _changed(case: Sample, first: Outcome, outputs: Values) -> bool:
     steady = {name: value for name, value in first.outputs[0].items() if name not in case.view.random}
     return bool(differences(outputs, steady, case.tolerance))
 
@@ -65,7 +65,7 @@ def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Exami
         return passed
     with contextlib.suppress(NotRun):
         with _dirtied(job, runs):
-            again = examine_case(case, passed.made_up, thorough=False)
+            again = examine_sample(case, passed.made_up, thorough=False)
         if again.failure:
             job.dirty_runs = runs
             return again
@@ -74,7 +74,7 @@ def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Exami
     return replace(passed, checked=False, notes=(*passed.notes, doubt))
 
 
-def keep_dirty_if_it_matters(case: Case) -> None:
+def keep_dirty_if_it_matters(case: Sample) -> None:
     """Wrong values that depend on what memory held were seen by chance, and a repro must not rely on that."""
     job = case.job
     if job.dirty_runs or (first := job.trial(case.model, case.feeds)).status != "pass":

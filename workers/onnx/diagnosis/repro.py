@@ -15,12 +15,12 @@ from runners.calls.runner import outcome_of
 from runners.spec import Values
 from runners.symptom import MEMORY_SIGNALS
 from workers.contracts.observation import Minimal
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.graph import shrink, source
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.view import View
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 
 # A repro holds its model and inputs, and beyond this is no longer something to hand to a person.
 MAX_BYTES = 32 << 20
@@ -35,9 +35,9 @@ def _telling_words(failure: Failure) -> str:
     return str(max(runs, key=len, default=""))
 
 
-def _text(job: Job, failure: Failure, cut: Cut) -> tuple[str, str] | None:
+def _text(job: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     """The repro's file name and content."""
-    backend, case = job.backend, Case.of(job, cut)
+    backend, case = job.backend, Sample.of(job, cut)
     # Memory that is corrupted without a crash shows as wrong values.
     compared = failure.kind == "mismatch" or (failure.kind == "crash" and case.sound)
     expected = case.expected if compared else {}
@@ -56,7 +56,7 @@ def _text(job: Job, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     )
 
 
-def _fails(job: Job, failure: Failure, cut: Cut, text: str) -> bool:
+def _fails(job: Engine, failure: Failure, cut: Cut, text: str) -> bool:
     seconds = min(job.patience + len(cut.model.graph.node), job.remaining())
     outcome: Outcome
     if job.backend.page:
@@ -86,7 +86,7 @@ def _save_inputs(path: Path, feeds: Values) -> bool:
     return True
 
 
-def write(job: Job, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Minimal, str] | None:
+def write(job: Engine, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Minimal, str] | None:
     """The files and the repro's text. None if the repro is too large, or does not fail."""
     size = cut.model.ByteSize() + sum(getattr(value, "nbytes", 0) for value in cut.feeds.values())
     if size > MAX_BYTES or not (made := _text(job, failure, cut)):

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.testimony import rule
 from workers.onnx.graph import shrink
 from workers.onnx.graph.cut import Cut
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 MOST_SIZES = 6
@@ -19,22 +19,22 @@ MOST_SIZES = 6
 CLEAR = 10
 
 
-def _made(job: Job, cut: Cut, sizes: dict[int, int], plain: bool) -> Cut | None:
+def _made(job: Engine, cut: Cut, sizes: dict[int, int], plain: bool) -> Cut | None:
     """None if the model makes no sense at these sizes."""
     changed = shrink.resized(cut, sizes)
-    case = Case.of(job, shrink.with_plain_values(changed) if plain else changed)
+    case = Sample.of(job, shrink.with_plain_values(changed) if plain else changed)
     values = case.evaluation.values
-    if not case.sound or shrink.empty(values) - shrink.empty(Case.of(job, cut).evaluation.values):
+    if not case.sound or shrink.empty(values) - shrink.empty(Sample.of(job, cut).evaluation.values):
         return None
     return shrink.retyped(Cut(case.model, case.feeds), values)
 
 
-def _still_fails(job: Job, failure: Failure, cut: Cut) -> bool:
+def _still_fails(job: Engine, failure: Failure, cut: Cut) -> bool:
     if not failure.shown_by(job, cut):
         return False
     if failure.kind != "mismatch":
         return True
-    case, actual = Case.of(job, cut), job.trial(cut.model, cut.feeds).outputs[0]
+    case, actual = Sample.of(job, cut), job.trial(cut.model, cut.feeds).outputs[0]
     if max(gap.excess for gap in case.wrong(actual).values()) < CLEAR:
         return False
     return (
@@ -42,7 +42,7 @@ def _still_fails(job: Job, failure: Failure, cut: Cut) -> bool:
     )
 
 
-def _plans(job: Job, cut: Cut) -> Iterator[dict[int, int]]:
+def _plans(job: Engine, cut: Cut) -> Iterator[dict[int, int]]:
     """New sizes for old ones: all that the references accept at once, then fewer, then none."""
     accepted: dict[int, int] = {}
     for size in shrink.sizes(cut)[:MOST_SIZES]:
@@ -58,12 +58,12 @@ def _plans(job: Job, cut: Cut) -> Iterator[dict[int, int]]:
         yield {}
 
 
-def scaled_down(job: Job, cut: Cut) -> Cut | None:
+def scaled_down(job: Engine, cut: Cut) -> Cut | None:
     """As small as the references accept it, whatever the backend makes of that."""
     return _made(job, cut, next(_plans(job, cut)), plain=False)
 
 
-def shrunk(job: Job, failure: Failure, cut: Cut) -> Cut:
+def shrunk(job: Engine, failure: Failure, cut: Cut) -> Cut:
     """`cut` holds its weights itself."""
     with contextlib.suppress(OutOfTime):
         for sizes in _plans(job, cut):

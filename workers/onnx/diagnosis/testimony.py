@@ -12,12 +12,12 @@ import numpy as np
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Case
-from workers.onnx.diagnosis.latitude import latitude
+from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.latitude import why_allowed
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.graph.files import array
 from workers.onnx.graph.view import identity
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.search.comparison import differences
 
 ORT, REFERENCE, BODY, KERNEL = "onnxruntime", "reference", "function body", "other kernel"
@@ -44,13 +44,13 @@ class Ruling:
     note: str = ""
 
 
-def is_kin(job: Job) -> bool:
+def is_kin(job: Engine) -> bool:
     """Whether the backend shares kernels, and so bugs, with the toolbox's onnxruntime."""
     return job.backend.family.startswith("onnxruntime")
 
 
 def replay(
-    case: Case, indices: Sequence[int], values: Values, witness: str, seconds: float = WITNESS_SECONDS
+    case: Sample, indices: Sequence[int], values: Values, witness: str, seconds: float = WITNESS_SECONDS
 ) -> list[Values | None]:
     """Each node alone on these values. None where the witness has no opinion."""
     read = {name: values[name] for i in indices for name in case.view.reads[i] if name in values}
@@ -83,7 +83,7 @@ def _listed(witnesses: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def rule(case: Case, actual: Values, exporter_agrees: bool = False) -> Ruling:
+def rule(case: Sample, actual: Values, exporter_agrees: bool = False) -> Ruling:
     """On a case of one node whose outputs on a backend were `actual`.
 
     Where the toolbox's onnxruntime is outvoted, the job computes that op with the reference from then on.
@@ -123,7 +123,7 @@ def rule(case: Case, actual: Values, exporter_agrees: bool = False) -> Ruling:
 
     inputs = [values[n] if n in values else array(view.weights[n], job.models) for n in node.input if n]
     outputs = ([each.get(name) for name in graphs.writes(node)] for each in (actual, theirs))
-    if reason := latitude(node, inputs, *outputs):
+    if reason := why_allowed(node, inputs, *outputs):
         return Ruling("allowed", f"{place} differs from {TITLES[camp[0]]}, which is no bug: {reason}.")
     if is_rounding(case, theirs if ORT in backers else actual):
         return Ruling("allowed")
@@ -146,12 +146,12 @@ def rule(case: Case, actual: Values, exporter_agrees: bool = False) -> Ruling:
     )
 
 
-def _unanimous(case: Case, answers: dict[str, Values], actual: Values) -> bool:
+def _unanimous(case: Sample, answers: dict[str, Values], actual: Values) -> bool:
     first, second = answers.values()
     return not differences(first, second, case.tolerance) and bool(differences(actual, first, case.tolerance))
 
 
-def _representatives(case: Case) -> list[int]:
+def _representatives(case: Sample) -> list[int]:
     """The cheapest first, since the audit may run out of time."""
     view, values = case.view, case.trace.values
     chosen: dict[object, tuple[int, int]] = {}
@@ -169,7 +169,7 @@ def _representatives(case: Case) -> list[int]:
     return [unit for _, unit in sorted(chosen.values())]
 
 
-def audit(case: Case) -> list[str]:
+def audit(case: Sample) -> list[str]:
     """Holds the toolbox's onnxruntime to the other witnesses, node by node. Returns what stays open."""
     job, view, trace = case.job, case.view, case.trace
     units = [unit for unit in _representatives(case) if view.nodes[unit].op_type not in job.distrusted]
@@ -182,6 +182,6 @@ def audit(case: Case) -> list[str]:
     notes = []
     for unit in list(disputed.values())[:MOST_DISPUTES]:
         if cut := trace.cut([unit]):
-            ruling = rule(Case.of(job, cut), {name: trace.values[name] for name in view.writes[unit]})
+            ruling = rule(Sample.of(job, cut), {name: trace.values[name] for name in view.writes[unit]})
             notes += [ruling.note] * (ruling.verdict == "open")
     return notes

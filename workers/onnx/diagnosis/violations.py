@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import onnx
 
-from runners.calls.toolbox import Problem
+from runners.calls.toolbox import RefusedNode
 from runners.errors import NotRun
 from runners.formats import graphs
-from workers.onnx.diagnosis.case import Case, imposed_shapes
+from workers.onnx.diagnosis.case import Sample, imposed_shapes
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.diagnosis.reduction import Reduced
 from workers.onnx.graph.cut import Cut
@@ -30,14 +30,14 @@ class Violation:
     units: tuple[int, ...] = ()  # the nodes that commit it
 
 
-def unfit_inputs(case: Case) -> dict[str, str]:
+def unfit_inputs(case: Sample) -> dict[str, str]:
     """But those whose declarations the reporter overrides in the importer."""
     options = case.job.options
     overridden = case.feeds.keys() if options.get("import", {}).get("dtype_dict") else imposed_shapes(options)
     return {name: text for name, text in misfits(case.model, case.feeds).items() if name not in overridden}
 
 
-def of_the_ports(case: Case, failure: Failure | None) -> Violation | None:
+def of_the_ports(case: Sample, failure: Failure | None) -> Violation | None:
     """Inputs that contradict their declaration, or no outputs, unless the failure outlasts mending that."""
     job, wrong = case.job, unfit_inputs(case)
     if wrong:
@@ -50,7 +50,7 @@ def of_the_ports(case: Case, failure: Failure | None) -> Violation | None:
     return None if failure and mended and failure.shown_by(job, mended) else Violation(text)
 
 
-def _fixed_shapes(case: Case) -> set[str]:
+def _fixed_shapes(case: Sample) -> set[str]:
     """The tensors whose shapes follow from the model alone."""
     typed = list(case.model.graph.input)
     with case.job.saved(case.model) as path, contextlib.suppress(NotRun):
@@ -59,7 +59,7 @@ def _fixed_shapes(case: Case) -> set[str]:
     return {name for name, kind in kinds if kind.HasField("shape") and all(map(is_fixed, kind.shape.dim))}
 
 
-def _holds_for_any(case: Case, unit: int, inputs: Collection[str]) -> bool:
+def _holds_for_any(case: Sample, unit: int, inputs: Collection[str]) -> bool:
     """Whether a node's violation is there whatever the values and open dimensions of these inputs."""
     view, reads = case.view, case.view.reads[unit]
     varying = {*inputs, *view.downstream(i for name in inputs for i in view.readers.get(name, ()))}
@@ -77,7 +77,7 @@ def _holds_for_any(case: Case, unit: int, inputs: Collection[str]) -> bool:
     return bool(complaint) and not (ancestors and before and case.job.check(before.model) == complaint)
 
 
-def of_nodes(case: Case, made_up: Collection[str], stage: str | None) -> Iterator[Problem]:
+def of_nodes(case: Sample, made_up: Collection[str], stage: str | None) -> Iterator[RefusedNode]:
     """Those that are the reporter's, and that a backend could have met at this stage."""
     unknown = made_up if stage == "run" else list(case.feeds)
     for problem in case.evaluation.problems:
@@ -97,23 +97,23 @@ def _newer_opset(cut: Cut) -> Cut:
     return Cut(model, cut.feeds)
 
 
-def mended(case: Case) -> Cut | None:
+def mended(case: Sample) -> Cut | None:
     """A small model that the checker refuses, as one that it accepts."""
     typed = retyped(Cut(case.model, case.feeds), case.trace.values)
     return next((cut for cut in (typed, _newer_opset(typed)) if not case.job.check(cut.model)), None)
 
 
-def _is_harmless(case: Case, failure: Failure, reduced: Reduced) -> bool:
+def _is_harmless(case: Sample, failure: Failure, reduced: Reduced) -> bool:
     """Whether the checker refuses a node alone, which alone does not fail in this way."""
     one_of_each = {case.view.nodes[unit].op_type: unit for unit in reduced.units}
     cuts = (case.trace.cut([unit]) for unit in list(one_of_each.values())[:MOST_OPS])
     return any(cut and case.job.check(cut.model) and not failure.shown_by(case.job, cut) for cut in cuts)
 
 
-def behind(case: Case, failure: Failure, reduced: Reduced, made_up: Collection[str]) -> Violation | None:
+def behind(case: Sample, failure: Failure, reduced: Reduced, made_up: Collection[str]) -> Violation | None:
     """The violation that an error has been reduced to, if it has been."""
     job, units = case.job, reduced.units
-    small = Case.of(job, reduced.cut)
+    small = Sample.of(job, reduced.cut)
     for problem in of_nodes(case, made_up, failure.stage):
         if problem.violation and problem.index in units:
             alone = case.trace.cut([problem.index])

@@ -11,12 +11,12 @@ import onnx
 from onnx import helper, numpy_helper
 
 from runners.formats import graphs
+from runners.formats.graphs import Array
 from runners.spec import Values
 from workers.onnx.graph.cut import Cut, tidy
 from workers.onnx.graph.inputs import is_fixed
 from workers.onnx.graph.view import View, copy
 
-Array = np.ndarray[Any, Any]
 # Up to this many numbers in a row are a parameter, such as a shape, scales or pads, rather than data.
 PARAMETER = 8
 SMALL_SIZE = 5

@@ -14,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from runners.formats import graphs
+from runners.formats.graphs import Array
 from runners.guest.trial import PERTURB
 from runners.spec import Values
 from workers.onnx.graph import shrink
@@ -21,7 +22,6 @@ from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import is_fixed
 from workers.search.comparison import Tolerance, gaps
 
-Array = np.ndarray[Any, Any]
 # More numbers than this are packed, or as expected values, sampled.
 LITERAL = 200
 SAMPLED = 8

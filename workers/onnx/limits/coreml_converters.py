@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from runners.symptom import pasted
 from workers.onnx.limits.limit import Breach, Limit, Survey
-from workers.onnx.limits.typed import Place, Typed, is_static
+from workers.onnx.limits.typed import Typed, TypedNode, is_static
 
 MAX_RANK = 5
 RANK = Limit(
@@ -38,7 +38,7 @@ def _around_a_transpose(view: Typed, names: list[str]) -> list[int] | None:
     if [node.op_type for node in chain] != ["Reshape", "Transpose", "Reshape"] or len(names) != 2:
         return None
     lone = is_static(view.shape(names[0])) and not view.outputs.keys() & names
-    return Place(view, chain[1]).get("perm", []) if lone else None
+    return TypedNode(view, chain[1]).get("perm", []) if lone else None
 
 
 def _lowered_by_coremltools(view: Typed, names: list[str]) -> bool:
@@ -84,7 +84,7 @@ def _high_rank(
 
 def _ignored_mode(view: Typed) -> Iterator[Breach]:
     for at, node in enumerate(view.nodes):
-        by_columns = node.op_type == "DepthToSpace" and Place(view, node).get("mode") == "CRD"
+        by_columns = node.op_type == "DepthToSpace" and TypedNode(view, node).get("mode") == "CRD"
         # With one channel left, the two modes are the same.
         if by_columns and (view.shape(node.output[0]) or ())[1:2] != (1,):
             message = (

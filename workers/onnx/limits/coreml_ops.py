@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from onnx import defs
 
-from workers.onnx.limits.typed import Place, is_static
+from workers.onnx.limits.typed import TypedNode, is_static
 
 NETWORK, PROGRAM = "NeuralNetwork", "MLProgram"
 # Releases are minor numbers: 21 is 1.21.
@@ -64,34 +64,34 @@ MORE_TYPES: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Condition:
+class OpCondition:
     ops: str
     needs: str  # completes "the provider takes it only with ..."
-    holds: Callable[[Place], object]
+    holds: Callable[[TypedNode], object]
     format: str | None = None  # None: both
     since: int = 0
     until: int = 1 << 30
 
 
-def _slope(p: Place) -> bool:
+def _slope(p: TypedNode) -> bool:
     channels, slope = p.shape()[-3:-2], p.shape(1)
     if p.rank() not in (3, 4) or not is_static(channels) or not p.constant(1):
         return False
     return channels != (1,) if set(slope) <= {1} else slope[1:] == (1, 1)
 
 
-def _bias(p: Place) -> bool:
+def _bias(p: TypedNode) -> bool:
     columns = p.shape(1)[:1] if p.get("transB") else p.shape(1)[1:]
     return p.constant(2) and p.shape(2) in ((), (1,), columns, (1, *columns))
 
 
-def _last_two_padded(p: Place) -> bool:
+def _last_two_padded(p: TypedNode) -> bool:
     pads = p.values(1)
     axes = [axis % p.rank() for axis in p.values(3)] or range(p.rank())
     return all(axis >= p.rank() - 2 or not any(pads[at :: len(axes)]) for at, axis in enumerate(axes))
 
 
-def _factors(p: Place) -> list[float]:
+def _factors(p: TypedNode) -> list[float]:
     """How a Resize scales each axis that it names, where the sizes are known."""
     if not p.has(3):
         return p.values(2)
@@ -99,11 +99,11 @@ def _factors(p: Place) -> list[float]:
     return [new / old if isinstance(old, int) and old > 0 else 1 for new, old in sizes][::-1]
 
 
-def _whole_factors(p: Place) -> bool:
+def _whole_factors(p: TypedNode) -> bool:
     return (not p.has(3) or p.static()) and all(f >= 1 and f == int(f) for f in _factors(p))
 
 
-def _program_factors(p: Place) -> bool:
+def _program_factors(p: TypedNode) -> bool:
     scaled = zip(_factors(p)[-2:], p.shape()[-2:], strict=False)
     down = all(
         0 < f <= 1 and abs(1 / f - round(1 / f)) < 1e-6 and isinstance(size, int) and size % round(1 / f) == 0
@@ -112,7 +112,7 @@ def _program_factors(p: Place) -> bool:
     return p.has(3) or down or _whole_factors(p)
 
 
-def _program_coordinates(p: Place) -> bool:
+def _program_coordinates(p: TypedNode) -> bool:
     mode = p.get("coordinate_transformation_mode", "half_pixel")
     if p.get("mode", "nearest") == "nearest":
         return bool(mode == "asymmetric")
@@ -121,14 +121,14 @@ def _program_coordinates(p: Place) -> bool:
     )
 
 
-def _plain_resize(p: Place) -> bool:
+def _plain_resize(p: TypedNode) -> bool:
     mode = p.get("mode", "nearest")
     rounding = mode == "linear" or (mode == "nearest" and p.get("nearest_mode") == "floor")
     stretch = p.get("keep_aspect_ratio_policy", "stretch") == "stretch"
     return rounding and stretch and not p.get("antialias") and not p.get("exclude_outside")
 
 
-def _selects_something(p: Place) -> bool:
+def _selects_something(p: TypedNode) -> bool:
     starts, ends = p.values(1), p.values(2)
     cuts = zip(
         p.values(3) or range(len(starts)), starts, ends, p.values(4) or [1] * len(starts), strict=False
@@ -137,39 +137,39 @@ def _selects_something(p: Place) -> bool:
     return all(step and range(int(sizes.get(axis) or 0))[start:end:step] for axis, start, end, step in cuts)
 
 
-def _split_axis_known(p: Place) -> bool:
+def _split_axis_known(p: TypedNode) -> bool:
     return is_static(p.shape()[p.get("axis", 0) :][:1])
 
 
-def _splits_by_itself(p: Place) -> bool:
+def _splits_by_itself(p: TypedNode) -> bool:
     return not p.has(1) and p.view.opset < 18
 
 
-def _ends_in_a_cast(p: Place) -> bool:
+def _ends_in_a_cast(p: TypedNode) -> bool:
     """One of several readers casts the result to int32."""
-    readers = [Place(p.view, p.view.nodes[at]) for at in p.view.readers.get(p.node.output[0], ())]
+    readers = [TypedNode(p.view, p.view.nodes[at]) for at in p.view.readers.get(p.node.output[0], ())]
     return len(readers) > 1 and any(r.node.op_type == "Cast" and r.get("to") == 6 for r in readers)
 
 
-def _bounds(p: Place) -> set[object]:
+def _bounds(p: TypedNode) -> set[object]:
     return {*(p.values(1) or [p.get("min", "none")]), *(p.values(2) or [p.get("max")])}
 
 
-def _unsqueezed_rank(p: Place) -> int:
+def _unsqueezed_rank(p: TypedNode) -> int:
     return p.rank() + len(p.get("axes") or p.values(1))
 
 
-def _plain_pool(p: Place) -> bool:
+def _plain_pool(p: TypedNode) -> bool:
     return len(p.node.output) == 1 and not p.get("storage_order") and set(p.get("dilations", [1])) == {1}
 
 
-def _plain_transposed(p: Place) -> bool:
+def _plain_transposed(p: TypedNode) -> bool:
     same = p.get("auto_pad", "").startswith("SAME")
     extra = p.get("output_shape") or any(p.get("output_padding", ()))
     return not same and not extra and len(set(p.get("pads", ()))) <= 1
 
 
-def _plain_sampling(p: Place) -> bool:
+def _plain_sampling(p: TypedNode) -> bool:
     reflects = p.get("padding_mode") == "reflection" and not p.get("align_corners")
     return p.rank() == 4 and p.get("mode", "linear") in ("linear", "bilinear") and not reflects
 
@@ -179,120 +179,122 @@ NORMS = "GroupNormalization InstanceNormalization LayerNormalization"
 REDUCTIONS = "ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum"
 
 CONDITIONS = (
-    Condition("ArgMax", "select_last_index 0", lambda p: not p.get("select_last_index")),
-    Condition("ArgMax", "no other reader beside a Cast to int32", lambda p: not _ends_in_a_cast(p), NETWORK),
-    Condition("BatchNormalization", "a 4-D input", lambda p: p.rank() == 4 and p.get("spatial", 1)),
-    Condition(NORMS, "stash_type 1", lambda p: p.get("stash_type", 1) == 1),
-    Condition(f"BatchNormalization {NORMS}", "constant parameters", lambda p: p.constant(1, 2, 3, 4)),
-    Condition(f"BatchNormalization {NORMS}", "one output", lambda p: len(p.node.output) == 1),
-    Condition("Cast", "an input that a node makes", lambda p: p.maker()),
-    Condition(
+    OpCondition("ArgMax", "select_last_index 0", lambda p: not p.get("select_last_index")),
+    OpCondition(
+        "ArgMax", "no other reader beside a Cast to int32", lambda p: not _ends_in_a_cast(p), NETWORK
+    ),
+    OpCondition("BatchNormalization", "a 4-D input", lambda p: p.rank() == 4 and p.get("spatial", 1)),
+    OpCondition(NORMS, "stash_type 1", lambda p: p.get("stash_type", 1) == 1),
+    OpCondition(f"BatchNormalization {NORMS}", "constant parameters", lambda p: p.constant(1, 2, 3, 4)),
+    OpCondition(f"BatchNormalization {NORMS}", "one output", lambda p: len(p.node.output) == 1),
+    OpCondition("Cast", "an input that a node makes", lambda p: p.maker()),
+    OpCondition(
         "Cast",
         "ArgMax before it and int32 after",
         lambda p: (p.maker(), p.get("to")) == ("ArgMax", 6),
         NETWORK,
     ),
-    Condition(
+    OpCondition(
         "Cast", "a float32, float16, int32 or int64 result", lambda p: p.get("to") in (1, 6, 7, 10), PROGRAM
     ),
-    Condition("Clip", "constant bounds that differ", lambda p: p.constant(1, 2) and len(_bounds(p)) == 2),
-    Condition("Concat", "two inputs or more", lambda p: p.has(1)),
-    Condition(
+    OpCondition("Clip", "constant bounds that differ", lambda p: p.constant(1, 2) and len(_bounds(p)) == 2),
+    OpCondition("Concat", "two inputs or more", lambda p: p.has(1)),
+    OpCondition(
         "Concat", "4-D inputs joined on axis 1", lambda p: p.rank() == 4 and p.get("axis") in (1, -3), NETWORK
     ),
-    Condition("Conv FusedConv", "one or two spatial axes", lambda p: p.rank(1) in (3, 4)),
-    Condition("Conv", "constant weights", lambda p: p.constant(1), NETWORK),
-    Condition("Conv FusedConv ConvTranspose", "a constant bias", lambda p: p.constant(2)),
-    Condition("ConvTranspose", "constant weights", lambda p: p.constant(1)),
-    Condition("ConvTranspose", "equal pads and no output_shape or output_padding", _plain_transposed),
-    Condition("DepthToSpace", "mode DCR", lambda p: p.get("mode", "DCR") == "DCR", NETWORK),
-    Condition("DepthToSpace", "a fixed shape in mode CRD", lambda p: p.get("mode") != "CRD" or p.static()),
-    Condition("Flatten Reshape", "an input that is not a scalar", lambda p: p.rank()),
-    Condition("Gather", "indices that are not a scalar", lambda p: p.rank(1), until=26),
-    Condition(
+    OpCondition("Conv FusedConv", "one or two spatial axes", lambda p: p.rank(1) in (3, 4)),
+    OpCondition("Conv", "constant weights", lambda p: p.constant(1), NETWORK),
+    OpCondition("Conv FusedConv ConvTranspose", "a constant bias", lambda p: p.constant(2)),
+    OpCondition("ConvTranspose", "constant weights", lambda p: p.constant(1)),
+    OpCondition("ConvTranspose", "equal pads and no output_shape or output_padding", _plain_transposed),
+    OpCondition("DepthToSpace", "mode DCR", lambda p: p.get("mode", "DCR") == "DCR", NETWORK),
+    OpCondition("DepthToSpace", "a fixed shape in mode CRD", lambda p: p.get("mode") != "CRD" or p.static()),
+    OpCondition("Flatten Reshape", "an input that is not a scalar", lambda p: p.rank()),
+    OpCondition("Gather", "indices that are not a scalar", lambda p: p.rank(1), until=26),
+    OpCondition(
         "Gather", "a fixed shape for a scalar index", lambda p: p.rank(1) or (p.static() and p.rank() < 5)
     ),
-    Condition("Gather", "a result of rank 5 or less", lambda p: p.rank() + p.rank(1) <= 6),
-    Condition(
+    OpCondition("Gather", "a result of rank 5 or less", lambda p: p.rank() + p.rank(1) <= 6),
+    OpCondition(
         "GatherND", "constant indices and batch_dims 0", lambda p: p.constant(1) and not p.get("batch_dims")
     ),
-    Condition("Gemm", "constant B, and a constant C of one row", lambda p: p.constant(1) and _bias(p)),
-    Condition("Gemm", "transA 0", lambda p: not p.get("transA")),
-    Condition("Gemm", "alpha and beta 1", lambda p: p.get("alpha", 1) == p.get("beta", 1) == 1),
-    Condition("GridSample", "a 4-D input and linear sampling", _plain_sampling),
-    Condition("LRN", "a 3-D or 4-D input", lambda p: p.rank() in (3, 4)),
-    Condition(
+    OpCondition("Gemm", "constant B, and a constant C of one row", lambda p: p.constant(1) and _bias(p)),
+    OpCondition("Gemm", "transA 0", lambda p: not p.get("transA")),
+    OpCondition("Gemm", "alpha and beta 1", lambda p: p.get("alpha", 1) == p.get("beta", 1) == 1),
+    OpCondition("GridSample", "a 4-D input and linear sampling", _plain_sampling),
+    OpCondition("LRN", "a 3-D or 4-D input", lambda p: p.rank() in (3, 4)),
+    OpCondition(
         "MatMul",
         "2-D inputs, the second constant",
         lambda p: p.rank() == p.rank(1) == 2 and p.constant(1),
         NETWORK,
     ),
-    Condition("MatMul", "both inputs 1-D or neither", lambda p: (p.rank() == 1) == (p.rank(1) == 1)),
-    Condition("PRelu", "a constant slope of shape [C,1,1] or of one value", _slope),
-    Condition(
+    OpCondition("MatMul", "both inputs 1-D or neither", lambda p: (p.rank() == 1) == (p.rank(1) == 1)),
+    OpCondition("PRelu", "a constant slope of shape [C,1,1] or of one value", _slope),
+    OpCondition(
         "Pad",
         "constant pads, none negative",
         lambda p: p.constant(1, 2, 3) and min(p.values(1), default=0) >= 0,
     ),
-    Condition(
+    OpCondition(
         "Pad",
         "mode constant and its value",
         lambda p: p.get("mode", "constant") == "constant" and p.has(2),
         NETWORK,
     ),
-    Condition("Pad", "pads on the last two axes", lambda p: p.rank() >= 2 and _last_two_padded(p), NETWORK),
-    Condition(
+    OpCondition("Pad", "pads on the last two axes", lambda p: p.rank() >= 2 and _last_two_padded(p), NETWORK),
+    OpCondition(
         "Pad", "mode constant or reflect", lambda p: p.get("mode", "constant") in ("constant", "reflect")
     ),
-    Condition(POOLS, "a 4-D input", lambda p: p.rank() == 4),
-    Condition(POOLS, "one output and no dilation", _plain_pool),
-    Condition(POOLS, "ceil_mode 0", lambda p: not p.get("ceil_mode"), NETWORK),
-    Condition("Pow", "inputs of one type", lambda p: p.dtype() == p.dtype(1)),
-    Condition(f"{REDUCTIONS} Squeeze Unsqueeze", "constant axes", lambda p: p.constant(1)),
-    Condition(
+    OpCondition(POOLS, "a 4-D input", lambda p: p.rank() == 4),
+    OpCondition(POOLS, "one output and no dilation", _plain_pool),
+    OpCondition(POOLS, "ceil_mode 0", lambda p: not p.get("ceil_mode"), NETWORK),
+    OpCondition("Pow", "inputs of one type", lambda p: p.dtype() == p.dtype(1)),
+    OpCondition(f"{REDUCTIONS} Squeeze Unsqueeze", "constant axes", lambda p: p.constant(1)),
+    OpCondition(
         REDUCTIONS, "axes to reduce", lambda p: p.values(1) or not p.get("noop_with_empty_axes"), NETWORK
     ),
-    Condition("Reshape", "no 0 under allowzero", lambda p: not (p.get("allowzero") and 0 in p.values(1))),
-    Condition(
+    OpCondition("Reshape", "no 0 under allowzero", lambda p: not (p.get("allowzero") and 0 in p.values(1))),
+    OpCondition(
         "Reshape",
         "a constant new shape of rank 1 to 5",
         lambda p: p.constant(1) and 0 < len(p.values(1)) <= 5,
     ),
-    Condition("Reshape Slice", "an input of fixed shape", Place.static),
-    Condition("Resize", "a 4-D input", lambda p: p.rank() == 4, NETWORK),
-    Condition("Resize", "an input of rank 3 to 5", lambda p: p.rank() >= 3),
-    Condition("Resize", "mode linear, or nearest with nearest_mode floor", _plain_resize),
-    Condition("Resize", "constant scales or sizes", lambda p: p.constant(2, 3)),
-    Condition(
+    OpCondition("Reshape Slice", "an input of fixed shape", TypedNode.static),
+    OpCondition("Resize", "a 4-D input", lambda p: p.rank() == 4, NETWORK),
+    OpCondition("Resize", "an input of rank 3 to 5", lambda p: p.rank() >= 3),
+    OpCondition("Resize", "mode linear, or nearest with nearest_mode floor", _plain_resize),
+    OpCondition("Resize", "constant scales or sizes", lambda p: p.constant(2, 3)),
+    OpCondition(
         "Resize", "a fixed height and width, or sizes", lambda p: p.has(3) or is_static(p.shape()[-2:])
     ),
-    Condition("Resize", "only the last two axes resized", lambda p: set(_factors(p)[:-2]) <= {1}),
-    Condition("Resize", "whole factors of 1 or more", _whole_factors, NETWORK),
-    Condition("Resize", "whole factors, up or down", _program_factors, PROGRAM),
-    Condition(
+    OpCondition("Resize", "only the last two axes resized", lambda p: set(_factors(p)[:-2]) <= {1}),
+    OpCondition("Resize", "whole factors of 1 or more", _whole_factors, NETWORK),
+    OpCondition("Resize", "whole factors, up or down", _program_factors, PROGRAM),
+    OpCondition(
         "Resize",
         "asymmetric coordinates",
         lambda p: p.get("coordinate_transformation_mode") == "asymmetric",
         NETWORK,
     ),
-    Condition("Resize", "another coordinate_transformation_mode", _program_coordinates, PROGRAM),
-    Condition("Shape", "no start or end", lambda p: not p.get("start") and p.get("end") is None, NETWORK),
-    Condition("Slice", "constant bounds", lambda p: p.constant(1, 2, 3, 4)),
-    Condition("Slice", "a result that is not empty", _selects_something),
-    Condition("Softmax", "an input of fixed shape", Place.static, until=22),
-    Condition("Softmax", "a fixed shape before opset 13", lambda p: p.static() or p.view.opset >= 13),
-    Condition("Split", "opset 13 or later", lambda p: p.view.opset >= 13, until=26),
-    Condition(
+    OpCondition("Resize", "another coordinate_transformation_mode", _program_coordinates, PROGRAM),
+    OpCondition("Shape", "no start or end", lambda p: not p.get("start") and p.get("end") is None, NETWORK),
+    OpCondition("Slice", "constant bounds", lambda p: p.constant(1, 2, 3, 4)),
+    OpCondition("Slice", "a result that is not empty", _selects_something),
+    OpCondition("Softmax", "an input of fixed shape", TypedNode.static, until=22),
+    OpCondition("Softmax", "a fixed shape before opset 13", lambda p: p.static() or p.view.opset >= 13),
+    OpCondition("Split", "opset 13 or later", lambda p: p.view.opset >= 13, until=26),
+    OpCondition(
         "Split", "constant sizes and two outputs or more", lambda p: p.constant(1) and len(p.node.output) > 1
     ),
-    Condition(
+    OpCondition(
         "Split", "an axis of fixed size", lambda p: _splits_by_itself(p) or _split_axis_known(p), until=26
     ),
-    Condition("Split", "no empty part", lambda p: 0 not in p.values(1)),
-    Condition("Split", "an axis of fixed size", _split_axis_known, since=27),
-    Condition("Tile", "constant repeats", lambda p: p.constant(1), NETWORK),
-    Condition("Unsqueeze", "a result of rank 5 or less", lambda p: _unsqueezed_rank(p) <= 5),
-    Condition("Where", "float32 or float16 branches", lambda p: p.dtype(1) in ("float32", "float16")),
+    OpCondition("Split", "no empty part", lambda p: 0 not in p.values(1)),
+    OpCondition("Split", "an axis of fixed size", _split_axis_known, since=27),
+    OpCondition("Tile", "constant repeats", lambda p: p.constant(1), NETWORK),
+    OpCondition("Unsqueeze", "a result of rank 5 or less", lambda p: _unsqueezed_rank(p) <= 5),
+    OpCondition("Where", "float32 or float16 branches", lambda p: p.dtype(1) in ("float32", "float16")),
 )
 
 
@@ -300,12 +302,12 @@ def first_release(op: str, model_format: str) -> int | None:
     return next((release for release, ops in ADDED[model_format].items() if op in ops.split()), None)
 
 
-def _defined_in(place: Place) -> int:
+def _defined_in(place: TypedNode) -> int:
     op, opset = place.node.op_type, place.view.opset
     return defs.get_schema(op, opset).since_version if defs.has(op, opset) else 0
 
 
-def unmet(place: Place, model_format: str, release: int) -> str | None:
+def unmet(place: TypedNode, model_format: str, release: int) -> str | None:
     """The first thing that the provider needs and this node lacks."""
     op = place.node.op_type
     if place.view.opset < OLDEST_OPSET.get(op, 0):

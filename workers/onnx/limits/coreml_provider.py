@@ -10,7 +10,7 @@ from workers.onnx.limits import coreml_ops
 from workers.onnx.limits.coreml_ops import NETWORK, PROGRAM
 from workers.onnx.limits.limit import Breach, Limit, Survey
 from workers.onnx.limits.partitions import partitions
-from workers.onnx.limits.typed import Place, Typed, is_static
+from workers.onnx.limits.typed import Typed, TypedNode, is_static
 
 SOURCE = "onnxruntime/core/providers/coreml/"
 MAX_RANK = 5
@@ -58,7 +58,7 @@ class Setup:
     empty: Collection[str] = ()  # values that are known to have no elements at run time
 
 
-def _shape_refusal(place: Place, name: str, setup: Setup) -> tuple[Limit, str] | None:
+def _shape_refusal(place: TypedNode, name: str, setup: Setup) -> tuple[Limit, str] | None:
     op, shape = place.node.op_type, place.view.shape(name)
     if shape is None:
         return UNKNOWN_RANK, "an input has unknown rank"
@@ -76,7 +76,7 @@ def _shape_refusal(place: Place, name: str, setup: Setup) -> tuple[Limit, str] |
     return None
 
 
-def _refusal(place: Place, setup: Setup) -> tuple[Limit, str, str] | None:
+def _refusal(place: TypedNode, setup: Setup) -> tuple[Limit, str, str] | None:
     """The limit that leaves a node on the CPU, the value that breaks it, and the reason in words."""
     node, form = place.node, setup.model_format
     first = coreml_ops.first_release(node.op_type, form)
@@ -101,7 +101,7 @@ def _fatal(view: Typed, group: set[int], setup: Setup) -> Iterator[Breach]:
         for name in filter(None, node.output):
             leaves = name in view.outputs or not group.issuperset(view.readers.get(name, []))
             if leaves and view.shape(name) is None:
-                bare = node.op_type == "Squeeze" and not Place(view, node).has(1)
+                bare = node.op_type == "Squeeze" and not TypedNode(view, node).has(1)
                 cause = ", since a Squeeze without axes may or may not drop a dynamic dimension" * bare
                 message = (
                     f"Its output `{name}` has unknown rank{cause}. That output ends a Core ML partition, "
@@ -136,7 +136,7 @@ def survey(view: Typed, setup: Setup) -> Survey:
     """`view` must be the graph after onnxruntime's basic optimizations, which is what a provider sees."""
     moved, reasons = [], {}
     for at, node in enumerate(view.nodes):
-        if refused := _refusal(Place(view, node), setup):
+        if refused := _refusal(TypedNode(view, node), setup):
             limit, name, reasons[at] = refused
             value = f" (`{name}`, {view.spell(name)})" if name else ""
             message = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from workers.contracts.observation import Kind
+from workers.contracts.observation import FindingKind
 from workers.contracts.symptom import is_said
 
 Release = tuple[int, int]
@@ -23,7 +23,7 @@ class Limit:
     fatal: bool  # False: the node only moves to the CPU
     source: str  # the upstream file that sets it
     says: tuple[str, ...] = ()  # pieces of what upstream prints when it is broken
-    kind: Kind = "unsupported"
+    kind: FindingKind = "unsupported"
     stage: str | None = None
 
     def explains(self, error: str | None) -> bool:

@@ -15,9 +15,9 @@ from runners.backends import coreml_options
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.graph.inputs import SIZES, make_inputs
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.onnx.limits import bindings, coreml_converters, coreml_provider
 from workers.onnx.limits.coreml_ops import NETWORK, PROGRAM
 from workers.onnx.limits.limit import Survey, release_of
@@ -28,10 +28,10 @@ NAMED_EMPTY = re.compile(r"Input \((.+?)\) has a dynamic shape")
 
 
 @dataclass(frozen=True)
-class Reported:
+class ReportedModel:
     """The reporter's model, and what is known beside it."""
 
-    job: Job
+    job: Engine
     started: bool  # the backend's own release is running in the job
     model: onnx.ModelProto
     given: Values
@@ -48,7 +48,7 @@ class Reported:
         sizes = self.job.options.get("free_dimensions")
         for size in SIZES:
             feeds = make_inputs(self.model, size=size, given=self.given, sizes=sizes)
-            case = Case(self.job, self.model, feeds)
+            case = Sample(self.job, self.model, feeds)
             if not case.dynamic or case.sound:
                 return feeds
         raise NotRun("the model accepts no inputs that whichop could make up")
@@ -67,13 +67,13 @@ class Reported:
         return {}
 
 
-def _inferred(reported: Reported, model: onnx.ModelProto) -> Typed:
+def _inferred(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
     with reported.job.saved(model) as path:
         graph = onnx.GraphProto.FromString(reported.job.toolbox.infer(path))
     return Typed(model, {value.name: value.type for value in graph.value_info})
 
 
-def _with_every_rank(reported: Reported, model: onnx.ModelProto) -> Typed:
+def _with_every_rank(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
     """A converter meets the ranks of a real run, which inference may not find."""
     view = _inferred(reported, model)
     unknown = [name for name in view.producer if view.shape(name) is None]
@@ -82,7 +82,7 @@ def _with_every_rank(reported: Reported, model: onnx.ModelProto) -> Typed:
     return view
 
 
-def _as_the_provider_sees(reported: Reported, model: onnx.ModelProto) -> Typed:
+def _as_the_provider_sees(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
     """By the reporter's release on the CPU, which optimizes and infers as it does on a Mac."""
     job = reported.job
     with job.saved(model) as path:
@@ -93,7 +93,7 @@ def _as_the_provider_sees(reported: Reported, model: onnx.ModelProto) -> Typed:
     raise NotRun(f"onnxruntime does not load the model on the CPU either: {reply.message}")
 
 
-def _provider(reported: Reported, model: onnx.ModelProto) -> tuple[Typed, Survey]:
+def _provider(reported: ReportedModel, model: onnx.ModelProto) -> tuple[Typed, Survey]:
     view, choices = _as_the_provider_sees(reported, model), coreml_options.named(reported.job.options)
     empty = {name for name, value in reported.values(model).items() if getattr(value, "size", 1) == 0}
     release = release_of(reported.job.version)[1]
@@ -118,11 +118,11 @@ def _provider(reported: Reported, model: onnx.ModelProto) -> tuple[Typed, Survey
 
 def _converter(
     survey: Callable[[Typed, str | None], Survey],
-) -> Callable[[Reported, onnx.ModelProto], tuple[Typed, Survey]]:
+) -> Callable[[ReportedModel, onnx.ModelProto], tuple[Typed, Survey]]:
     return lambda reported, model: (view := _with_every_rank(reported, model), survey(view, reported.error))
 
 
-def _binding(reported: Reported, model: onnx.ModelProto) -> tuple[Typed, Survey]:
+def _binding(reported: ReportedModel, model: onnx.ModelProto) -> tuple[Typed, Survey]:
     view = _inferred(reported, model)
     return view, bindings.survey(view, reported.job.backend.name, release_of(reported.job.version))
 

@@ -24,11 +24,11 @@ from workers.onnx.diagnosis.diagnose import diagnose
 from workers.onnx.graph import files
 from workers.onnx.graph.cut import Trace
 from workers.onnx.graph.view import View, identity
-from workers.onnx.inquiry import inquire
-from workers.onnx.job import start_job
+from workers.onnx.inquiry import investigate_model
+from workers.onnx.job import start_engine
 from workers.onnx.limits import relevance
 from workers.onnx.limits.limit import Breach, Survey
-from workers.onnx.limits.platforms import PLATFORMS, Reported
+from workers.onnx.limits.platforms import PLATFORMS, ReportedModel
 from workers.onnx.limits.typed import Typed
 from workers.search.budget import OutOfTime
 
@@ -48,7 +48,7 @@ def _origins(original: View, view: View, nodes: Sequence[int]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _finding(reported: Reported, view: Typed, trace: Trace, breaches: Sequence[Breach]) -> Finding:
+def _finding(reported: ReportedModel, view: Typed, trace: Trace, breaches: Sequence[Breach]) -> Finding:
     first, limit = breaches[0], breaches[0].limit
     units = _origins(trace.view, view, first.nodes)
     notes = [f"Upstream states the limit in `{limit.source}`."]
@@ -71,7 +71,7 @@ def _finding(reported: Reported, view: Typed, trace: Trace, breaches: Sequence[B
     )
 
 
-def _conversion_fails(reported: Reported, model: onnx.ModelProto) -> bool:
+def _conversion_fails(reported: ReportedModel, model: onnx.ModelProto) -> bool:
     if not reported.converts:
         return False
     outcome = reported.job.trial(model, {}, until="convert")
@@ -80,7 +80,7 @@ def _conversion_fails(reported: Reported, model: onnx.ModelProto) -> bool:
     return outcome.status != "pass"
 
 
-def _faulty(reported: Reported, model: onnx.ModelProto) -> list[str]:
+def _faulty(reported: ReportedModel, model: onnx.ModelProto) -> list[str]:
     """The nodes that the converter refuses, or else those that break a fatal limit."""
     whole, names = View(model), list[str]()
     with contextlib.suppress(NotRun):
@@ -97,7 +97,7 @@ def _faulty(reported: Reported, model: onnx.ModelProto) -> list[str]:
     return names or [identity(node) for node in whole.nodes]
 
 
-def _with_a_rewrite(reported: Reported, found: Observation) -> Observation:
+def _with_a_rewrite(reported: ReportedModel, found: Observation) -> Observation:
     from workers.onnx.rewriting.search import find_static_rewrite  # Its rules take a while to import.
 
     log.info("Looking for a rewrite")
@@ -109,7 +109,7 @@ def _with_a_rewrite(reported: Reported, found: Observation) -> Observation:
     return found
 
 
-def _why_not_run(reported: Reported) -> str:
+def _why_not_run(reported: ReportedModel) -> str:
     backend = reported.job.backend
     if "macos-arm" not in backend.pools:
         return "whichop cannot run this API, and only checked its limits"
@@ -118,7 +118,7 @@ def _why_not_run(reported: Reported) -> str:
     return f"{'it converts, and compiling ' * reported.converts}it {apple.NO_MAC}"
 
 
-def _surveyed(assignment: Assignment, reported: Reported) -> Observation:
+def _surveyed(assignment: Assignment, reported: ReportedModel) -> Observation:
     job, claim = reported.job, assignment.claim
     view, survey = PLATFORMS[job.backend.name](reported, reported.model)
     run = Run(
@@ -145,7 +145,7 @@ def _in_context(finding: Finding, survey: Survey, error: str | None) -> Finding:
 
 
 @contextlib.contextmanager
-def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> Iterator[Reported]:
+def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> Iterator[ReportedModel]:
     """The reporter's release is started where it shows something: how it converts, or optimizes."""
     subject, backend = assignment.subject, backends.find(assignment.target.backend)
     options = {**subject.options.get(backend.family, {}), **assignment.target.options}
@@ -153,12 +153,12 @@ def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> 
     arguments = (host, dataclasses.replace(backend, access=Access), version, folder, path, options)
     with contextlib.ExitStack() as stack:
         try:
-            job = stack.enter_context(start_job(*arguments, assignment.seconds, started))
+            job = stack.enter_context(start_engine(*arguments, assignment.seconds, started))
         except NotInstallable as error:
             log.info("Going on without that release: %s", error)
-            job, started = stack.enter_context(start_job(*arguments, assignment.seconds, run=False)), False
+            job, started = stack.enter_context(start_engine(*arguments, assignment.seconds, run=False)), False
         given = wire.load(folder / subject.inputs) if subject.inputs else {}
-        yield Reported(job, started, files.load(path), given, assignment.claim.error)
+        yield ReportedModel(job, started, files.load(path), given, assignment.claim.error)
 
 
 def predicted(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
@@ -167,7 +167,7 @@ def predicted(assignment: Assignment, version: str, folder: Path, host: Host) ->
         if _conversion_fails(reported, reported.model):
             # Its rewrite cannot be run without a Mac either, so it is sought as for a limit.
             unaided = replace(assignment, rewrite=False)
-            found = inquire(reported.job, unaided, reported.model, reported.given).investigation
+            found = investigate_model(reported.job, unaided, reported.model, reported.given).investigation
         else:
             log.info("Checking the model against the limits of %s", reported.job.backend.title)
             found = _surveyed(assignment, reported)

@@ -57,7 +57,7 @@ class Typed(View):
 
 
 @dataclass(frozen=True)
-class Place:
+class TypedNode:
     """One node in its graph. Inputs are asked for by position."""
 
     view: Typed

@@ -14,10 +14,10 @@ from runners.errors import NotRun
 from runners.formats import graphs
 from workers.contracts.observation import Rewrite
 from workers.onnx.graph.files import is_external
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.onnx.rewriting.drafts import Draft, hand_over
 from workers.onnx.rewriting.probes import is_float
-from workers.onnx.rewriting.verify import Problem, Verdict
+from workers.onnx.rewriting.verify import Problem, Verification
 from workers.rewrites.script import assemble
 
 SHOWN_NODES = 12
@@ -53,7 +53,7 @@ def _only_in(ours: list[str], theirs: Iterable[str]) -> str:
     return "\n".join(lines[:SHOWN_NODES] + more)
 
 
-def _slow_down(job: Job, problem: Problem, draft: Draft, verdict: Verdict) -> list[str]:
+def _slow_down(job: Engine, problem: Problem, draft: Draft, verdict: Verification) -> list[str]:
     times = []
     for model, feeds in (
         (draft.model, verdict.matched[0].feeds),
@@ -72,7 +72,7 @@ def _slow_down(job: Job, problem: Problem, draft: Draft, verdict: Verdict) -> li
     return [f"the model is about {ratio:.0f} times slower on onnxruntime's CPU"] * slower
 
 
-def _tolerance(problem: Problem, verdict: Verdict) -> str:
+def _tolerance(problem: Problem, verdict: Verification) -> str:
     floats = [value for value in problem.probes[0].expected.values() if is_float(value)]
     if not floats:
         return "one quantization step" if verdict.tolerance.steps else "no tolerance"
@@ -81,7 +81,7 @@ def _tolerance(problem: Problem, verdict: Verdict) -> str:
 
 
 def deliver(
-    job: Job, problem: Problem, draft: Draft, verdict: Verdict, on: Literal["backend", "reference"]
+    job: Engine, problem: Problem, draft: Draft, verdict: Verification, on: Literal["backend", "reference"]
 ) -> tuple[Rewrite, str]:
     """Write the files, and return the rewrite with the text of its script."""
     script = assemble(draft.steps)

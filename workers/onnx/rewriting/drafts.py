@@ -12,7 +12,7 @@ import onnx
 
 from runners.calls.toolbox import REFERENCE
 from workers.onnx.graph import files
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.rewrites.script import Step, assemble
 
 RUN_SCRIPTS = "runners.guest.rewriting:run_scripts"
@@ -34,7 +34,7 @@ def _relocate(model: onnx.ModelProto, name: str) -> None:
             entry.value = name if entry.key == "location" else entry.value
 
 
-def _receive(job: Job, steps: tuple[Step, ...], written: Sequence[Path]) -> Draft:
+def _receive(job: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -> Draft:
     """Load a script's output. Its weights lie beside the job's models for as long as the draft is held."""
     path = job.models / files.weights_name()
     model = files.load(written[0])
@@ -48,7 +48,7 @@ def _receive(job: Job, steps: tuple[Step, ...], written: Sequence[Path]) -> Draf
     return draft
 
 
-def drafts(job: Job, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ...]]) -> Iterator[Draft]:
+def drafts(job: Engine, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ...]]) -> Iterator[Draft]:
     """A draft for each list of steps that applies."""
     if not recipes:
         return
@@ -65,7 +65,7 @@ def drafts(job: Job, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ..
             yield _receive(job, steps, written)
 
 
-def hand_over(job: Job, draft: Draft) -> Path:
+def hand_over(job: Engine, draft: Draft) -> Path:
     """Write a draft's model into the job's results."""
     model = onnx.ModelProto()
     model.CopyFrom(draft.model)

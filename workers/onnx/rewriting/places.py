@@ -15,16 +15,16 @@ from runners.formats import graphs
 from runners.spec import Values
 from workers.onnx.graph.inputs import is_fixed
 from workers.onnx.graph.view import View, identity
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.onnx.rewriting.parameters import parameters
 from workers.onnx.rewriting.probes import open_dimensions
 from workers.rewrites.catalogue import Rule, catalogue
 from workers.rewrites.script import Step
 
-Seen = dict[str, tuple[int, list[Any]]]
+TensorTypes = dict[str, tuple[int, list[Any]]]
 
 
-def with_arguments(job: Job, step: Step, model: onnx.ModelProto, feeds: Values) -> Step | None:
+def with_arguments(job: Engine, step: Step, model: onnx.ModelProto, feeds: Values) -> Step | None:
     """A step that takes the reporter's shapes or values, for this model. None if it has none to give."""
     if step.rule.given == "shapes":
         names = {name for axes in open_dimensions(job, model, feeds).values() for name, _ in axes}
@@ -48,7 +48,7 @@ def _nodes(view: View, culprit: Sequence[str], rule: Rule) -> list[onnx.NodeProt
 
 
 def candidates(
-    job: Job, model: onnx.ModelProto, feeds: Values, culprit: Sequence[str], static: bool = False
+    job: Engine, model: onnx.ModelProto, feeds: Values, culprit: Sequence[str], static: bool = False
 ) -> Iterator[tuple[float, list[tuple[Step, ...]]]]:
     """Each tier, with its recipes: a rule at all of the culprit's nodes of one op."""
     view = View(model)
@@ -99,7 +99,7 @@ def candidates(
         yield level, [recipe for rule in group for recipe in recipes(rule)]
 
 
-def types_of(job: Job, model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
+def types_of(job: Engine, model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
     with job.saved(model) as path:
         try:
             inferred = onnx.GraphProto.FromString(job.toolbox.infer(path)).value_info
@@ -142,7 +142,9 @@ def twins(
     return tuple(dict.fromkeys([*alike, *step.places]))
 
 
-def seen_in_a_run(job: Job, view: View, types: dict[str, onnx.TypeProto], step: Step, feeds: Values) -> Seen:
+def seen_in_a_run(
+    job: Engine, view: View, types: dict[str, onnx.TypeProto], step: Step, feeds: Values
+) -> TensorTypes:
     """Types and shapes at the step's places that inference does not find. Sizes that can vary stay open."""
     rigid = not open_dimensions(job, view.model, feeds) and not parameters(view, feeds)
     nodes = (view.nodes[view.producer[place]] for place in step.places if place in view.producer)

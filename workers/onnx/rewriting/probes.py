@@ -11,14 +11,14 @@ import numpy as np
 import onnx
 
 from runners.errors import NotRun
+from runners.formats.graphs import Array
 from runners.spec import Values
 from workers.onnx.graph.inputs import is_fixed
 from workers.onnx.graph.view import View, free_inputs
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.onnx.rewriting.parameters import parameters
 
-Array = np.ndarray[Any, Any]
-Kind = Literal["reported", "values", "sizes", "parameters", "special"]
+ProbeKind = Literal["reported", "values", "sizes", "parameters", "special"]
 limits: Callable[[np.dtype[Any]], np.finfo[Any]] = ml_dtypes.finfo  # knows 8-bit floats too
 LARGE = 1000
 # Narrower floats overflow in a sum of squares, which a reference that computes in float32 does not show.
@@ -29,7 +29,7 @@ MOST_DIMENSIONS = 4
 
 @dataclass(frozen=True)
 class Probe:
-    kind: Kind
+    kind: ProbeKind
     words: str
     feeds: Values
     expected: Values  # without outputs that are random
@@ -44,7 +44,7 @@ def finite(value: Array) -> Array:
         return np.asarray(np.isfinite(value.astype(np.float64)))
 
 
-def open_dimensions(job: Job, model: onnx.ModelProto, feeds: Values) -> dict[str, list[tuple[str, int]]]:
+def open_dimensions(job: Engine, model: onnx.ModelProto, feeds: Values) -> dict[str, list[tuple[str, int]]]:
     """Each dimension that the backend sees as dynamic, and the inputs and axes that have it."""
     fixed = job.options.get("import", {}).get("shape_dict") or {}
     found: dict[str, list[tuple[str, int]]] = {}
@@ -77,7 +77,7 @@ def _other_values(value: Array) -> Iterator[Array]:
         yield from (np.asarray(other) for other in tried if not np.array_equal(other, value))
 
 
-def _drafts(job: Job, view: View, feeds: Values) -> Iterator[tuple[Kind, list[tuple[str, Values]]]]:
+def _drafts(job: Engine, view: View, feeds: Values) -> Iterator[tuple[ProbeKind, list[tuple[str, Values]]]]:
     """For each probe, the feeds to try in turn until the model accepts one."""
     random, settings = np.random.default_rng(0), parameters(view, feeds)
     data = {k: v for k, v in feeds.items() if isinstance(v, np.ndarray) and k not in settings}
@@ -127,7 +127,7 @@ def _drafts(job: Job, view: View, feeds: Values) -> Iterator[tuple[Kind, list[tu
         yield "parameters", [(f"`{name}` = {v.tolist()}", base | {name: v}) for v in _other_values(value)]
 
 
-def expected_of(job: Job, view: View, feeds: Values) -> Values | None:
+def expected_of(job: Engine, view: View, feeds: Values) -> Values | None:
     """The outputs by the references. None if the model does not accept these feeds."""
     try:
         evaluation = job.evaluate(view.model, feeds)
@@ -145,7 +145,7 @@ def _same(ours: Values, theirs: Values) -> bool:
     return all(raw(ours[name]) == raw(theirs[name]) for name in ours)
 
 
-def make_probes(job: Job, model: onnx.ModelProto, feeds: Values) -> tuple[Probe, ...]:
+def make_probes(job: Engine, model: onnx.ModelProto, feeds: Values) -> tuple[Probe, ...]:
     """The given feeds first. Empty if no reference runs the model, or all of its outputs are random."""
     view = View(model)
     if not (expected := expected_of(job, view, feeds)):

@@ -19,13 +19,13 @@ from workers.contracts.observation import Rewrite
 from workers.onnx.diagnosis.diagnose import Diagnosis, diagnose
 from workers.onnx.diagnosis.failure import symptom_of
 from workers.onnx.graph.view import View, identity
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.onnx.rewriting import places
 from workers.onnx.rewriting.delivery import deliver
 from workers.onnx.rewriting.drafts import Draft, drafts
 from workers.onnx.rewriting.parameters import follows_from_shapes
 from workers.onnx.rewriting.probes import make_probes
-from workers.onnx.rewriting.verify import Problem, Verdict, on_backend, on_reference, probes_for
+from workers.onnx.rewriting.verify import Problem, Verification, on_backend, on_reference, probes_for
 from workers.rewrites.catalogue import FAMILIES, catalogue
 from workers.rewrites.script import Step
 from workers.search.budget import OutOfTime
@@ -53,7 +53,7 @@ MOST_TRIALS = 500
 
 
 @dataclass(frozen=True)
-class Search:
+class RewriteSearch:
     rewrite: Rewrite | None = None
     uncovered: tuple[Diagnosis, ...] = ()  # other faults of the reporter's nodes, on the reporter's inputs
     tried: tuple[str, ...] = ()  # when none verified
@@ -71,7 +71,7 @@ class _Spent(Exception):
 
 @dataclass
 class _Searcher:
-    job: Job
+    job: Engine
     last_trial: int
     faults: list[Diagnosis]  # the reported one, and those that were uncovered
     held: list[Draft] = field(default_factory=list)
@@ -79,7 +79,7 @@ class _Searcher:
 
     def solve(
         self, problem: Problem, draft: Draft, diagnosis: Diagnosis, path: Steps, limit: float
-    ) -> tuple[Draft, Verdict] | None:
+    ) -> tuple[Draft, Verification] | None:
         """Cure a draft's diagnosed fault, and then whatever that uncovers.
 
         `path` holds the steps that made the culprit, and is empty if the reporter did.
@@ -123,7 +123,7 @@ class _Searcher:
         new = ((identity(node), node.op_type) for node in graphs.walk(after.model.graph.node))
         return all(each in old for each in new if each[0] in diagnosis.culprit)
 
-    def next_fault(self, problem: Problem, draft: Draft, verdict: Verdict) -> Diagnosis | None:
+    def next_fault(self, problem: Problem, draft: Draft, verdict: Verification) -> Diagnosis | None:
         """Why a draft fails, unless that is because it no longer means what the original does."""
         if verdict.failed is None or on_reference(self.job, problem, draft, verdict.failed).failed:
             return None
@@ -224,7 +224,7 @@ class _Searcher:
             self.last_trial = overall
         return self.shortest(small, *solved) if solved else ()
 
-    def shortest(self, small: Problem, cured: Draft, verdict: Verdict) -> Steps:
+    def shortest(self, small: Problem, cured: Draft, verdict: Verification) -> Steps:
         """Without the steps that changed the failure on the way, and that the cure does not need."""
         steps = cured.steps
         for step in cured.steps[:-1]:
@@ -234,7 +234,7 @@ class _Searcher:
                     steps = fewer
         return steps
 
-    def from_given(self, problem: Problem, cured: Draft, verdict: Verdict) -> tuple[Draft, Verdict]:
+    def from_given(self, problem: Problem, cured: Draft, verdict: Verification) -> tuple[Draft, Verification]:
         """Fixing sizes or parameters often makes the steps before it needless."""
         rest = tuple(itertools.dropwhile(lambda step: not step.rule.given, cured.steps))
         with contextlib.suppress(OutOfTime, _Spent):
@@ -243,7 +243,7 @@ class _Searcher:
                     return draft, now
         return cured, verdict
 
-    def judge(self, problem: Problem, draft: Draft) -> Verdict:
+    def judge(self, problem: Problem, draft: Draft) -> Verification:
         if self.job.trials > self.last_trial:
             raise _Spent
         verdict = on_backend(self.job, problem, draft)
@@ -278,7 +278,7 @@ def _kinds(recipe: Steps) -> tuple[tuple[str, str], ...]:
     return tuple((step.rule.name, step.op) for step in recipe)
 
 
-def _promise(problem: Problem, draft: Draft, verdict: Verdict, before: Outcome) -> int:
+def _promise(problem: Problem, draft: Draft, verdict: Verification, before: Outcome) -> int:
     """How much nearer a failing candidate is to a cure. 0 if it is no nearer."""
     if verdict.failed is None or verdict.outcome is None:
         return 0
@@ -293,7 +293,7 @@ def _promise(problem: Problem, draft: Draft, verdict: Verdict, before: Outcome) 
     return opened + (not same and (opened or step.rule.family != "type"))
 
 
-def _apply(job: Job, problem: Problem, draft: Draft, step: Step, fused: bool | None) -> Draft | None:
+def _apply(job: Engine, problem: Problem, draft: Draft, step: Step, fused: bool | None) -> Draft | None:
     """One more step. With `fused` it spreads to the nodes like its places, if it applies to them all."""
     feeds = probes_for(problem, draft)[0].feeds
     bound = places.with_arguments(job, step, draft.model, feeds)
@@ -314,20 +314,22 @@ def _apply(job: Job, problem: Problem, draft: Draft, step: Step, fused: bool | N
     return None
 
 
-def _problem(job: Job, model: onnx.ModelProto, feeds: Values) -> Problem:
+def _problem(job: Engine, model: onnx.ModelProto, feeds: Values) -> Problem:
     if not (probes := make_probes(job, model, feeds)):
         raise NotRun("no output of the model is known and repeatable, so no rewrite could be checked")
     return Problem(View(model), probes)
 
 
-def find_rewrite(job: Job, model: onnx.ModelProto, feeds: Values, diagnosis: Diagnosis) -> Search:
+def find_rewrite(job: Engine, model: onnx.ModelProto, feeds: Values, diagnosis: Diagnosis) -> RewriteSearch:
     """Search until the whole model passes on the job's backend, or the budget ends."""
     searcher = _Searcher(job, job.trials + MOST_TRIALS, [diagnosis])
     try:
         problem = _problem(job, model, feeds)
         if solved := searcher.solve(problem, Draft((), model), diagnosis, (), PHASES[-1]):
             rewrite, script = deliver(job, problem, *searcher.from_given(problem, *solved), "backend")
-            return Search(rewrite, tuple(searcher.faults[1:]), script=script, held=tuple(searcher.held))
+            return RewriteSearch(
+                rewrite, tuple(searcher.faults[1:]), script=script, held=tuple(searcher.held)
+            )
     except _Incurable:
         pass
     except (OutOfTime, _Spent):
@@ -335,16 +337,16 @@ def find_rewrite(job: Job, model: onnx.ModelProto, feeds: Values, diagnosis: Dia
     except NotRun as error:
         log.info("The search for a rewrite stopped: %s", error)
     tried = tuple(dict.fromkeys(searcher.tried))
-    return Search(None, tuple(searcher.faults[1:]), tried, held=tuple(searcher.held))
+    return RewriteSearch(None, tuple(searcher.faults[1:]), tried, held=tuple(searcher.held))
 
 
 def find_static_rewrite(
-    job: Job, model: onnx.ModelProto, feeds: Values, culprits: Callable[[onnx.ModelProto], Sequence[str]]
-) -> Search:
+    job: Engine, model: onnx.ModelProto, feeds: Values, culprits: Callable[[onnx.ModelProto], Sequence[str]]
+) -> RewriteSearch:
     """Search for an equivalent model in which `culprits` finds no node. The backend is never run."""
     tried: list[str] = []
 
-    def improved(draft: Draft, faulty: Sequence[str]) -> tuple[Draft, Verdict, Sequence[str]] | None:
+    def improved(draft: Draft, faulty: Sequence[str]) -> tuple[Draft, Verification, Sequence[str]] | None:
         tiers = places.candidates(job, draft.model, probes_for(problem, draft)[0].feeds, faulty, static=True)
         for recipe in (recipe for _, recipes in tiers for recipe in recipes):
             candidate: Draft | None = draft
@@ -363,5 +365,5 @@ def find_static_rewrite(
             draft, verdict, faulty = better
             if not faulty:
                 rewrite, script = deliver(job, problem, draft, verdict, "reference")
-                return Search(rewrite, script=script)
-    return Search(tried=tuple(dict.fromkeys(tried)))
+                return RewriteSearch(rewrite, script=script)
+    return RewriteSearch(tried=tuple(dict.fromkeys(tried)))

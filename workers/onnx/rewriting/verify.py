@@ -13,12 +13,12 @@ from onnx import helper
 from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.diagnose import examine
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.graph.view import View
-from workers.onnx.job import Job
+from workers.onnx.job import Engine
 from workers.onnx.rewriting.drafts import Draft
 from workers.onnx.rewriting.probes import Probe, finite, is_float
 from workers.search.comparison import Tolerance, differences, gaps
@@ -33,7 +33,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     failed: Probe | None = None  # the first on which the draft fails
     outcome: Outcome | None = None  # of the backend's trial on it
     matched: tuple[Probe, ...] = ()
@@ -107,7 +107,7 @@ def _scaled_difference(ours: Any, theirs: Any) -> float:
     return float(gaps(ours, theirs).max()) / max(1, float(known.max()))
 
 
-def _tolerance(job: Job, problem: Problem, draft: Draft) -> Tolerance:
+def _tolerance(job: Engine, problem: Problem, draft: Draft) -> Tolerance:
     """The original's, or float32's where a step states that it gives up float64."""
     tolerance = tolerance_of(problem.view, problem.probes[0].feeds.values(), job.backend.coarse_float32)
     narrowed = any(step.rule.name in ("narrower_type", "cast_interface") for step in draft.steps)
@@ -117,12 +117,12 @@ def _tolerance(job: Job, problem: Problem, draft: Draft) -> Tolerance:
 
 
 def _judge(
-    job: Job,
+    job: Engine,
     problem: Problem,
     draft: Draft,
     results: Iterable[tuple[Probe, Values | None]],
     allowed: Callable[[Probe], bool] = lambda _: False,
-) -> Verdict:
+) -> Verification:
     """A made-up probe that is too sensitive to tell right from wrong counts as neither."""
     tolerance = _tolerance(job, problem, draft)
     matched, largest, special = [], 0.0, False
@@ -138,15 +138,15 @@ def _judge(
             outputs is None
             or probe.kind == "reported"
             or not (
-                is_rounding(Case(job, problem.view.model, probe.feeds, traced=True), outputs)
+                is_rounding(Sample(job, problem.view.model, probe.feeds, traced=True), outputs)
                 or allowed(probe)
             )
         ):
-            return Verdict(failed=probe)
-    return Verdict(None, None, tuple(matched), special, largest, tolerance)
+            return Verification(failed=probe)
+    return Verification(None, None, tuple(matched), special, largest, tolerance)
 
 
-def on_backend(job: Job, problem: Problem, draft: Draft) -> Verdict:
+def on_backend(job: Engine, problem: Problem, draft: Draft) -> Verification:
     """One trial when all goes well, since a trial compiles once for all of its feeds."""
     probes = probes_for(problem, draft)
     together = outcome = job.trial(draft.model, *(probe.feeds for probe in probes))
@@ -171,13 +171,13 @@ def on_backend(job: Job, problem: Problem, draft: Draft) -> Verdict:
     verdict = _judge(job, problem, draft, results, allowed)
     if together.status != "pass" and not (verdict.failed or verdict.special_values_differ):
         # A crash that needs several runs in one process is memory corruption, whichever run it shows in.
-        return Verdict(probes[0], together)
+        return Verification(probes[0], together)
     new = (node for node in draft.model.graph.node if node.name not in problem.view.names)
     on_cpu = sorted({node.op_type for node in new if node.name in outcome.told.on_cpu})
     return replace(verdict, outcome=outcome, on_cpu=tuple(on_cpu))
 
 
-def on_reference(job: Job, problem: Problem, draft: Draft, only: Probe | None = None) -> Verdict:
+def on_reference(job: Engine, problem: Problem, draft: Draft, only: Probe | None = None) -> Verification:
     """Whether the draft means the same as the original."""
 
     def outputs(probe: Probe) -> Values | None:

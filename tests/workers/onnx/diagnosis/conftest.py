@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.inquiries import Bench
+from tests.support.inquiries import WarmEngines
 
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    bench = Bench(tmp_path_factory.mktemp("job"))
+    bench = WarmEngines(tmp_path_factory.mktemp("job"))
     with bench.stack:
         yield bench

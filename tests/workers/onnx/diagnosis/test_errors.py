@@ -10,7 +10,7 @@ from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from tests.support.inquiries import floats, ops, parse
 from workers.onnx.diagnosis import diagnose
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.corruption import without_victims
 from workers.onnx.diagnosis.reduction import Reduced
 from workers.onnx.graph.cut import Cut
@@ -312,6 +312,6 @@ def test_spoilt_memory_is_blamed_on_the_node_that_spoils_it_and_not_on_its_neigh
       a = Tanh(x) b = Neg(row) s = ScatterND(a, at, b) y = Sigmoid(s) }"""
     feeds = {"x": floats(8, 256), "at": np.array([[-1]]), "row": floats(1, 256, seed=1)}
     job = bench.job("tvm@0.26.0", crashes=[Outcome("crash", signal="SIGSEGV")])
-    case = Case(job, parse(text), feeds, traced=True)
+    case = Sample(job, parse(text), feeds, traced=True)
     everything = Reduced(case.trace, tuple(case.view.units), Cut(case.model, feeds))
     assert [case.view.nodes[unit].op_type for unit in without_victims(job, everything).units] == ["ScatterND"]

@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from tests.support.inquiries import floats, ops, parse
-from workers.onnx.diagnosis.case import Case
+from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.optimizers import cures
 from workers.onnx.diagnosis.testimony import rule
@@ -42,7 +42,7 @@ def test_a_bad_fusion_is_found_though_exposing_its_tensors_undoes_it(bench):
     finding = bench.finding(OLD, text)
     assert (ops(finding), finding.optimizers[0]) == (["Transpose", "Gemm"], "GemmTransposeFusion")
     feeds = {"x": floats(4, 4), "w": floats(4, 4, seed=1), "b": floats(4)}
-    setting = next(cures(Case(bench.job(OLD), parse(text), feeds), finding.optimizers))
+    setting = next(cures(Sample(bench.job(OLD), parse(text), feeds), finding.optimizers))
     assert setting.options == {"disabled_optimizers": ["GemmTransposeFusion"]}
 
 
@@ -132,13 +132,13 @@ TIED = np.array([5, 1, 5, 5], "float32")
     ],
 )
 def test_ties_and_undefined_results_are_allowed_and_nothing_else(bench, text, x, actual, verdict):
-    assert rule(Case(bench.job(NEW), parse(text), {"x": x}, traced=True), actual).verdict == verdict
+    assert rule(Sample(bench.job(NEW), parse(text), {"x": x}, traced=True), actual).verdict == verdict
 
 
 def test_one_witness_alone_blames_nobody(bench):
     # Only onnxruntime runs this op, and it is not one of its own.
     model = parse("g (float[1,4] x, float[4] s) => (float[1,4] y) { y = SimplifiedLayerNormalization(x, s) }")
-    case = Case(bench.job(NEW), model, {"x": floats(1, 4), "s": floats(4)}, traced=True)
+    case = Sample(bench.job(NEW), model, {"x": floats(1, 4), "s": floats(4)}, traced=True)
     ruling = rule(case, {"y": floats(1, 4, seed=5)})
     assert (ruling.verdict, "no other witness" in ruling.note) == ("open", True)
     assert rule(case, {"y": floats(1, 4, seed=5)}, exporter_agrees=True).verdict == "wrong"
@@ -146,7 +146,7 @@ def test_one_witness_alone_blames_nobody(bench):
 
 def test_rounding_excuses_cancellation_but_not_a_real_error(bench):
     text = "g (float[64] x) => (float[64] y) <float big = {30000.3}> { up = Add(x, big) y = Sub(up, big) }"
-    case = Case(bench.job(NEW), parse(text), {"x": floats(64)}, traced=True)
+    case = Sample(bench.job(NEW), parse(text), {"x": floats(64)}, traced=True)
     assert case.wrong({"y": case.feeds["x"]})
     assert is_rounding(case, {"y": case.feeds["x"]})
     assert not is_rounding(case, {"y": case.feeds["x"] + 1})
@@ -182,7 +182,7 @@ def test_a_quantization_that_an_optimizer_drops_is_not_rounding(bench):
 )
 def test_quantizing_saturates_what_no_int32_holds(bench, scale, attributes):
     text = f"g (float[2,2] x) => (int8[2,2] y) <{scale}> {{ y = QuantizeLinear(x, s, z) {attributes} }}"
-    case = Case(
+    case = Sample(
         bench.job(NEW), parse(text, opset=21, ir=10), {"x": np.float32([[1e12, 5], [7, -1e12]])}, traced=True
     )
     assert rule(case, {"y": np.int8([[-128, 3], [5, -128]])}).verdict == "wrong"
