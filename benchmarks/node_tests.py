@@ -28,8 +28,8 @@ from runners.errors import NotRun
 from runners.host import Host, this_host
 from runners.spec import Requirements, Values
 from workers.onnx.diagnosis.diagnose import examine, explain
-from workers.onnx.diagnosis.testimony import ORT, REFERENCE
-from workers.onnx.job import Engine, start_engine
+from workers.onnx.diagnosis.witnesses import ORT, REFERENCE
+from workers.onnx.engine import Engine, start_engine
 from workers.onnx.rewriting.search import find_rewrite
 from workers.releases import resolve
 from workers.rewrites.catalogue import catalogue
@@ -82,9 +82,9 @@ def same(outputs: Values, expected: Values, atol: float) -> bool:
     )
 
 
-def passes(job: Engine, model: onnx.ModelProto, test: Test, atol: float = ATOL) -> bool:
+def passes(engine: Engine, model: onnx.ModelProto, test: Test, atol: float = ATOL) -> bool:
     """By the test's stored outputs, which whichop never sees."""
-    outcome = job.trial(model, test.feeds)
+    outcome = engine.trial(model, test.feeds)
     return outcome.status == "pass" and same(outcome.outputs[0], test.expected, atol)
 
 
@@ -93,32 +93,34 @@ def loose(test: Test) -> float:
     return 1e-2 if any(value.dtype == np.float16 for value in test.feeds.values()) else 1e-4
 
 
-def is_outdated(job: Engine, test: Test) -> bool:
+def is_outdated(engine: Engine, test: Test) -> bool:
     """Whether today's onnxruntime and ONNX's reference agree with each other against the stored outputs."""
-    with job.saved(test.model) as path:
-        answers = [job.toolbox.replay(path, [0], test.feeds, witness, 60)[0] for witness in (ORT, REFERENCE)]
+    with engine.saved(test.model) as path:
+        answers = [
+            engine.toolbox.replay(path, [0], test.feeds, witness, 60)[0] for witness in (ORT, REFERENCE)
+        ]
     first, second = answers
     if not (first and second and len(test.model.graph.node) == 1):
         return False
     return same(first, second, loose(test)) and not same(second, test.expected, loose(test))
 
 
-def investigate(job: Engine, test: Test, row: Row) -> None:
+def investigate(engine: Engine, test: Test, row: Row) -> None:
     """As `whichop run` does, but for the repro script and the optimizer search, which no figure needs."""
-    row["passes"] = passes(job, test.model, test)
-    examined = examine(job, test.model, test.feeds)
+    row["passes"] = passes(engine, test.model, test)
+    examined = examine(engine, test.model, test.feeds)
     if not examined.failure:
         row["note"] = " ".join(examined.notes)
-        row["outdated"] = not row["passes"] and is_outdated(job, test)
+        row["outdated"] = not row["passes"] and is_outdated(engine, test)
         return
     diagnosis = explain(examined, examined.failure)
     if diagnosis.too_new:
         raise NotRun(diagnosis.whole_graph)
     row.update(finding=diagnosis.failure.kind, note=diagnosis.failure.message[:200])
-    if diagnosis.minimal and (rewrite := find_rewrite(job, test.model, test.feeds, diagnosis).rewrite):
-        right = passes(job, onnx.load(job.folder / rewrite.model), test, loose(test))
+    if diagnosis.minimal and (rewrite := find_rewrite(engine, test.model, test.feeds, diagnosis).rewrite):
+        right = passes(engine, onnx.load(engine.folder / rewrite.model), test, loose(test))
         row.update(rules=rewrite.rules, costs=rewrite.costs, right=right)
-        row["outdated"] = not right and is_outdated(job, test)
+        row["outdated"] = not right and is_outdated(engine, test)
 
 
 def read(path: Path) -> dict[str, Row]:
@@ -138,13 +140,13 @@ def run(host: Host, target: str, tests: list[Test], out: Path, again: bool) -> N
         with start_engine(host, backend, version, folder, folder / "model.onnx", {}, SECONDS) as warm:
             for test in (test for test in tests if test.name not in done):
                 start = time.monotonic()
-                job = Engine(warm.runner, warm.toolbox, folder, folder, deadline=start + SECONDS)
+                engine = Engine(warm.runner, warm.toolbox, folder, folder, deadline=start + SECONDS)
                 row: Row = {"test": test.name, "op": test.model.graph.node[-1].op_type}
                 try:
-                    investigate(job, test, row)
+                    investigate(engine, test, row)
                 except (NotRun, OutOfTime) as stop:
                     row["note"] = f"not run: {stop!r}"
-                row.update(trials=job.trials, seconds=round(time.monotonic() - start, 1))
+                row.update(trials=engine.trials, seconds=round(time.monotonic() - start, 1))
                 with path.open("a") as lines:
                     print(json.dumps(row), file=lines)
 

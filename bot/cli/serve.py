@@ -13,7 +13,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from bot.errors import BadInput
-from bot.service.hosting import crew
+from bot.service.hosting import processes
 from bot.service.hosting.children import exit_on_signals, running
 from bot.service.hosting.health import watched
 from bot.service.hosting.private_redis import private_redis
@@ -76,7 +76,7 @@ def main(arguments: argparse.Namespace) -> int:
     exit_on_signals()
     settings = open_bot()
     start_logging("serve", [settings.webhook_secret])
-    pools = arguments.pool or ([] if settings.fleet.broker_url else crew.local_pools())
+    pools = arguments.pool or ([] if settings.fleet.broker_url else processes.local_pools())
     with refusing():
         # Said once here, and not by each runner each time that it is started again.
         this_host()
@@ -87,8 +87,8 @@ def main(arguments: argparse.Namespace) -> int:
         if not settings.fleet.broker_url:
             _start_redis(stack, settings)
         fleet = join()
-        runners = [crew.worker([pool], _runner_variables(settings)) for pool in pools]
-        stack.enter_context(running([*runners, crew.worker([BOT_QUEUE], dict(os.environ))]))
+        runners = [processes.worker([pool], _runner_variables(settings)) for pool in pools]
+        stack.enter_context(running([*runners, processes.worker([BOT_QUEUE], dict(os.environ))]))
         listener = watched(application(load()), fleet, connect(settings.database))
         log.info("listening on http://%s:%d/webhook", *server.getsockname()[:2])
         # No access log: a page's address is its password.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import msgspec
 
 from bot.service.hosting.start import adopt_settings, join
-from bot.service.hosting.survey import ServiceState, survey
+from bot.service.hosting.state import ServiceState, survey
 from bot.service.store.database import connect
 from runners.host import GIB
 from workers.contracts.messages import Presence

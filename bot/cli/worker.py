@@ -7,7 +7,7 @@ import os
 import signal
 
 from bot.errors import BadInput
-from bot.service.hosting import crew
+from bot.service.hosting import processes
 from bot.service.hosting.children import exit_on_signals, running
 from bot.service.hosting.start import join, open_bot, refusing
 from runners.backends import POOLS
@@ -41,7 +41,7 @@ def _run_runner(pools: tuple[str, ...], concurrency: int) -> int:
     from workers.fleet.proofs import Proofs
 
     start_logging("+".join(pools))
-    for name in os.environ.keys() - crew.for_runners(os.environ).keys():
+    for name in os.environ.keys() - processes.for_runners(os.environ).keys():
         del os.environ[name]
     fleet = join()
     with refusing():
@@ -50,7 +50,7 @@ def _run_runner(pools: tuple[str, ...], concurrency: int) -> int:
         fleet.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     if concurrency == 1:
         return runner.work(fleet, pools, host, proofs)
-    with running([crew.worker(pools, os.environ)] * concurrency):
+    with running([processes.worker(pools, os.environ)] * concurrency):
         while True:
             signal.pause()
 

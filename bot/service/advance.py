@@ -16,7 +16,7 @@ from bot.judge import Result
 from bot.pipeline import Choices, WhenToSearch
 from bot.service import erase, jobs, orders, publish, results
 from bot.service.context import Service
-from bot.service.due import attempt, later_if_missing, schedule
+from bot.service.retries import attempt, later_if_missing, schedule
 from bot.service.store.tables import Case, Job
 from bot.settings import MIB
 from workers.contracts.messages import Manifest, Reply

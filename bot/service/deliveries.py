@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from bot.github.payloads import Event
 from bot.service.context import Service
-from bot.service.due import schedule, wake
+from bot.service.retries import schedule, wake
 from bot.service.store.tables import Delivery
 
 log = logging.getLogger(__name__)

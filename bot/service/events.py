@@ -15,9 +15,9 @@ from bot.github.payloads import Event
 from bot.github.thread import Thread
 from bot.intake import Report
 from bot.judge import would_start
-from bot.service import erase, jobs, obey, orders, quotas
+from bot.service import command_runs, erase, jobs, orders, quotas
 from bot.service.context import Service
-from bot.service.due import attempt, later_if_missing, schedule, wake
+from bot.service.retries import attempt, later_if_missing, schedule, wake
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Delivery, Repository
 
@@ -123,7 +123,7 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
         schedule(service, case)
     session.commit()
     if command:
-        obey.run_command(service, session, case, thread, delivery, command)
+        command_runs.run_command(service, session, case, thread, delivery, command)
     else:
         _start_unasked(service, session, case, thread, delivery)
     if case.job:

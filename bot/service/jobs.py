@@ -20,7 +20,7 @@ from bot.intake import Report
 from bot.pipeline import plan
 from bot.service import erase, orders, quotas, results
 from bot.service.context import Service
-from bot.service.due import TASKS, attempt, schedule
+from bot.service.retries import TASKS, attempt, schedule
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Job, Unfetched
 from bot.settings import MIB

@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session, defer
 
 from bot.service import replies
 from bot.service.context import Service
-from bot.service.due import TASKS
 from bot.service.results import no_worker
+from bot.service.retries import TASKS
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Job, OrderRecord
 from runners import backends

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from bot.github.client import RepositoryApi
 from bot.github.errors import GitHubRefused, Limited, Missing
 from bot.service.context import Service
-from bot.service.due import Later
+from bot.service.retries import Later
 from bot.service.store.tables import Case, Job
 
 MARKER = "<!-- whichop -->"

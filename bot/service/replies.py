@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from bot.service import quotas
 from bot.service.context import Service
-from bot.service.due import TASKS
+from bot.service.retries import TASKS
 from bot.service.store.tables import Case, History, OrderRecord
 from runners import backends
 from runners.symptom import Symptom, SymptomKind

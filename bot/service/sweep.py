@@ -10,7 +10,7 @@ from sqlalchemy import delete, select, update
 
 from bot.service import deliveries, erase, jobs, orders, quotas
 from bot.service.context import Service
-from bot.service.due import PASSING, TASKS
+from bot.service.retries import PASSING, TASKS
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Delivery, Job, Repository, Usage
 from workers.contracts.messages import BOT_QUEUE

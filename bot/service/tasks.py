@@ -14,7 +14,7 @@ from bot.github.errors import GitHubError
 from bot.service import advance, deliveries, erase, events, jobs, orders, replies, sweep
 from bot.service.context import this_service
 from bot.service.digest import weekly
-from bot.service.due import PASSING, TASKS
+from bot.service.retries import PASSING, TASKS
 from bot.service.store.tables import Case, Delivery, Job
 from workers.contracts import messages
 from workers.fleet.settings import fleet_settings

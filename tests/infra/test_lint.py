@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bot.service.hosting.crew import for_runners
+from bot.service.hosting.processes import for_runners
 from bot.settings import load
 from tests.support import tools
 from workers.fleet.settings import fleet_settings

@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from tests.support import dilation, tools
-from tests.support.desk import FEATURE_REQUEST
 from tests.support.github import FakeGitHub
 from tests.support.github_objects import APP_ID, APP_SLUG, PERMISSIONS
+from tests.support.inline_service import FEATURE_REQUEST
 from tests.support.servers import Server, free_ports, succeeds
 from tests.support.service import Service
 

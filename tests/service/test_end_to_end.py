@@ -7,8 +7,8 @@ import onnx
 import onnx.parser
 
 from tests.support import dilation
-from tests.support.desk import FEATURE_REQUEST, download_site
 from tests.support.github import FakeGitHub
+from tests.support.inline_service import FEATURE_REQUEST, download_site
 from tests.support.service import Service
 
 HEALTHY = """<ir_version: 8, opset_import: ["" : 17]>

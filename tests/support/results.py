@@ -46,7 +46,7 @@ def finding(backend="tvm", version="0.26.0", **changes):
 
 def attempt(backend, outcome, *findings, pool=None, claim=None, subject=MODEL, asked=True, more=(), **run):
     """`outcome` None is still under way. `more` are further runs, and `run` fields of the first."""
-    pool = pool or backends.find(backend).pools[-1]
+    pool = pool or backends.find(backend).real_pool
     target = Target(backend=backend, version="0.26.0")
     assignment = Assignment(subject=subject, target=target, pool=pool, claim=claim or Claim(), asked=asked)
     if outcome is None:

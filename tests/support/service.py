@@ -10,7 +10,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
-from bot.service.hosting.survey import unfinished
+from bot.service.hosting.state import unfinished
 from bot.service.store.database import connect
 from bot.settings import load
 from tests.support.servers import free_ports

@@ -18,11 +18,11 @@ from runners.symptom import Symptom, SymptomKind, op_key
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, state
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure
-from workers.onnx.inquiry import ModelResult, run_of
-from workers.onnx.job import Engine
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
+from workers.onnx.investigation import ModelResult, run_of
 from workers.releases.history import follow_with
 
 
@@ -76,17 +76,17 @@ class Others:
 
 
 def follow(
-    job: Engine, assignment: Assignment, model: onnx.ModelProto, inquiry: ModelResult, others: Others
+    engine: Engine, assignment: Assignment, model: onnx.ModelProto, result: ModelResult, others: Others
 ) -> Observation:
     """The job's own backend is closed first, since a device takes one at a time."""
-    first = inquiry.investigation.runs[0]
-    symptom = _symptom(inquiry.failure, first.version, _culprit_ops(inquiry.investigation))
-    job.runner.__exit__()
+    first = result.investigation.runs[0]
+    symptom = _symptom(result.failure, first.version, _culprit_ops(result.investigation))
+    engine.runner.__exit__()
 
     def attempt(here: Sample, version: str) -> tuple[State, Run]:
-        case = Sample(job.on(others.runner(version)), here.model, here.feeds)
-        case.evaluation = here.evaluation  # The references do not change with the release.
-        there = examine_sample(case, thorough=False)
+        sample = Sample(engine.on(others.runner(version)), here.model, here.feeds)
+        sample.evaluation = here.evaluation  # The references do not change with the release.
+        there = examine_sample(sample, thorough=False)
         run = run_of(there, assignment.pool)
         # Doubt about the references holds for every release that agrees with them.
         checked = run.values_checked and first.values_checked
@@ -95,7 +95,7 @@ def follow(
         reason = there.failure.message[:300] if there.failure and found == "unknown" else None
         return found, replace(run, reason=reason)
 
-    whole = functools.partial(attempt, Sample(job, model, inquiry.feeds))
-    cut = inquiry.minimal
-    minimal = functools.partial(attempt, Sample(job, cut.model, cut.feeds)) if cut else None
-    return follow_with(assignment, inquiry.investigation, job.runner.host, job.deadline, whole, minimal)
+    whole = functools.partial(attempt, Sample(engine, model, result.feeds))
+    cut = result.minimal
+    minimal = functools.partial(attempt, Sample(engine, cut.model, cut.feeds)) if cut else None
+    return follow_with(assignment, result.investigation, engine.runner.host, engine.deadline, whole, minimal)

@@ -38,7 +38,7 @@ def _reply(host: Host, backend: Backend, version: str, pool: str) -> CallResult:
 
 def examine(host: Host, backend: Backend, version: str | None = None, pool: str | None = None) -> Proof:
     """Try what the backend does on that pool: by default its last, where it really runs."""
-    pool = pool or backend.pools[-1]
+    pool = pool or backend.real_pool
     if pool == "cpu" and backend.static and backend.family != "coremltools":
         # Its limits are checked with onnxruntime's help, whatever its own release.
         reason = prove(host, backends.find("onnxruntime"))

@@ -71,7 +71,7 @@ def _start(*imported: str) -> StepProcess:
 @contextlib.contextmanager
 def ahead() -> Iterator[list[StepProcess]]:
     """Spare children for `investigate`, whose imports take as long as a small model's `prepare`."""
-    spares = [_start("workers.steps.investigate", "workers.onnx.inquiry", "workers.onnx.releases")]
+    spares = [_start("workers.steps.investigate", "workers.onnx.investigation", "workers.onnx.releases")]
     try:
         yield spares
     finally:

@@ -19,7 +19,7 @@ from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment, Subject
 from workers.contracts.text import quoted
 from workers.onnx import limits
-from workers.onnx.job import start_engine
+from workers.onnx.engine import start_engine
 from workers.releases import resolve
 from workers.search.budget import OutOfTime
 
@@ -42,9 +42,9 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
     subject, backend = assignment.subject, backends.find(assignment.target.backend)
     options = {**subject.options.get(backend.family, {}), **assignment.target.options}
     path = folder / subject.path
-    with start_engine(host, backend, version, folder, path, options, assignment.seconds) as job:
+    with start_engine(host, backend, version, folder, path, options, assignment.seconds) as engine:
         from workers.onnx.graph.files import load
-        from workers.onnx.inquiry import investigate_model
+        from workers.onnx.investigation import investigate_model
 
         model = load(path)
         given, exported = (
@@ -53,14 +53,14 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
         same_release = subject.seen_on == f"{backend.name}@{version}"
         seen = _values(folder / subject.seen) if subject.seen and same_release else None
         if not (assignment.newest or assignment.bisect):
-            return investigate_model(job, assignment, model, given, exported, seen=seen).investigation
+            return investigate_model(engine, assignment, model, given, exported, seen=seen).investigation
         from workers.onnx.releases import Others, follow
 
-        with contextlib.closing(Others(job.runner)) as others:
-            inquiry = investigate_model(
-                job, assignment, model, given, exported, others.start_newest, seen=seen
+        with contextlib.closing(Others(engine.runner)) as others:
+            result = investigate_model(
+                engine, assignment, model, given, exported, others.start_newest, seen=seen
             )
-            return follow(job, assignment, model, inquiry, others)
+            return follow(engine, assignment, model, result, others)
 
 
 def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:

@@ -67,7 +67,7 @@ def _attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
         return None
     run = result.runs[0]
     backend = backends.find(run.backend)
-    if backend.static and backend.pools[-1] == "cpu":
+    if backend.static and backend.real_pool == "cpu":
         return None  # It is never run, so no release can change anything.
     same = [one for one in attempts if _is_on(one, run.backend, run.pool)]
     return min(

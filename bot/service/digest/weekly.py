@@ -17,7 +17,7 @@ from bot.github.addresses import web_url
 from bot.github.errors import GitHubError, GitHubRefused
 from bot.service.context import Service
 from bot.service.digest import rounds
-from bot.service.due import PASSING
+from bot.service.retries import PASSING
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Digest, Job, Repository
 

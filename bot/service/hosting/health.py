@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bot.service.hosting.survey import counters, survey
+from bot.service.hosting.state import counters, survey
 from workers.fleet import Fleet
 
 # GitHub gives up after ten seconds.

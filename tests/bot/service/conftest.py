@@ -1,7 +1,7 @@
 import pytest
 
 from bot.service.store.database import migrate
-from tests.support.desk import download_site, open_desk
+from tests.support.inline_service import download_site, open_desk
 from tests.support.servers import postgres, redis_server
 
 
@@ -25,7 +25,7 @@ def postgresql():
 
 
 @pytest.fixture
-def desk(request, tmp_path, monkeypatch, broker_url):
+def inline(request, tmp_path, monkeypatch, broker_url):
     """On SQLite, unless the test is given "postgresql" as an indirect parameter."""
     database = request.getfixturevalue(getattr(request, "param", "sqlite"))
     with open_desk(tmp_path, monkeypatch, broker_url, database) as opened:
@@ -33,8 +33,8 @@ def desk(request, tmp_path, monkeypatch, broker_url):
 
 
 @pytest.fixture
-def repository(desk):
-    return desk.github.repository()
+def repository(inline):
+    return inline.github.repository()
 
 
 @pytest.fixture

@@ -35,16 +35,16 @@ COMPLAINT = f"onnxruntime 1.32.0 fails to load my model.\n\n{ERROR}\n\n"
 WISH = "### Describe the feature request\n\nPlease add float64 for Atanh to onnxruntime.\n\n"
 
 
-def work(desk, folder):
+def work(inline, folder):
     """As a worker of the CPU pool would."""
-    while order := desk.take():
+    while order := inline.take():
         job = folder / order.scope
         job.mkdir(exist_ok=True)
         if order.assignment:
             reply = {"investigation": steps.investigate(order.assignment, job, this_host())}
         else:
             reply = {"prepared": steps.prepare(order.materials, job, this_host())}
-        desk.answer(order, files=desk.fleet.files.save(order.scope, job), **reply)
+        inline.answer(order, files=inline.fleet.files.save(order.scope, job), **reply)
 
 
 def gist(result):
@@ -52,7 +52,7 @@ def gist(result):
     return result["verdict"], result["quiet"], culprit
 
 
-def test_they_agree(desk, repository, tmp_path, monkeypatch):
+def test_they_agree(inline, repository, tmp_path, monkeypatch):
     no_bug = repository.open(COMPLAINT + PASSING)
     added_later = repository.open(COMPLAINT)
     added_later.comment(FAILING)
@@ -66,15 +66,15 @@ def test_they_agree(desk, repository, tmp_path, monkeypatch):
         bystanders: ("needs-info", False, []),
     }
 
-    work(desk, tmp_path)
-    with desk.service.session() as session:
+    work(inline, tmp_path)
+    with inline.service.session() as session:
         pages = {case.number: case.job.page for case in session.query(Case)}
-    app = {number: desk.web.get(f"/runs/{page}/result.json").json() for number, page in pages.items()}
+    app = {number: inline.web.get(f"/runs/{page}/result.json").json() for number, page in pages.items()}
 
-    desk.github.tokens["mine"] = github_objects.INSTALLATION
+    inline.github.tokens["mine"] = github_objects.INSTALLATION
     monkeypatch.setenv("GH_TOKEN", "mine")
-    monkeypatch.setenv("WHICHOP_GITHUB_API_URL", desk.github.url)
-    name, asked_before = repository.data["full_name"], len(desk.github.requests)
+    monkeypatch.setenv("WHICHOP_GITHUB_API_URL", inline.github.url)
+    name, asked_before = repository.data["full_name"], len(inline.github.requests)
     assert main(["replay", name, "--offline", "--out", str(tmp_path / "replay")]) == 0
 
     def by_replay(issue):
@@ -92,4 +92,4 @@ def test_they_agree(desk, repository, tmp_path, monkeypatch):
     assert (wish.bodies, by_bot.bodies, len(app)) == ([], [], len(expected))
     assert (by_replay(wish), by_run(wish)) == (("not-run", True, []), ("reproduced", True, ["Atanh"]))
     assert by_replay(by_bot) == by_run(by_bot) == ("needs-info", True, [])
-    assert {request.method for request in desk.github.requests[asked_before:]} == {"GET"}
+    assert {request.method for request in inline.github.requests[asked_before:]} == {"GET"}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bot.service.listener import serving
 from bot.service.store.tables import Job
 from tests.support import results
-from tests.support.desk import fails, report
+from tests.support.inline_service import fails, report
 from tests.support.pages import browser_page
 
 MARKUP = '</pre></code></details><img src=x id=planted><script>document.title="ran"</script>\n```\n[a](b)'
@@ -22,11 +22,11 @@ def with_markup(assignment):
 
 
 @contextmanager
-def listening(desk):
+def listening(inline):
     with socket.create_server(("127.0.0.1", 0)) as port:
         url = f"http://127.0.0.1:{port.getsockname()[1]}"
-        desk.restart(public_url=url)
-        server = uvicorn.Server(uvicorn.Config(serving(desk.service), log_config=None))
+        inline.restart(public_url=url)
+        server = uvicorn.Server(uvicorn.Config(serving(inline.service), log_config=None))
         thread = threading.Thread(target=server.run, args=([port],))
         thread.start()
         try:
@@ -36,13 +36,15 @@ def listening(desk):
             thread.join()
 
 
-def test_it_shows_the_result_history_logs_and_downloads_and_keeps_text_as_text(desk, repository):
-    with listening(desk) as url, browser_page() as page:
+def test_it_shows_the_result_history_logs_and_downloads_and_keeps_text_as_text(inline, repository):
+    with listening(inline) as url, browser_page() as page:
         issue = repository.open(report(), title=MARKUP)
-        desk.run(with_markup)
+        inline.run(with_markup)
         issue.comment("/whichop rerun")
-        desk.run(with_markup)
-        first, second = (f"{url}/runs/{job.page}" for job in sorted(desk.rows(Job), key=lambda it: it.serial))
+        inline.run(with_markup)
+        first, second = (
+            f"{url}/runs/{job.page}" for job in sorted(inline.rows(Job), key=lambda it: it.serial)
+        )
         assert second in issue.bot_comments[0]
 
         complaints = []

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.desk import FEATURE_REQUEST, report
+from tests.support.inline_service import FEATURE_REQUEST, report
 
 OPERATIONS = re.compile(
     r"POST .*/access_tokens|GET .*/issues/\d+|(GET|POST) .*/comments|PATCH .*/comments/\d+"
@@ -22,9 +22,9 @@ def only(value, fields):
 
 
 @pytest.fixture(params=["nothing more", "repository id", "user"])
-def plain(request, desk, monkeypatch):
+def plain(request, inline, monkeypatch):
     """The parameter is what else it leaves out."""
-    github = desk.github
+    github = inline.github
     respond, signed = github.respond, github.signed
 
     def plain_answer(asked):
@@ -44,20 +44,20 @@ def plain(request, desk, monkeypatch):
     monkeypatch.setattr(github, "signed", plain_delivery)
 
 
-def test_from_issue_to_rerun_with_one_comment_although_its_connection_drops(plain, desk, repository):
-    desk.call("bot.catch_up")
-    desk.github.fail("POST", "/comments$", None, after=True)
+def test_from_issue_to_rerun_with_one_comment_although_its_connection_drops(plain, inline, repository):
+    inline.call("bot.catch_up")
+    inline.github.fail("POST", "/comments$", None, after=True)
     wish, issue = repository.open(FEATURE_REQUEST), repository.open(report())
-    desk.recover()
+    inline.recover()
     assert "Reproduced" in issue.bot_comments[0]
     issue.comment("/whichop rerun")
-    desk.run()
+    inline.run()
     assert issue.created == 1 and "Run 2" in issue.bot_comments[0] and wish.bodies == []
 
 
-def test_a_command_after_an_answer_is_answered_too(plain, desk, repository):
+def test_a_command_after_an_answer_is_answered_too(plain, inline, repository):
     issue = repository.add(report())
     for command in ("help", "stop"):
         issue.comment(f"/whichop {command}")
-        desk.work()
+        inline.work()
     assert issue.created == 2 and issue.bot_comments[1].startswith("Stopped")

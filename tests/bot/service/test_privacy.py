@@ -6,36 +6,36 @@ from msgspec.structs import replace
 from bot.fetch import Gathered
 from bot.service.store.tables import Case, Delivery, Erasure, History, Job, OrderRecord, Repository, Usage
 from tests.support import results
-from tests.support.desk import fails, report
+from tests.support.inline_service import fails, report
 
 
-def erased(desk):
-    desk.recover()
-    desk.sweep()
-    return desk.stored_files() == desk.rows(Job) == desk.rows(OrderRecord) == desk.rows(History) == []
+def erased(inline):
+    inline.recover()
+    inline.sweep()
+    return inline.stored_files() == inline.rows(Job) == inline.rows(OrderRecord) == inline.rows(History) == []
 
 
-def page_of(desk):
-    return f"/runs/{max(desk.rows(Job), key=lambda job: job.created_at).page}"
+def page_of(inline):
+    return f"/runs/{max(inline.rows(Job), key=lambda job: job.created_at).page}"
 
 
-def test_deleting_an_issue_deletes_even_what_a_worker_stores_afterwards(desk, repository, attach):
+def test_deleting_an_issue_deletes_even_what_a_worker_stores_afterwards(inline, repository, attach):
     issue = repository.open(report(more=attach()))
-    desk.answer(desk.take())
-    running = desk.take()
+    inline.answer(inline.take())
+    running = inline.take()
     issue.delete()
-    assert erased(desk) and desk.rows(Case) == []
-    desk.answer(running)
-    assert desk.stored_files() and erased(desk) and issue.bodies == []
-    desk.change(Erasure, until=0)
-    assert erased(desk) and desk.rows(Erasure) == []
+    assert erased(inline) and inline.rows(Case) == []
+    inline.answer(running)
+    assert inline.stored_files() and erased(inline) and issue.bodies == []
+    inline.change(Erasure, until=0)
+    assert erased(inline) and inline.rows(Erasure) == []
 
 
-def test_an_opened_event_that_comes_after_the_deletion_stores_nothing(desk, repository):
+def test_an_opened_event_that_comes_after_the_deletion_stores_nothing(inline, repository):
     issue = repository.add(report())
     issue.delete()
     issue.emit("opened")
-    assert erased(desk) and desk.rows(Case) == []
+    assert erased(inline) and inline.rows(Case) == []
 
 
 @pytest.mark.parametrize(
@@ -43,80 +43,84 @@ def test_an_opened_event_that_comes_after_the_deletion_stores_nothing(desk, repo
     [("postgresql", "uninstall"), ("sqlite", "uninstall"), ("sqlite", "deselect"), ("sqlite", "delete")],
     indirect=["desk"],
 )
-def test_uninstalling_deletes_that_installations_cases_only(desk, repository, act):
-    other = desk.github.repository(installation=78)
+def test_uninstalling_deletes_that_installations_cases_only(inline, repository, act):
+    other = inline.github.repository(installation=78)
     other.open(report())
-    desk.run()
-    theirs = desk.stored_files()
+    inline.run()
+    theirs = inline.stored_files()
     repository.open(report())
-    desk.run()
+    inline.run()
     getattr(repository, act)()
-    assert not erased(desk) and desk.stored_files() == theirs
-    assert [one.full_name for one in desk.rows(Repository)] == [other.full_name] and len(desk.rows(Job)) == 1
+    assert not erased(inline) and inline.stored_files() == theirs
+    assert [one.full_name for one in inline.rows(Repository)] == [other.full_name] and len(
+        inline.rows(Job)
+    ) == 1
 
 
-def test_removing_an_attachment_deletes_it_and_the_comment_made_from_it(desk, repository, attach):
+def test_removing_an_attachment_deletes_it_and_the_comment_made_from_it(inline, repository, attach):
     issue = repository.open(f"This model crashes TVM: {attach()}")
-    desk.run()
+    inline.run()
     issue.close()
     issue.edit("Never mind.")
-    assert erased(desk) and issue.bot_comments == []
+    assert erased(inline) and issue.bot_comments == []
 
 
-def test_deleting_the_comment_that_held_an_attachment_does_too(desk, repository, attach):
+def test_deleting_the_comment_that_held_an_attachment_does_too(inline, repository, attach):
     issue = repository.open(report())
-    desk.run()
+    inline.run()
     said = issue.comment(f"Here is the model: {attach()}")
-    scope = desk.run()[0].scope
+    scope = inline.run()[0].scope
     issue.delete_comment(said, by="reporter")
-    assert not erased(desk) and not any(scope in str(path) for path in desk.stored_files())
+    assert not erased(inline) and not any(scope in str(path) for path in inline.stored_files())
     assert issue.created == 1 and len(issue.bot_comments) == 1
 
 
-def test_a_large_job_keeps_its_minimal_model_but_not_its_original(desk, repository, attach):
-    desk.restart(kept_mib=0.1)
+def test_a_large_job_keeps_its_minimal_model_but_not_its_original(inline, repository, attach):
+    inline.restart(kept_mib=0.1)
     repository.open(report(more=attach(size=200_000)))
-    desk.recover()
-    desk.sweep()
-    assert sorted(path.read_bytes() for path in desk.stored_files()) == [
+    inline.recover()
+    inline.sweep()
+    assert sorted(path.read_bytes() for path in inline.stored_files()) == [
         b"inputs",
         b"minimal",
         b"repro",
         b"rewrite",
     ]
-    assert desk.web.get(f"{page_of(desk)}/minimal.onnx").content == b"minimal"
+    assert inline.web.get(f"{page_of(inline)}/minimal.onnx").content == b"minimal"
     repository.issues[1].delete()
-    assert erased(desk)
+    assert erased(inline)
 
 
-def test_files_expire_unless_a_digest_needs_them(desk, repository):
+def test_files_expire_unless_a_digest_needs_them(inline, repository):
     repository.open(report())
-    desk.run()
-    expiring = page_of(desk)
-    desk.github.repository().configure("digest: true").open(report())
-    desk.run()
-    desk.restart(files_expiry_days=1e-9)
-    desk.change(Delivery, received_at=0)
-    desk.change(Usage, at=0)
-    desk.call("bot.tidy")
-    assert desk.web.get(f"{page_of(desk)}/repro.py").content == b"repro"
-    assert desk.web.get(f"{expiring}/repro.py").status_code == 404 and "PRelu" in desk.web.get(expiring).text
-    assert desk.rows(Delivery) == desk.rows(Usage) == []
+    inline.run()
+    expiring = page_of(inline)
+    inline.github.repository().configure("digest: true").open(report())
+    inline.run()
+    inline.restart(files_expiry_days=1e-9)
+    inline.change(Delivery, received_at=0)
+    inline.change(Usage, at=0)
+    inline.call("bot.tidy")
+    assert inline.web.get(f"{page_of(inline)}/repro.py").content == b"repro"
+    assert (
+        inline.web.get(f"{expiring}/repro.py").status_code == 404 and "PRelu" in inline.web.get(expiring).text
+    )
+    assert inline.rows(Delivery) == inline.rows(Usage) == []
 
 
-def test_a_page_hands_out_the_repro_but_neither_the_original_nor_the_rewritten_model(desk, repository):
+def test_a_page_hands_out_the_repro_but_neither_the_original_nor_the_rewritten_model(inline, repository):
     issue = repository.open(report())
-    desk.run()
-    page = page_of(desk)
+    inline.run()
+    page = page_of(inline)
     assert f"http://testserver{page}/minimal.onnx" in issue.bot_comments[0]
-    script = desk.web.get(f"{page}/repro.py")
+    script = inline.web.get(f"{page}/repro.py")
     assert script.content == b"repro" and script.headers["content-disposition"].startswith("attachment")
-    assert desk.web.get(f"{page}/result.json").json()["verdict"] == "reproduced"
+    assert inline.web.get(f"{page}/result.json").json()["verdict"] == "reproduced"
     for name in ("rewritten.onnx", "net.onnx", "files/net.onnx", "..%2Fwhichop.sqlite"):
-        assert desk.web.get(f"{page}/{name}").status_code == 404
+        assert inline.web.get(f"{page}/{name}").status_code == 404
     # Workers know the job's id, so it must not open the page.
-    for wrong in (desk.rows(Job)[0].id, "1", "%00"):
-        assert desk.web.get(f"/runs/{wrong}").status_code == 404
+    for wrong in (inline.rows(Job)[0].id, "1", "%00"):
+        assert inline.web.get(f"/runs/{wrong}").status_code == 404
 
 
 @pytest.mark.parametrize(
@@ -130,44 +134,44 @@ def test_a_page_hands_out_the_repro_but_neither_the_original_nor_the_rewritten_m
         (False, {"model": "out/a/w.onnx"}, False),
     ],
 )
-def test_a_minimal_model_is_withheld_when_it_would_give_the_weights_away(desk, private, changes, served):
-    desk.github.repository(private=private).open(report())
-    desk.run(lambda assignment: fails(assignment, minimal=replace(results.MINIMAL, **changes)))
-    assert (desk.web.get(f"{page_of(desk)}/minimal.onnx").status_code == 200) == served
+def test_a_minimal_model_is_withheld_when_it_would_give_the_weights_away(inline, private, changes, served):
+    inline.github.repository(private=private).open(report())
+    inline.run(lambda assignment: fails(assignment, minimal=replace(results.MINIMAL, **changes)))
+    assert (inline.web.get(f"{page_of(inline)}/minimal.onnx").status_code == 200) == served
 
 
-def test_nothing_lists_a_private_repository_or_one_that_is_not_in_shadow_mode(desk, repository):
+def test_nothing_lists_a_private_repository_or_one_that_is_not_in_shadow_mode(inline, repository):
     late = repository.open(report())
-    desk.run()
+    inline.run()
     listing = f"/shadow/{repository.full_name}"
-    assert desk.web.get(listing).status_code == 404
-    desk.restart(shadow=True)
-    assert desk.web.get(listing).status_code == 200
+    assert inline.web.get(listing).status_code == 404
+    inline.restart(shadow=True)
+    assert inline.web.get(listing).status_code == 200
     repository.make_private()
     repository.data["private"] = False
     late.emit("labeled", label=late.data["labels"])
-    desk.run()
-    assert desk.web.get(listing).text == desk.web.get("/shadow/no/such").text
-    assert {desk.web.get(path).status_code for path in (listing, "/", "/runs", "/runs/")} == {404}
+    inline.run()
+    assert inline.web.get(listing).text == inline.web.get("/shadow/no/such").text
+    assert {inline.web.get(path).status_code for path in (listing, "/", "/runs", "/runs/")} == {404}
     repository.make_private(False)
-    desk.run()
-    assert desk.web.get(listing).status_code == 200
+    inline.run()
+    assert inline.web.get(listing).status_code == 200
 
 
 @pytest.mark.parametrize("written", ["huggingface.co/acme/net", "https://example.org/net\u200b.onnx"])
 def test_a_link_that_was_tidied_when_it_was_read_is_not_taken_for_removed(
-    desk, repository, monkeypatch, written
+    inline, repository, monkeypatch, written
 ):
     monkeypatch.setattr("bot.fetch.gather", lambda *_, **__: Gathered())
     issue = repository.open(report(more=f"The model is at {written}"))
-    desk.run()
+    inline.run()
     issue.comment("Any news?")
-    assert desk.run() == [] and len(issue.bot_comments) == 1 and desk.rows(Job)[0].report.links
+    assert inline.run() == [] and len(issue.bot_comments) == 1 and inline.rows(Job)[0].report.links
     issue.close()
     issue.edit("Never mind.")
-    assert erased(desk)
+    assert erased(inline)
 
 
 @pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
-def test_an_address_with_a_nul_is_only_not_found(desk):
-    assert {desk.web.get(path).status_code for path in ("/shadow/a/%00", "/runs/%00")} == {404}
+def test_an_address_with_a_nul_is_only_not_found(inline):
+    assert {inline.web.get(path).status_code for path in ("/shadow/a/%00", "/runs/%00")} == {404}

@@ -6,34 +6,34 @@ from bot.cli import manifest
 from bot.github.client import PERMISSIONS
 from bot.service import deliveries
 from tests.support import schemas
-from tests.support.desk import passes, report
 from tests.support.github_api import ROUTES
+from tests.support.inline_service import passes, report
 
 
-def every_operation(desk):
-    github = desk.github
+def every_operation(inline):
+    github = inline.github
     repository = github.repository().configure("labels: true")
     issue = repository.open(report())
-    desk.run()
+    inline.run()
     for command, by in (("rerun", "maintainer"), ("forget", "reporter")):
         issue.comment(f"/whichop {command}", by)
-        desk.run(passes)
+        inline.run(passes)
 
     listener, github.listener = github.listener, None
     repository.open(""), repository.open("")
     github.listener = listener
     github.fail("GET", f"/deliveries/{len(github.deliveries)}$", 404)
-    desk.call("bot.catch_up")
+    inline.call("bot.catch_up")
 
-    remote = desk.service.github.repository(repository.installation, repository.full_name)
+    remote = inline.service.github.repository(repository.installation, repository.full_name)
     remote.create_issue("Digest", "marker")
     assert remote.own_issue("marker", since=0)
     github.manifest_codes["code"] = {}
-    manifest.convert(desk.service.settings, "code")
+    manifest.convert(inline.service.settings, "code")
 
 
-def every_event(desk):
-    repository = desk.github.repository()
+def every_event(inline):
+    repository = inline.github.repository()
     issue = repository.open(None)
     issue.edit("Text")
     issue.label("bug")
@@ -41,22 +41,22 @@ def every_event(desk):
     issue.edit_comment(comment, "Less")
     issue.delete_comment(comment)
     issue.close(), issue.reopen(), issue.lock(), issue.lock(False)
-    issue.transfer(desk.github.repository()).delete()
+    issue.transfer(inline.github.repository()).delete()
     repository.make_private(), repository.make_private(False)
     repository.rename("acme/renamed"), repository.rename("other/renamed")
     repository.delete(), repository.deselect(), repository.uninstall()
 
 
-def test_every_request_and_answer_fits_its_operation(desk):
-    every_operation(desk)
-    requests = {(one.method, one.template, one.status): one for one in desk.github.requests if one.status}
+def test_every_request_and_answer_fits_its_operation(inline):
+    every_operation(inline)
+    requests = {(one.method, one.template, one.status): one for one in inline.github.requests if one.status}
     assert {key[:2] for key, one in requests.items() if one.status < 300} == {route[:2] for route in ROUTES}
     assert {key: found for key, one in requests.items() if (found := schemas.of_request(one))} == {}
 
 
-def test_every_payload_fits_its_event(desk):
-    every_event(desk)
-    sent = {(one.event, one.payload["action"]): one for one in desk.github.deliveries}
+def test_every_payload_fits_its_event(inline):
+    every_event(inline)
+    sent = {(one.event, one.payload["action"]): one for one in inline.github.deliveries}
     assert sent.keys() >= {
         (name, action) for name, actions in deliveries.ACTIONS.items() for action in actions
     }
@@ -66,13 +66,13 @@ def test_every_payload_fits_its_event(desk):
     assert {one.status for one in sent.values()} == {202}
 
 
-def test_the_schemas_notice_a_wrong_payload_and_a_wrong_answer(desk, repository):
+def test_the_schemas_notice_a_wrong_payload_and_a_wrong_answer(inline, repository):
     repository.open(report())
-    desk.work()
-    payload = desk.github.deliveries[0].payload
+    inline.work()
+    payload = inline.github.deliveries[0].payload
     payload["issue"]["number"] = "1"
     assert schemas.of_payload("issues", payload) == ["$.issue.number: '1' is not of type 'integer'"]
-    request = next(one for one in desk.github.requests if one.path.endswith("/issues/1"))
+    request = next(one for one in inline.github.requests if one.path.endswith("/issues/1"))
     del request.answer["locked"]
     assert schemas.of_request(request) == ["$: 'locked' is a required property"]
 

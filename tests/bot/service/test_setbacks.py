@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from bot.service import jobs, results
-from bot.service.due import MOST_CRASHES
+from bot.service.retries import MOST_CRASHES
 from bot.service.store.tables import Case, Delivery, History, Job, OrderRecord
-from tests.support.desk import fails, passes, report
+from tests.support.inline_service import fails, passes, report
 from workers.contracts import messages
 
 
@@ -38,118 +38,118 @@ def answered_once(issue):
         ("POST", "/labels$", 500, False),
     ],
 )
-def test_github_fails_twice(desk, repository, method, path, status, after):
-    desk.join("cpu", "tvm", "onnxruntime")
-    fault = desk.github.fail(method, path, status, times=1 if after else 2, after=after)
+def test_github_fails_twice(inline, repository, method, path, status, after):
+    inline.join("cpu", "tvm", "onnxruntime")
+    fault = inline.github.fail(method, path, status, times=1 if after else 2, after=after)
     issue = repository.configure("labels: true").open(report())
-    desk.recover()
+    inline.recover()
     assert fault.times == 0 and answered_once(issue)
     assert "still running" not in issue.bot_comments[0] and issue.labels == {"whichop: reproduced"}
 
 
 @pytest.mark.parametrize("status", [403, 429])
-def test_nothing_is_asked_while_a_rate_limit_lasts(desk, repository, status):
+def test_nothing_is_asked_while_a_rate_limit_lasts(inline, repository, status):
     if status == 429:
         headers = {"Retry-After": 1}
     else:
         headers = {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 1}
-    desk.github.fail("POST", "/comments$", status, headers=headers)
+    inline.github.fail("POST", "/comments$", status, headers=headers)
     issues = [repository.open(report()) for _ in range(2)]
-    desk.recover()
-    requests = desk.github.requests
+    inline.recover()
+    requests = inline.github.requests
     refused = next(index for index, request in enumerate(requests) if request.status is None)
     assert requests[refused + 1].at - requests[refused].at >= 1
     assert all(map(answered_once, issues))
 
 
-def test_an_expired_token_is_replaced_at_once(desk, repository):
+def test_an_expired_token_is_replaced_at_once(inline, repository):
     issue = repository.open(report())
-    desk.work()
-    desk.github.expire_tokens()
-    desk.run()
+    inline.work()
+    inline.github.expire_tokens()
+    inline.run()
     assert answered_once(issue)
 
 
-def test_a_comment_that_appears_late_is_waited_for(desk, repository):
-    desk.restart(github_wait_seconds=3600)
-    desk.github.fail("POST", "/comments$", 504, after=True)
+def test_a_comment_that_appears_late_is_waited_for(inline, repository):
+    inline.restart(github_wait_seconds=3600)
+    inline.github.fail("POST", "/comments$", 504, after=True)
     issue = repository.open(report())
-    desk.run()
+    inline.run()
     on_its_way = issue.comments.pop()
-    desk.change(Case, posting_at=time.time() + 3600)
-    desk.sweep()
-    desk.run()
+    inline.change(Case, posting_at=time.time() + 3600)
+    inline.sweep()
+    inline.run()
     issue.comments.append(on_its_way)
-    desk.recover()
+    inline.recover()
     assert answered_once(issue)
 
 
 @pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
-def test_every_task_done_four_times_at_once_changes_nothing(desk, repository, monkeypatch):
-    once = desk.call
+def test_every_task_done_four_times_at_once_changes_nothing(inline, repository, monkeypatch):
+    once = inline.call
 
     def four_times(*arguments):
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda _: once(*arguments), range(4)))
 
-    monkeypatch.setattr(desk, "call", four_times)
+    monkeypatch.setattr(inline, "call", four_times)
     issue = repository.open(report())
     issue.label("bug")
-    for delivery in list(desk.github.deliveries):
-        assert desk.github.send(delivery) == 202
-    assert len(desk.run()) == 2
-    desk.recover()
-    assert answered_once(issue) and len(desk.rows(Job)) == len(desk.rows(History)) == 1
+    for delivery in list(inline.github.deliveries):
+        assert inline.github.send(delivery) == 202
+    assert len(inline.run()) == 2
+    inline.recover()
+    assert answered_once(issue) and len(inline.rows(Job)) == len(inline.rows(History)) == 1
 
 
-def test_deliveries_in_reverse_order_run_the_newest_text_once(desk, repository):
-    desk.github.listener, listener = None, desk.github.listener
+def test_deliveries_in_reverse_order_run_the_newest_text_once(inline, repository):
+    inline.github.listener, listener = None, inline.github.listener
     issue = repository.open(report())
     issue.edit(report("2, 3"))
     issue.edit(report("4, 5"))
-    desk.github.listener = listener
-    for delivery in desk.github.deliveries[::-1]:
-        desk.github.send(delivery)
-    prepare, _ = desk.run()
+    inline.github.listener = listener
+    for delivery in inline.github.deliveries[::-1]:
+        inline.github.send(delivery)
+    prepare, _ = inline.run()
     assert "[4, 5]" in prepare.materials.scripts[0].source and answered_once(issue)
 
 
-def test_redis_emptied_before_every_step(desk, repository):
+def test_redis_emptied_before_every_step(inline, repository):
     issue = repository.open(report())
     for _ in range(2):
-        desk.take()
-        desk.fleet.redis.flushall()
-        desk.join("cpu", "tvm")
-        desk.sweep()
-        desk.answer(desk.take())
-        desk.fleet.redis.delete(messages.BOT_QUEUE)
-        desk.sweep()
-    desk.recover()
+        inline.take()
+        inline.fleet.redis.flushall()
+        inline.join("cpu", "tvm")
+        inline.sweep()
+        inline.answer(inline.take())
+        inline.fleet.redis.delete(messages.BOT_QUEUE)
+        inline.sweep()
+    inline.recover()
     assert answered_once(issue)
 
 
-def test_missed_deliveries_are_asked_for_however_many_pages_back(desk, repository):
-    desk.github.listener, listener = None, desk.github.listener
+def test_missed_deliveries_are_asked_for_however_many_pages_back(inline, repository):
+    inline.github.listener, listener = None, inline.github.listener
     issue = repository.open(report())
     for _ in range(100):
-        desk.github.emit("star", {"action": "created"})
+        inline.github.emit("star", {"action": "created"})
     unread = repository.open(report())
-    desk.github.listener = listener
-    desk.github.fail("GET", "/deliveries$", 502)
-    desk.github.fail("GET", "/deliveries/102$", 404)
+    inline.github.listener = listener
+    inline.github.fail("GET", "/deliveries$", 502)
+    inline.github.fail("GET", "/deliveries/102$", 404)
     for _ in range(3):
-        desk.call("bot.catch_up")
-    assert len(desk.run()) == 4 and answered_once(issue) and answered_once(unread)
+        inline.call("bot.catch_up")
+    assert len(inline.run()) == 4 and answered_once(issue) and answered_once(unread)
 
 
-def test_a_full_disk_only_delays(desk, repository, attach):
-    desk.restart(disk_floor_gib=1e9)
+def test_a_full_disk_only_delays(inline, repository, attach):
+    inline.restart(disk_floor_gib=1e9)
     issue = repository.open(report(more=attach()))
     for _ in range(MOST_CRASHES + 1):
-        desk.sweep()
-        assert desk.run() == []
-    desk.restart(disk_floor_gib=0.001)
-    desk.recover()
+        inline.sweep()
+        assert inline.run() == []
+    inline.restart(disk_floor_gib=0.001)
+    inline.recover()
     assert answered_once(issue)
 
 
@@ -159,7 +159,7 @@ class Killed(BaseException):
 
 @pytest.mark.parametrize(("module", "function"), [(jobs.fetch, "gather"), (results, "attempts_of")])
 def test_a_job_that_kills_the_bots_worker_is_given_up_as_our_fault(
-    desk, repository, monkeypatch, module, function
+    inline, repository, monkeypatch, module, function
 ):
     real, deaths = getattr(module, function), []
 
@@ -174,61 +174,61 @@ def test_a_job_that_kills_the_bots_worker_is_given_up_as_our_fault(
     issue.comment("/whichop rerun")
     for _ in range(MOST_CRASHES):
         with pytest.raises(Killed):
-            desk.recover()
-    desk.recover()
+            inline.recover()
+    inline.recover()
     assert len(deaths) == MOST_CRASHES and issue.created == 1 and "the fault is ours" in issue.bot_comments[0]
 
 
-def test_a_delivery_that_always_breaks_is_dropped_in_the_end(desk, repository, monkeypatch):
+def test_a_delivery_that_always_breaks_is_dropped_in_the_end(inline, repository, monkeypatch):
     monkeypatch.setattr("bot.intake.read", lambda *_, **__: 1 / 0)
     repository.open(report())
-    desk.recover()
-    assert [delivery.event for delivery in desk.rows(Delivery)] == [None]
+    inline.recover()
+    assert [delivery.event for delivery in inline.rows(Delivery)] == [None]
 
 
-def test_a_reply_reaches_only_the_issue_of_its_order(desk, repository):
+def test_a_reply_reaches_only_the_issue_of_its_order(inline, repository):
     first, second = repository.open(report()), repository.open(report())
-    for order in [desk.take(), desk.take()]:
-        desk.answer(order)
-    mine, theirs = desk.take(), desk.take()
+    for order in [inline.take(), inline.take()]:
+        inline.answer(order)
+    mine, theirs = inline.take(), inline.take()
     reply = messages.encode(messages.Reply(token=mine.token, investigation=fails(mine.assignment)))
-    desk.call(messages.REPLY_TASK, reply[:-1] + f', "issue": 2, "scope": "{theirs.scope}", "case_id": 2}}')
+    inline.call(messages.REPLY_TASK, reply[:-1] + f', "issue": 2, "scope": "{theirs.scope}", "case_id": 2}}')
     for token in (theirs.scope, "2"):
-        desk.answer(replace(theirs, token=token))
-    desk.call(messages.REPLY_TASK, "not JSON")
-    desk.answer(mine, passes)
-    desk.work()
+        inline.answer(replace(theirs, token=token))
+    inline.call(messages.REPLY_TASK, "not JSON")
+    inline.answer(mine, passes)
+    inline.work()
     assert answered_once(first) and second.bodies == []
 
 
-def test_a_reply_about_another_backend_is_not_believed(desk, repository):
+def test_a_reply_about_another_backend_is_not_believed(inline, repository):
     issue = repository.add(report())
     issue.comment("/whichop rerun")
-    desk.answer(desk.take())
-    desk.run(lambda asked: fails(replace(asked, target=replace(asked.target, backend="onnxruntime"))))
+    inline.answer(inline.take())
+    inline.run(lambda asked: fails(replace(asked, target=replace(asked.target, backend="onnxruntime"))))
     assert "Reproduced" not in issue.bot_comments[0] and "not asked" in issue.bot_comments[0]
 
 
-def test_a_pool_past_its_deadline_shows_as_not_run_and_held_nothing_up(desk, repository):
-    desk.join("browser", "onnxruntime-web")
+def test_a_pool_past_its_deadline_shows_as_not_run_and_held_nothing_up(inline, repository):
+    inline.join("browser", "onnxruntime-web")
     issue = repository.open(report())
-    desk.run()
+    inline.run()
     assert "still running" in issue.bot_comments[0]
-    desk.change(OrderRecord, sent_at=1)
-    desk.recover()
+    inline.change(OrderRecord, sent_at=1)
+    inline.recover()
     assert answered_once(issue) and "no browser worker was free in time" in issue.bot_comments[0]
-    assert desk.rows(Job)[0].finished_at
+    assert inline.rows(Job)[0].finished_at
 
 
-def test_a_worker_that_is_away_is_waited_for_a_while(desk, repository):
+def test_a_worker_that_is_away_is_waited_for_a_while(inline, repository):
     issue = repository.add(report())
-    desk.fleet.redis.flushall()
+    inline.fleet.redis.flushall()
     issue.comment("/whichop rerun")
-    desk.recover()
+    inline.recover()
     assert issue.bodies == []
-    desk.change(OrderRecord, placed_at=time.time() - 3600)
-    desk.recover()
+    inline.change(OrderRecord, placed_at=time.time() - 3600)
+    inline.recover()
     assert "no CPU worker" in issue.bot_comments[0]
-    desk.join("cpu", "tvm")
-    desk.recover()
+    inline.join("cpu", "tvm")
+    inline.recover()
     assert answered_once(issue)

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from tests.support.inquiries import floats, parse
+from tests.support.engines import floats, parse
 from workers.onnx.diagnosis.diagnose import diagnose, examine
 from workers.onnx.graph import files
 from workers.onnx.rewriting import search
@@ -28,17 +28,17 @@ TWO_FAULTS_FEEDS = {"x": floats(2, 1, 6, 6), "w": floats(1, 1, 2, 2), "i": np.in
 
 
 @pytest.fixture
-def cure(bench):
+def cure(warm):
     """The search's result, and the model that it handed over."""
 
     def run(release, model, **feeds):
-        job, model = bench.job(release), parse(model, opset=18) if isinstance(model, str) else model
-        found = find_rewrite(job, model, feeds, diagnose(job, model, feeds))
+        engine, model = warm.engine(release), parse(model, opset=18) if isinstance(model, str) else model
+        found = find_rewrite(engine, model, feeds, diagnose(engine, model, feeds))
         if not found.rewrite:
             return found, None
-        rewritten = onnx.load(job.folder / found.rewrite.model)
-        assert (job.folder / found.rewrite.script).read_text() == found.script
-        assert examine(job, rewritten, feeds).failure is None
+        rewritten = onnx.load(engine.folder / found.rewrite.model)
+        assert (engine.folder / found.rewrite.script).read_text() == found.script
+        assert examine(engine, rewritten, feeds).failure is None
         for side in ("input", "output"):
             assert [v.name for v in getattr(rewritten.graph, side)] == [
                 v.name for v in getattr(model.graph, side)
@@ -86,13 +86,13 @@ def test_a_fault_that_comes_back_is_cured_everywhere_at_once(cure):
     assert (found.script.count("at_places(explicit_pads)"), found.uncovered) == (2, ())
 
 
-def test_external_data_keeps_working(cure, bench, tmp_path):
+def test_external_data_keeps_working(cure, warm, tmp_path):
     model = parse(f"g (float[1, 40, 6, 6] x) => (float[1, 40, 6, 6] y) {{ y = {DILATED.format(2)}(x, w) }}")
     weights = floats(40, 40, 2, 2)
     model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
-    onnx.save(model, source := bench.folder / "large.onnx", save_as_external_data=True, location="large.bin")
+    onnx.save(model, source := warm.folder / "large.onnx", save_as_external_data=True, location="large.bin")
     found, _ = cure(ORT, files.load(source), x=floats(1, 40, 6, 6))
-    assert not list(bench.folder.glob("*.weights"))
+    assert not list(warm.folder.glob("*.weights"))
 
     (tmp_path / "elsewhere").mkdir()
     for target in ("elsewhere/out.onnx", "out.onnx", "out.onnx", "elsewhere/out.onnx"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.inquiries import floats, parse
+from tests.support.engines import floats, parse
 from workers.onnx.graph.view import View
 from workers.onnx.rewriting.drafts import Draft, drafts
 from workers.onnx.rewriting.probes import make_probes
@@ -15,16 +15,16 @@ ORT = "onnxruntime@1.32.0"
 
 
 @pytest.fixture
-def judge(bench):
+def judge(warm):
     """The verdict on a candidate, which is a model or the name of a rule to apply to `y`."""
 
     def verdict(original, candidate, on=on_backend, **feeds):
-        job, model = bench.job(ORT), parse(original, opset=18)
+        engine, model = warm.engine(ORT), parse(original, opset=18)
         if candidate in catalogue():
-            (draft,) = drafts(job, model, [(Step(catalogue()[candidate], ("y",)),)])
+            (draft,) = drafts(engine, model, [(Step(catalogue()[candidate], ("y",)),)])
         else:
             draft = Draft((), parse(candidate, opset=18))
-        return on(job, Problem(View(model), make_probes(job, model, feeds)), draft)
+        return on(engine, Problem(View(model), make_probes(engine, model, feeds)), draft)
 
     return verdict
 
@@ -114,10 +114,10 @@ def test_a_rewrite_that_fits_only_the_given_inputs_is_rejected(
     assert verdict.failed.words == caught_by
 
 
-def test_a_rule_for_the_whole_model_applies_whatever_the_culprit(bench):
+def test_a_rule_for_the_whole_model_applies_whatever_the_culprit(warm):
     model = parse("g (float[n] x) => (float[n] y) { a = Neg(x)  b = Abs(a)  y = Exp(b) }")
     step = Step(catalogue()["fix_dimensions"], ("a", "b", "y"), {"shapes": {"x": [3]}})
-    (draft,) = drafts(bench.job(ORT), model, [(step,)])
+    (draft,) = drafts(warm.engine(ORT), model, [(step,)])
     assert draft.model.graph.output[0].type.tensor_type.shape.dim[0].dim_value == 3
 
 

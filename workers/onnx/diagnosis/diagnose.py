@@ -14,16 +14,16 @@ from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
 from workers.onnx.diagnosis import violations
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.corruption import corruption, without_victims
 from workers.onnx.diagnosis.examine import NEEDS_INPUTS, Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure, invalid
 from workers.onnx.diagnosis.nested import insides
 from workers.onnx.diagnosis.reduction import Reduced, hints, smallest
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.shrink import retyped
 from workers.onnx.graph.view import identity
-from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
@@ -49,34 +49,36 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
 
 
-def examine(job: Engine, model: onnx.ModelProto, feeds: Values) -> Examination:
+def examine(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Examination:
     """Whether the model fails, without reducing an error. Raises NotRun and OutOfTime."""
-    return examine_sample(Sample(job, model, feeds))
+    return examine_sample(Sample(engine, model, feeds))
 
 
-def diagnose(job: Engine, model: onnx.ModelProto, feeds: Values) -> Diagnosis | None:
+def diagnose(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Diagnosis | None:
     """None if the model passes. Raises NotRun and OutOfTime."""
-    job.crashes.clear()  # They were another model's.
-    examined = examine_sample(Sample(job, model, feeds, traced=True), thorough=False)
+    engine.crashes.clear()  # They were another model's.
+    examined = examine_sample(Sample(engine, model, feeds, traced=True), thorough=False)
     return explain(examined, examined.failure) if examined.failure else None
 
 
 def explain(examined: Examination, failure: Failure) -> Diagnosis:
-    case, job = examined.case, examined.case.job
+    sample, engine = examined.sample, examined.sample.engine
     if failure.kind == "invalid-model":
-        offenders = [] if examined.offender is None else [case.view.nodes[examined.offender]]
-        return Diagnosis(failure, case.trace, tuple(map(identity, offenders)))
-    if failure.kind == "crash" and not case.view.outputs and violations.of_the_ports(case, failure):
-        return Diagnosis(failure, case.trace, whole_graph=violations.NO_OUTPUTS)
+        offenders = [] if examined.offender is None else [sample.view.nodes[examined.offender]]
+        return Diagnosis(failure, sample.trace, tuple(map(identity, offenders)))
+    if failure.kind == "crash" and not sample.view.outputs and violations.of_the_ports(sample, failure):
+        return Diagnosis(failure, sample.trace, whole_graph=violations.NO_OUTPUTS)
     if not examined.located:
         log.info("It fails; cutting the graph down")
-    suspects = [(each.index,) for each in case.evaluation.problems if each.violation][:1]
-    reduced = examined.located or smallest(case, failure, [*hints(case.view, examined.outcome), *suspects])
+    suspects = [(each.index,) for each in sample.evaluation.problems if each.violation][:1]
+    reduced = examined.located or smallest(
+        sample, failure, [*hints(sample.view, examined.outcome), *suspects]
+    )
     if failure.kind in ("crash", "mismatch") and not reduced.unfinished:
         with contextlib.suppress(OutOfTime):
-            fewer = without_victims(job, reduced)
+            fewer = without_victims(engine, reduced)
             if failure.kind == "mismatch" or fewer is not reduced:  # A crash is the graver symptom.
-                failure, reduced = corruption(job.crashes, case.view) or failure, fewer
+                failure, reduced = corruption(engine.crashes, sample.view) or failure, fewer
     culprit = tuple(identity(reduced.trace.view.nodes[unit]) for unit in reduced.units)
     found = Diagnosis(
         failure, reduced.trace, culprit, reduced.cut, unfinished=reduced.unfinished, notes=examined.notes
@@ -84,27 +86,27 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
     if reduced.unfinished:
         return found
     with contextlib.suppress(OutOfTime):
-        if deeper := _inside(job, found, reduced):
+        if deeper := _inside(engine, found, reduced):
             return deeper
         if failure.kind == "warning":
-            return _of_a_warning(job, found, reduced)
+            return _of_a_warning(engine, found, reduced)
         return (
-            _of_any_graph(job, found, reduced.cut)
+            _of_any_graph(engine, found, reduced.cut)
             or _invalid(examined, found, reduced)
-            or _root_first(job, _with_valid_minimal(job, found, reduced.cut), reduced)
+            or _root_first(engine, _with_valid_minimal(engine, found, reduced.cut), reduced)
         )
-    job.overtime()
+    engine.overtime()
     return found
 
 
-def _inside(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
+def _inside(engine: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
     """The same failure in the body of a lone If, Loop, Scan or function call."""
     if len(reduced.units) != 1:
         return None
-    around = Sample.of(job, reduced.cut)
+    around = Sample.of(engine, reduced.cut)
     for body in insides(around, around.view.units[-1]):
-        if found.failure.shown_by(job, body):
-            inner = examine_sample(Sample.of(job, body), thorough=False)
+        if found.failure.shown_by(engine, body):
+            inner = examine_sample(Sample.of(engine, body), thorough=False)
             if inner.failure and inner.failure.kind == found.failure.kind:
                 deeper = explain(inner, inner.failure)
                 if deeper.failure.kind == "invalid-model" and found.failure.stage != "run":
@@ -130,14 +132,14 @@ def _in_format(ir_version: int, opset: int) -> onnx.ModelProto:
     return onnx.ModelProto(ir_version=ir_version, opset_import=[helper.make_opsetid("", opset)])
 
 
-def _of_any_graph(job: Engine, found: Diagnosis, cut: Cut) -> Diagnosis | None:
+def _of_any_graph(engine: Engine, found: Diagnosis, cut: Cut) -> Diagnosis | None:
     """A failure that has nothing to do with the nodes that happen to be left."""
     failure = found.failure
-    if failure.kind != "error" or not failure.shown_by(job, _control(cut.model, shapes=False)):
+    if failure.kind != "error" or not failure.shown_by(engine, _control(cut.model, shapes=False)):
         return None
-    if not failure.shown_by(job, _control(cut.model, shapes=True)):
+    if not failure.shown_by(engine, _control(cut.model, shapes=True)):
         return replace(found, culprit=(), whole_graph=NO_SHAPES)
-    if all(failure.shown_by(job, _control(_in_format(*each), shapes=True)) for each in OLD_FORMATS):
+    if all(failure.shown_by(engine, _control(_in_format(*each), shapes=True)) for each in OLD_FORMATS):
         log.info("%s", failure.message[:300])  # for the operator, whose machine is at fault
         raise NotRun(
             "even the plainest model fails on this release here, so it does not work on this machine"
@@ -147,16 +149,16 @@ def _of_any_graph(job: Engine, found: Diagnosis, cut: Cut) -> Diagnosis | None:
     return replace(found, culprit=(), whole_graph=why, too_new=True)
 
 
-def _of_a_warning(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
+def _of_a_warning(engine: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
     """Warnings are also logged about what is no node, such as an unused weight or an old opset."""
     failure, trace, cut = found.failure, reduced.trace, reduced.cut
-    if failure.shown_by(job, _control(cut.model, shapes=True)):
+    if failure.shown_by(engine, _control(cut.model, shapes=True)):
         return replace(found, culprit=(), whole_graph="the plainest model of this format logs it too")
     if cut.model is trace.view.model:
         nodes = trace.cut(reduced.units)
-        if not (nodes and failure.shown_by(job, nodes)):
+        if not (nodes and failure.shown_by(engine, nodes)):
             return replace(found, culprit=(), whole_graph=NO_NODE)
-    if not failure.shown_by(job, retyped(cut, Sample.of(job, cut).trace.values)):
+    if not failure.shown_by(engine, retyped(cut, Sample.of(engine, cut).trace.values)):
         note = (
             "The model declares a shape that its tensor does not have. With the true one, nothing is logged."
         )
@@ -166,25 +168,25 @@ def _of_a_warning(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
 
 def _invalid(examined: Examination, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:
     """A backend may refuse an invalid model. Raises NotRun if it may be refusing our made-up inputs."""
-    case, failure = examined.case, found.failure
+    sample, failure = examined.sample, found.failure
     if failure.kind != "error":
         return None
-    if violation := violations.behind(case, failure, reduced, examined.made_up):
-        culprit = tuple(identity(case.view.nodes[unit]) for unit in violation.units)
+    if violation := violations.behind(sample, failure, reduced, examined.made_up):
+        culprit = tuple(identity(sample.view.nodes[unit]) for unit in violation.units)
         return replace(found, failure=invalid(violation.text, failure), culprit=culprit, minimal=None)
-    if examined.made_up and failure.stage == "run" and not Sample.of(case.job, reduced.cut).sound:
+    if examined.made_up and failure.stage == "run" and not Sample.of(sample.engine, reduced.cut).sound:
         raise NotRun(NEEDS_INPUTS)
     return None
 
 
-def _with_valid_minimal(job: Engine, found: Diagnosis, cut: Cut) -> Diagnosis:
-    if found.failure.kind == "hang" or not job.check(cut.model):
+def _with_valid_minimal(engine: Engine, found: Diagnosis, cut: Cut) -> Diagnosis:
+    if found.failure.kind == "hang" or not engine.check(cut.model):
         return found
-    valid = violations.mended(Sample.of(job, cut))
-    return replace(found, minimal=valid) if valid and found.failure.shown_by(job, valid) else found
+    valid = violations.mended(Sample.of(engine, cut))
+    return replace(found, minimal=valid) if valid and found.failure.shown_by(engine, valid) else found
 
 
-def _root_first(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
+def _root_first(engine: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
     """An error is often raised by the node that first meets another's wrong shape or type."""
     *earlier, last = reduced.units or (0,)
     if found.failure.kind != "error" or len(reduced.units) > MOST_ROOTS:
@@ -192,8 +194,8 @@ def _root_first(job: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:
     nodes = reduced.trace.view.nodes
     for unit in earlier:
         cut = reduced.trace.cut([unit])
-        if cut and (outcome := job.trial(cut.model, cut.feeds)).status == "pass":
-            for name, gap in Sample.of(job, cut).wrong(outcome.outputs[0]).items():
+        if cut and (outcome := engine.trial(cut.model, cut.feeds)).status == "pass":
+            for name, gap in Sample.of(engine, cut).wrong(outcome.outputs[0]).items():
                 if gap.kind != "values":
                     note = (
                         f"The error is raised at `{nodes[last].op_type}`, but starts at "

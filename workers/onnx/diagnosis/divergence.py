@@ -10,11 +10,11 @@ import numpy as np
 
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import mismatch
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.reduction import Reduced, smallest
-from workers.onnx.diagnosis.testimony import ORT, Ruling, audit, replay, rule
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.diagnosis.witnesses import ORT, Ruling, audit, replay, rule
 from workers.search.comparison import difference, differences
 from workers.search.reduction import Units
 
@@ -51,9 +51,9 @@ class Divergence:
         return ruling.verdict == "wrong"
 
 
-def _upstream(case: Sample, names: Collection[str], through: Collection[str] | None = None) -> list[int]:
+def _upstream(sample: Sample, names: Collection[str], through: Collection[str] | None = None) -> list[int]:
     """The nodes that these tensors depend on, by way of the tensors in `through` if it is given."""
-    view, reached, found = case.view, set(names), []
+    view, reached, found = sample.view, set(names), []
     for unit in reversed(view.units):
         if not reached.isdisjoint(view.writes[unit]):
             found.append(unit)
@@ -61,46 +61,46 @@ def _upstream(case: Sample, names: Collection[str], through: Collection[str] | N
     return found[::-1]
 
 
-def _rare_suspects(case: Sample, units: list[int]) -> Iterator[int]:
+def _rare_suspects(sample: Sample, units: list[int]) -> Iterator[int]:
     """The unusual nodes that are wrong on true inputs: one small trial, where the whole graph's is long."""
-    view, trace = case.view, case.trace
+    view, trace = sample.view, sample.trace
     rare = [unit for unit in units if view.nodes[unit].op_type not in WELL_TRODDEN]
     if not 0 < len(rare) * RARE <= len(units) or not (cut := trace.cut(rare)):
         return
-    outcome = case.job.trial(cut.model, cut.feeds)
+    outcome = sample.engine.trial(cut.model, cut.feeds)
     if outcome.status == "pass":
         known = {name: trace.values[name] for name in outcome.outputs[0].keys() & trace.values.keys()}
-        yield from _upstream(case, differences(outcome.outputs[0], known, case.tolerance), through=())
+        yield from _upstream(sample, differences(outcome.outputs[0], known, sample.tolerance), through=())
 
 
-def _suspects(case: Sample, seen: Values, wrong: Collection[str]) -> Iterator[int]:
+def _suspects(sample: Sample, seen: Values, wrong: Collection[str]) -> Iterator[int]:
     """Nodes that turn the backend's own values for their inputs into wrong ones, in the order they run."""
-    view, true = case.view, case.trace.values
+    view, true = sample.view, sample.trace.values
     diverged = {
-        name for name in seen.keys() & true.keys() if difference(seen[name], true[name], case.tolerance)
+        name for name in seen.keys() & true.keys() if difference(seen[name], true[name], sample.tolerance)
     }
-    units = _upstream(case, diverged.intersection(wrong), diverged | (view.producer.keys() - seen.keys()))
+    units = _upstream(sample, diverged.intersection(wrong), diverged | (view.producer.keys() - seen.keys()))
     for start in range(0, len(units), BATCH):
         batch = units[start : start + BATCH]
-        for unit, answer in zip(batch, replay(case, batch, {**true, **seen}, ORT), strict=True):
+        for unit, answer in zip(batch, replay(sample, batch, {**true, **seen}, ORT), strict=True):
             shown = {name: value for name, value in (answer or {}).items() if name in seen}
-            distrusted = view.nodes[unit].op_type in case.job.distrusted
-            if answer is None or distrusted or differences(seen, shown, case.tolerance):
+            distrusted = view.nodes[unit].op_type in sample.engine.distrusted
+            if answer is None or distrusted or differences(seen, shown, sample.tolerance):
                 yield unit
 
 
-def _alone(case: Sample, unit: int, seen: Values) -> Reduced | None:
+def _alone(sample: Sample, unit: int, seen: Values) -> Reduced | None:
     """The node by itself, if it goes wrong that way too: on its true inputs, or else on the backend's."""
-    for trace in (case.trace, replace(case.trace, values={**case.trace.values, **seen})):
+    for trace in (sample.trace, replace(sample.trace, values={**sample.trace.values, **seen})):
         cut = trace.cut([unit])
-        if cut and mismatch("").shown_by(case.job, cut):
+        if cut and mismatch("").shown_by(sample.engine, cut):
             return Reduced(trace, (unit,), cut)
     return None
 
 
-def _rule_on(case: Sample, reduced: Reduced, exporter_agrees: bool) -> Ruling:
-    small = Sample.of(case.job, reduced.cut)
-    actual = case.job.trial(small.model, small.feeds).outputs[0]
+def _rule_on(sample: Sample, reduced: Reduced, exporter_agrees: bool) -> Ruling:
+    small = Sample.of(sample.engine, reduced.cut)
+    actual = sample.engine.trial(small.model, small.feeds).outputs[0]
     if len(reduced.units) == 1:
         return rule(small, actual, exporter_agrees)
     if is_rounding(small, actual):
@@ -108,50 +108,50 @@ def _rule_on(case: Sample, reduced: Reduced, exporter_agrees: bool) -> Ruling:
     if reduced.unfinished:
         doubts = audit(small)
         return Ruling("open", doubts[0]) if doubts else Ruling("wrong")
-    title = case.job.backend.title
+    title = sample.engine.backend.title
     return Ruling("wrong", f"{title} agrees with the reference when any one of these nodes is left out.")
 
 
-def locate(case: Sample, actual: Values, exporter_agrees: bool = False) -> Divergence:
+def locate(sample: Sample, actual: Values, exporter_agrees: bool = False) -> Divergence:
     """For outputs that differ from the expected ones."""
-    job, view, trace, found = case.job, case.view, case.trace, Divergence()
-    wrong = case.wrong(actual)
-    units = _upstream(case, wrong)
-    for unit in _rare_suspects(case, units):
-        if (alone := _alone(case, unit, {})) and (
-            ruling := _rule_on(case, alone, exporter_agrees)
+    engine, view, trace, found = sample.engine, sample.view, sample.trace, Divergence()
+    wrong = sample.wrong(actual)
+    units = _upstream(sample, wrong)
+    for unit in _rare_suspects(sample, units):
+        if (alone := _alone(sample, unit, {})) and (
+            ruling := _rule_on(sample, alone, exporter_agrees)
         ).verdict == "wrong":
             found.record(ruling, alone)
             return found
 
     log.info("Looking for the first tensor that goes wrong")
     tensors = {name for unit in units for name in view.writes[unit]}
-    exposed = job.trial(
-        trace.exposed([n for n in tensors if isinstance(trace.values.get(n), np.ndarray)]), case.feeds
+    exposed = engine.trial(
+        trace.exposed([n for n in tensors if isinstance(trace.values.get(n), np.ndarray)]), sample.feeds
     )
     seen = exposed.outputs[0] if exposed.status == "pass" else {}
     # Exposing every tensor can undo the fusion that was at fault.
-    explained = bool(seen) and case.wrong(seen).keys() >= wrong.keys()
+    explained = bool(seen) and sample.wrong(seen).keys() >= wrong.keys()
     guesses: list[Units] = []
     judged: set[tuple[str, str]] = set()
-    for unit in _suspects(case, seen, wrong):
+    for unit in _suspects(sample, seen, wrong):
         node = view.nodes[unit]
         if (likeness := (node.op_type, str(graphs.attributes(node)))) in judged and len(judged) > 1:
             continue
         if len(guesses) + len(judged) >= MOST_SUSPECTS:
             explained = False
             break
-        if not (alone := _alone(case, unit, seen)):
+        if not (alone := _alone(sample, unit, seen)):
             # Wrong only among its neighbours, unless no witness could replay it.
             guesses.append((unit,))
             explained = False
             break
-        if found.record(_rule_on(case, alone, exporter_agrees), alone):
+        if found.record(_rule_on(sample, alone, exporter_agrees), alone):
             return found
         judged.add(likeness)
-    if not explained and not is_rounding(case, actual):
-        reduced = smallest(case, mismatch(""), guesses)
-        found.record(_rule_on(case, reduced, exporter_agrees), reduced)
+    if not explained and not is_rounding(sample, actual):
+        reduced = smallest(sample, mismatch(""), guesses)
+        found.record(_rule_on(sample, reduced, exporter_agrees), reduced)
     if not (found.culprit or found.notes):
         name, gap = next(iter(wrong.items()))
         found.notes.append(f"The output `{name}` {gap.text}, which rounding errors explain.")

@@ -9,18 +9,18 @@ from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
 from workers.onnx.diagnosis import hangs, violations
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.divergence import locate
 from workers.onnx.diagnosis.failure import Failure, failure_of, invalid, mismatch, warning_of
 from workers.onnx.diagnosis.reduction import Reduced
-from workers.onnx.diagnosis.testimony import audit, is_kin
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.diagnosis.witnesses import audit, is_kin
 
 NEEDS_INPUTS = "the model does not accept any inputs that whichop could make up, so it needs real ones"
 
 
 @dataclass(frozen=True)
 class Examination:
-    case: Sample
+    sample: Sample
     outcome: Outcome
     failure: Failure | None = None
     located: Reduced | None = None  # for wrong values and hangs, which are no failure until located
@@ -31,39 +31,41 @@ class Examination:
 
 
 def _invalidity(
-    case: Sample, outcome: Outcome, error: Failure | None, made_up: Collection[str]
+    sample: Sample, outcome: Outcome, error: Failure | None, made_up: Collection[str]
 ) -> Examination | None:
     """What can be told before an error is reduced. Raises NotRun if made-up inputs may be the cause."""
-    if violation := violations.of_the_ports(case, error):
-        return Examination(case, outcome, invalid(violation.text, error))
-    if case.sound or outcome.stage != "run":
+    if violation := violations.of_the_ports(sample, error):
+        return Examination(sample, outcome, invalid(violation.text, error))
+    if sample.sound or outcome.stage != "run":
         return None
-    if problem := next(violations.of_nodes(case, made_up, "run"), None):
+    if problem := next(violations.of_nodes(sample, made_up, "run"), None):
         failure = invalid(problem.violation or "", None)
-        return None if error else Examination(case, outcome, failure, offender=problem.index)
-    if made_up and (error or any(each.violation for each in case.evaluation.problems)):
+        return None if error else Examination(sample, outcome, failure, offender=problem.index)
+    if made_up and (error or any(each.violation for each in sample.evaluation.problems)):
         raise NotRun(NEEDS_INPUTS)
     return None
 
 
-def _values(case: Sample, outcome: Outcome, exported: Values | None, thorough: bool) -> Examination:
-    job, actual, doubts = case.job, outcome.outputs[0], []
-    if thorough and is_kin(job):
-        known = set(job.distrusted)
-        doubts = audit(case)
-        case = case if job.distrusted == known else Sample(job, case.model, case.feeds, traced=True)
-    passed = Examination(case, outcome, checked=not doubts, notes=tuple(doubts))
-    if wrong := case.wrong(actual):
-        agrees = bool(exported) and not case.wrong({**case.expected, **(exported or {})})
-        found = locate(case, actual, agrees)
+def _values(sample: Sample, outcome: Outcome, exported: Values | None, thorough: bool) -> Examination:
+    engine, actual, doubts = sample.engine, outcome.outputs[0], []
+    if thorough and is_kin(engine):
+        known = set(engine.distrusted)
+        doubts = audit(sample)
+        sample = (
+            sample if engine.distrusted == known else Sample(engine, sample.model, sample.feeds, traced=True)
+        )
+    passed = Examination(sample, outcome, checked=not doubts, notes=tuple(doubts))
+    if wrong := sample.wrong(actual):
+        agrees = bool(exported) and not sample.wrong({**sample.expected, **(exported or {})})
+        found = locate(sample, actual, agrees)
         if not found.culprit:
             return replace(passed, checked=not (doubts or found.open), notes=(*doubts, *found.notes))
         name, difference = next(iter(wrong.items()))
         failure = mismatch(f"The output `{name}` {difference.text}")
-        return Examination(case, outcome, failure, found.culprit, notes=tuple(found.notes))
-    if case.expected.keys() == case.view.outputs.keys():
+        return Examination(sample, outcome, failure, found.culprit, notes=tuple(found.notes))
+    if sample.expected.keys() == sample.view.outputs.keys():
         return passed
-    if case.view.random.isdisjoint(case.view.outputs):
+    if sample.view.random.isdisjoint(sample.view.outputs):
         return replace(
             passed, checked=False, notes=("No reference runs the model, so its outputs were not compared.",)
         )
@@ -72,41 +74,43 @@ def _values(case: Sample, outcome: Outcome, exported: Values | None, thorough: b
 
 def _before_randomness(passed: Examination) -> Examination:
     """Random outputs cannot be compared, but the part of the graph that leads up to them can."""
-    case, view = passed.case, passed.case.view
+    sample, view = passed.sample, passed.sample.view
     steady = [unit for unit in view.units if view.random.isdisjoint(view.writes[unit])]
     note = "The outputs are random, so they were not compared."
-    if steady and (cut := case.trace.cut(steady)):
-        outcome = case.job.trial(cut.model, cut.feeds)
+    if steady and (cut := sample.trace.cut(steady)):
+        outcome = sample.engine.trial(cut.model, cut.feeds)
         if outcome.status == "pass":
-            part = _values(Sample(case.job, cut.model, cut.feeds), outcome, None, thorough=False)
+            part = _values(Sample(sample.engine, cut.model, cut.feeds), outcome, None, thorough=False)
             if part.failure:
                 return part
             note = "The outputs are random, so only the values before the first random op were compared."
     return replace(passed, checked=False, notes=(*passed.notes, note))
 
 
-def _examined(case: Sample, made_up: Collection[str], exported: Values | None, thorough: bool) -> Examination:
-    outcome = case.job.trial(case.model, case.feeds)
+def _examined(
+    sample: Sample, made_up: Collection[str], exported: Values | None, thorough: bool
+) -> Examination:
+    outcome = sample.engine.trial(sample.model, sample.feeds)
     if outcome.status == "fault":
         raise NotRun(outcome.message)
     if outcome.status == "pass":
-        if warning := warning_of(outcome, case.view, case.job.warnings):
-            return Examination(case, outcome, warning)
-        return _invalidity(case, outcome, None, made_up) or _values(case, outcome, exported, thorough)
-    failure = failure_of(outcome, case.view)
+        if warning := warning_of(outcome, sample.view, sample.engine.warnings):
+            return Examination(sample, outcome, warning)
+        return _invalidity(sample, outcome, None, made_up) or _values(sample, outcome, exported, thorough)
+    failure = failure_of(outcome, sample.view)
     if failure.kind == "hang":
-        return Examination(case, outcome, failure, hangs.proved(case, failure))
-    found = _invalidity(case, outcome, failure, made_up) if failure.kind == "error" else None
-    notes = tuple(f"Besides, {text}." for text in violations.unfit_inputs(case).values())
-    return found or Examination(case, outcome, failure, notes=notes)
+        return Examination(sample, outcome, failure, hangs.proved(sample, failure))
+    found = _invalidity(sample, outcome, failure, made_up) if failure.kind == "error" else None
+    notes = tuple(f"Besides, {text}." for text in violations.unfit_inputs(sample).values())
+    return found or Examination(sample, outcome, failure, notes=notes)
 
 
 def examine_sample(
-    case: Sample, made_up: Collection[str] = (), exported: Values | None = None, thorough: bool = True
+    sample: Sample, made_up: Collection[str] = (), exported: Values | None = None, thorough: bool = True
 ) -> Examination:
     """`exported` is what the model's own framework computed. Raises NotRun and OutOfTime.
 
     Without `thorough`, agreeing with the toolbox's onnxruntime is enough. Most errors that are an invalid
     model's are only known to be once they have been reduced.
     """
-    return replace(_examined(case, made_up, exported, thorough), made_up=made_up)
+    return replace(_examined(sample, made_up, exported, thorough), made_up=made_up)

@@ -11,10 +11,10 @@ from runners.calls.outcome import Outcome
 from runners.spec import Options
 from runners.symptom import Symptom, is_warning, matches
 from workers.contracts.observation import FindingKind
-from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.view import View
-from workers.onnx.job import Engine
 
 # What a job calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
@@ -37,18 +37,18 @@ class Failure:
         """For a trial that did not pass."""
         return matches(self.symptom, symptom_of(outcome, self.names | view.names, self.ops | view.ops))
 
-    def shown_by(self, job: Engine, cut: Cut, again: bool = False) -> bool:
+    def shown_by(self, engine: Engine, cut: Cut, again: bool = False) -> bool:
         if self.kind == "mismatch":
-            outcome = job.trial(cut.model, cut.feeds, again=again)
-            return outcome.status == "pass" and bool(Sample.of(job, cut).wrong(outcome.outputs[0]))
+            outcome = engine.trial(cut.model, cut.feeds, again=again)
+            return outcome.status == "pass" and bool(Sample.of(engine, cut).wrong(outcome.outputs[0]))
         if self.kind == "warning":
-            outcome = job.trial(cut.model, cut.feeds, again=again)
+            outcome = engine.trial(cut.model, cut.feeds, again=again)
             return outcome.status == "pass" and bool(warning_of(outcome, View(cut.model), [self.symptom]))
         # A crash can come late, so its stage says little.
         until = None if self.kind == "crash" else self.stage
-        outcome = job.trial(cut.model, cut.feeds, until=until, again=again)
+        outcome = engine.trial(cut.model, cut.feeds, until=until, again=again)
         if outcome.status == "pass":
-            return self.or_wrong_values and bool(Sample.of(job, cut).wrong(outcome.outputs[0]))
+            return self.or_wrong_values and bool(Sample.of(engine, cut).wrong(outcome.outputs[0]))
         return self.is_like(outcome, View(cut.model))
 
 
@@ -104,9 +104,9 @@ def invalid(violation: str, error: Failure | None) -> Failure:
     return Failure("invalid-model", violation, stage, Symptom(symptom.SymptomKind.UNKNOWN), error=message)
 
 
-def passes(job: Engine, cut: Cut, options: Options) -> bool:
+def passes(engine: Engine, cut: Cut, options: Options) -> bool:
     """Whether it runs with these options, and gives what the references do."""
-    outcome = job.trial(cut.model, cut.feeds, options=options)
-    if outcome.status != "pass" or warning_of(outcome, View(cut.model), job.warnings):
+    outcome = engine.trial(cut.model, cut.feeds, options=options)
+    if outcome.status != "pass" or warning_of(outcome, View(cut.model), engine.warnings):
         return False
-    return not Sample.of(job, cut).wrong(outcome.outputs[0])
+    return not Sample.of(engine, cut).wrong(outcome.outputs[0])

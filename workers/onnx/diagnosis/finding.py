@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from workers.contracts.observation import Finding
 from workers.onnx.diagnosis import repro
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.describe import describe, neighbours
 from workers.onnx.diagnosis.diagnose import Diagnosis
 from workers.onnx.diagnosis.optimizers import guilty_optimizers
 from workers.onnx.diagnosis.repeats import keep_dirty_if_it_matters
+from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.diagnosis.shrinking import shrunk
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.files import self_contained
 from workers.onnx.graph.view import identity
-from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
@@ -38,19 +38,21 @@ class Written:
     optimized: bool = False  # it passes with optimizations off
 
 
-def _described(job: Engine, diagnosis: Diagnosis) -> Finding:
+def _described(engine: Engine, diagnosis: Diagnosis) -> Finding:
     failure, trace = diagnosis.failure, diagnosis.trace
     units = [i for i, node in enumerate(trace.view.nodes) if identity(node) in diagnosis.culprit]
     inside = " > ".join(f"{node.op_type} {node.name}".strip() for node in diagnosis.outer) or None
     notes = diagnosis.notes
-    if job.dirty_runs:
+    if engine.dirty_runs:
         when = (
-            "on memory that is not blank" if job.dirty_runs == 1 else f"on run {job.dirty_runs} of a session"
+            "on memory that is not blank"
+            if engine.dirty_runs == 1
+            else f"on run {engine.dirty_runs} of a session"
         )
         notes += (f"It shows {when}. The first run of a new process can look right.",)
     return Finding(
-        backend=job.backend.name,
-        version=job.version,
+        backend=engine.backend.name,
+        version=engine.version,
         evidence="executed",
         kind=failure.kind,
         message=failure.message[:MAX_MESSAGE],
@@ -65,33 +67,33 @@ def _described(job: Engine, diagnosis: Diagnosis) -> Finding:
     )
 
 
-def finding_of(job: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
+def finding_of(engine: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
     failure = diagnosis.failure
     if failure.kind == "mismatch" and diagnosis.minimal and not failure.or_wrong_values:
         with contextlib.suppress(OutOfTime):
-            keep_dirty_if_it_matters(Sample.of(job, diagnosis.minimal))
-    finding = _described(job, diagnosis)
+            keep_dirty_if_it_matters(Sample.of(engine, diagnosis.minimal))
+    finding = _described(engine, diagnosis)
     log.info(
         "Found the culprit: %s", diagnosis.whole_graph or ", ".join(node.op for node in finding.culprit[:8])
     )
     written = Written(finding)
-    if diagnosis.minimal is None or not (model := self_contained(diagnosis.minimal.model, job.models)):
+    if diagnosis.minimal is None or not (model := self_contained(diagnosis.minimal.model, engine.models)):
         return written
     real = Cut(model, diagnosis.minimal.feeds)
     with contextlib.suppress(OutOfTime):
         # At other sizes a stray write lands elsewhere, and can even deadlock the allocator.
         kept = diagnosis.unfinished or failure.kind == "hang" or failure.or_wrong_values
-        small = real if kept else shrunk(job, failure, real)
+        small = real if kept else shrunk(engine, failure, real)
         for cut in [small, real][: 1 + (small is not real)]:
-            if made := repro.write(job, failure, cut, of_nodes):
+            if made := repro.write(engine, failure, cut, of_nodes):
                 written = Written(replace(finding, minimal=made[0]), made[1], cut)
                 break
         # The repro's run was the repeat that confirms any other failure.
         repeats = CRASH_REPEATS if failure.kind == "crash" or not written.minimal else 0
         strictly = dataclasses.replace(failure, or_wrong_values=False)
-        flaky = not all(strictly.shown_by(job, cut, again=True) for _ in range(repeats))
+        flaky = not all(strictly.shown_by(engine, cut, again=True) for _ in range(repeats))
         searched = not (flaky or diagnosis.whole_graph or failure.kind == "hang")
-        optimizers = guilty_optimizers(job, failure, cut) if searched else None
+        optimizers = guilty_optimizers(engine, failure, cut) if searched else None
         notes = ["It passes with graph optimizations off, and no one optimizer is to blame."] * (
             optimizers == ()
         )

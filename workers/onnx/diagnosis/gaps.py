@@ -11,9 +11,9 @@ import numpy as np
 from runners.errors import NotRun
 from runners.spec import Values
 from workers.contracts.observation import Gap
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.noise import is_rounding
-from workers.onnx.diagnosis.testimony import AUDIT_SECONDS, EXPORTER, ORT, REFERENCE, TITLES
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.diagnosis.witnesses import AUDIT_SECONDS, EXPORTER, ORT, REFERENCE, TITLES
 from workers.search.comparison import differences, gaps
 
 
@@ -64,47 +64,49 @@ def _widest(actual: Values, theirs: Values, witness: str, rounding: bool) -> Gap
     return Gap(output=name, witness=witness, got=ours, wanted=other, largest=largest, rounding=rounding)
 
 
-def _comparable(case: Sample, actual: Values, theirs: Values) -> Values:
+def _comparable(sample: Sample, actual: Values, theirs: Values) -> Values:
     """Their values for the outputs that are not random, at the precision that the model asks for."""
     found = {}
-    for name in (name for name in actual if name in theirs and name not in case.view.random):
+    for name in (name for name in actual if name in theirs and name not in sample.view.random):
         got, value = actual[name], theirs[name]
         with np.errstate(all="ignore"):
             found[name] = value.astype(got.dtype) if _is_real(got) and _is_real(value) else value
     return found
 
 
-def _by_the_reference(case: Sample) -> Values:
+def _by_the_reference(sample: Sample) -> Values:
     """By ONNX's reference alone, which shares no kernel with any backend. Empty if it takes too long."""
-    job = case.job
-    with job.saved(case.model) as path, contextlib.suppress(NotRun):
-        return job.toolbox.evaluate(
-            path, case.feeds, False, job.remaining(), case.view.ops, patience=AUDIT_SECONDS
+    engine = sample.engine
+    with engine.saved(sample.model) as path, contextlib.suppress(NotRun):
+        return engine.toolbox.evaluate(
+            path, sample.feeds, False, engine.remaining(), sample.view.ops, patience=AUDIT_SECONDS
         ).values
     return {}
 
 
-def from_witnesses(case: Sample, actual: Values, exported: Values | None) -> Iterator[Gap]:
+def from_witnesses(sample: Sample, actual: Values, exported: Values | None) -> Iterator[Gap]:
     for witness in (EXPORTER, REFERENCE):
-        theirs = _comparable(case, actual, exported or {} if witness == EXPORTER else _by_the_reference(case))
-        close = not differences(actual, theirs, case.tolerance)
+        theirs = _comparable(
+            sample, actual, exported or {} if witness == EXPORTER else _by_the_reference(sample)
+        )
+        close = not differences(actual, theirs, sample.tolerance)
         # Beyond the tolerance, it is rounding if that explains each side's distance from the references.
         rounding = close or (
             witness == REFERENCE
-            and theirs.keys() <= case.expected.keys()
-            and all(is_rounding(case, {**case.expected, **each}) for each in (actual, theirs))
+            and theirs.keys() <= sample.expected.keys()
+            and all(is_rounding(sample, {**sample.expected, **each}) for each in (actual, theirs))
         )
         if gap := _widest(actual, theirs, TITLES[witness], rounding):
             yield gap
 
 
-def unrepeated(case: Sample, actual: Values, seen: Values) -> Gap | None:
+def unrepeated(sample: Sample, actual: Values, seen: Values) -> Gap | None:
     """Where what the script saw is wrong beyond rounding, and is not what our own trial gave."""
-    seen = {name: value for name, value in seen.items() if name in case.expected}
-    if not differences(actual, seen, case.tolerance) or is_rounding(case, {**case.expected, **seen}):
+    seen = {name: value for name, value in seen.items() if name in sample.expected}
+    if not differences(actual, seen, sample.tolerance) or is_rounding(sample, {**sample.expected, **seen}):
         return None
-    name, wrong = next(iter(case.wrong({**case.expected, **seen}).items()))
-    gap = _widest(seen, {each: case.expected[each] for each in seen}, TITLES[ORT], rounding=False)
+    name, wrong = next(iter(sample.wrong({**sample.expected, **seen}).items()))
+    gap = _widest(seen, {each: sample.expected[each] for each in seen}, TITLES[ORT], rounding=False)
     return gap or Gap(
         output=name, witness=TITLES[ORT], got=f"a value that {wrong.text}", wanted="another", rounding=False
     )

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from runners.errors import NotRun
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.diagnosis.reduction import Reduced, smallest
+from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.diagnosis.shrinking import scaled_down
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.files import self_contained
-from workers.onnx.job import Engine
 
 # While a hang is reduced, a small graph that takes this long counts as hanging.
 SHORT_PATIENCE = 10
@@ -20,30 +20,32 @@ MOST_NODES = 8
 MOST_ELEMENTS = 1 << 14
 
 
-def _is_tiny(job: Engine, cut: Cut) -> bool:
-    values = Sample.of(job, cut).trace.values.values()
+def _is_tiny(engine: Engine, cut: Cut) -> bool:
+    values = Sample.of(engine, cut).trace.values.values()
     sizes = [value.size for value in values if isinstance(value, np.ndarray)]
     sizes += [int(np.prod(weight.dims)) for weight in cut.model.graph.initializer]
     return max(sizes, default=0) <= MOST_ELEMENTS
 
 
-def proved(case: Sample, failure: Failure) -> Reduced:
+def proved(sample: Sample, failure: Failure) -> Reduced:
     """A few nodes that the references run, and that hang on tensors too small to take long. Raises NotRun."""
-    job, patience = case.job, case.job.patience
-    if not case.sound:
+    engine, patience = sample.engine, sample.engine.patience
+    if not sample.sound:
         raise NotRun(f"{failure.message}, and the references do not run the model either")
-    job.patience = min(patience, SHORT_PATIENCE)
+    engine.patience = min(patience, SHORT_PATIENCE)
     try:
-        reduced = smallest(case, failure)
+        reduced = smallest(sample, failure)
     finally:
-        job.patience = patience
-    model = self_contained(reduced.cut.model, job.models) if len(reduced.units) <= MOST_NODES else None
+        engine.patience = patience
+    model = self_contained(reduced.cut.model, engine.models) if len(reduced.units) <= MOST_NODES else None
     if model and not reduced.unfinished:
         cut = Cut(model, reduced.cut.feeds)
-        small = cut if _is_tiny(job, cut) else scaled_down(job, cut)
-        if small and _is_tiny(job, small):
+        small = cut if _is_tiny(engine, cut) else scaled_down(engine, cut)
+        if small and _is_tiny(engine, small):
             # The whole model has had all of the patience already.
-            if (small is cut and reduced.cut.model is case.model) or failure.shown_by(job, small, again=True):
+            if (small is cut and reduced.cut.model is sample.model) or failure.shown_by(
+                engine, small, again=True
+            ):
                 return Reduced(reduced.trace, reduced.units, small)
             raise NotRun(f"{failure.message}, but a smaller version finishes, so it may only be slow")
     raise NotRun(f"{failure.message}, and no small part of the model hangs, so it may only be slow")

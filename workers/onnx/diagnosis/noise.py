@@ -11,7 +11,7 @@ from onnx import helper
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.diagnosis.tolerance import QUANTIZING
 from workers.onnx.graph.view import View, copy
 from workers.search.comparison import gaps
@@ -34,13 +34,13 @@ SEEDS = 3
 MARGIN = 4
 
 
-def _error(case: Sample, value: Any) -> float:
+def _error(sample: Sample, value: Any) -> float:
     if not isinstance(value, np.ndarray) or value.dtype.name not in ERRORS:
         return 0
-    sample = value.reshape(-1)[:256].astype(np.float64)
-    if np.array_equal(sample, np.round(sample)) and np.abs(sample).max(initial=0) < 2048:
+    some = value.reshape(-1)[:256].astype(np.float64)
+    if np.array_equal(some, np.round(some)) and np.abs(some).max(initial=0) < 2048:
         return 0  # Counts and sizes, which every type holds exactly.
-    coarse = case.job.backend.coarse_float32 and value.dtype == np.float32
+    coarse = sample.engine.backend.coarse_float32 and value.dtype == np.float32
     return ERRORS["float16" if coarse else value.dtype.name]
 
 
@@ -66,24 +66,24 @@ def _may_be_fused(view: View, name: str) -> bool:
     return False
 
 
-def _noisy(case: Sample, seed: int) -> onnx.ModelProto:
+def _noisy(sample: Sample, seed: int) -> onnx.ModelProto:
     """Each inexact node's first input and first output are off by a rounding error."""
-    model, values, nodes = copy(case.model), case.trace.values, []
+    model, values, nodes = copy(sample.model), sample.trace.values, []
     for index, node in enumerate(model.graph.node):
         before, after = [], []
         if node.op_type not in EXACT and node.input and graphs.writes(node):
             source, target, draw = node.input[0], node.output[0], 2 * (index * SEEDS + seed)
-            if error := _error(case, values.get(source)):
+            if error := _error(sample, values.get(source)):
                 node.input[0] = f"{target}~in"
-                if node.op_type.startswith(QUANTIZING) and _may_be_fused(case.view, source):
+                if node.op_type.startswith(QUANTIZING) and _may_be_fused(sample.view, source):
                     error = STEP
                 before = _jitter(source, node.input[0], graphs.element_type(values[source]), error, draw)
-            if error := _error(case, values.get(target)):
+            if error := _error(sample, values.get(target)):
                 node.output[0] = f"{target}~out"
                 after = _jitter(node.output[0], target, graphs.element_type(values[target]), error, draw + 1)
         nodes += [*before, node, *after]
     noisy = graphs.like(model)
-    noisy.graph.CopyFrom(case.model.graph)
+    noisy.graph.CopyFrom(sample.model.graph)
     noisy.graph.ClearField("node")
     noisy.graph.node.extend(nodes)
     return noisy
@@ -98,17 +98,17 @@ def _distance(actual: Any, expected: Any) -> float:
         return float(np.sqrt(np.square(gaps(actual, expected)).sum() / max(expected.size, 1)))
 
 
-def is_rounding(case: Sample, actual: Values) -> bool:
-    distances = {name: _distance(actual.get(name), case.expected[name]) for name in case.wrong(actual)}
-    if np.inf in distances.values() or case.view.ops <= EXACT:
+def is_rounding(sample: Sample, actual: Values) -> bool:
+    distances = {name: _distance(actual.get(name), sample.expected[name]) for name in sample.wrong(actual)}
+    if np.inf in distances.values() or sample.view.ops <= EXACT:
         return not distances
     for seed in range(SEEDS):
         try:
-            moved = case.job.evaluate(_noisy(case, seed), case.feeds).values
+            moved = sample.engine.evaluate(_noisy(sample, seed), sample.feeds).values
         except NotRun:
             return False
         for name in list(distances):
-            if distances[name] <= MARGIN * _distance(moved.get(name), case.expected[name]) < np.inf:
+            if distances[name] <= MARGIN * _distance(moved.get(name), sample.expected[name]) < np.inf:
                 del distances[name]
         if not distances:
             return True

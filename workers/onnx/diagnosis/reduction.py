@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from runners.calls.outcome import Outcome
 from runners.formats import graphs
 from runners.symptom import HEAD, WORD
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.shrink import bypasses, with_declared_outputs
 from workers.onnx.graph.view import View, identity
-from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 from workers.search.reduction import Units, reduce
 
@@ -53,18 +53,18 @@ def hints(view: View, outcome: Outcome) -> list[Units]:
     return list(dict.fromkeys(found))
 
 
-def smallest(case: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
+def smallest(sample: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
     """When the budget ends, the smallest failing graph so far."""
-    job, view, trace = case.job, case.view, case.trace
-    whole = Reduced(trace, tuple(view.units), Cut(case.model, case.feeds))
+    engine, view, trace = sample.engine, sample.view, sample.trace
+    whole = Reduced(trace, tuple(view.units), Cut(sample.model, sample.feeds))
     failing: dict[Units, Cut] = {}
 
     def fails(units: Units) -> bool:
-        for loose in (False, True) if case.dynamic and len(units) <= LOOSE_NODES else (False,):
+        for loose in (False, True) if sample.dynamic and len(units) <= LOOSE_NODES else (False,):
             cut = trace.cut(units, loose)
             if cut and failure.kind == "warning":  # Many are about shapes, and a true one would silence them.
                 cut = with_declared_outputs(cut, view)
-            if cut and failure.shown_by(job, cut):
+            if cut and failure.shown_by(engine, cut):
                 failing[units] = cut
                 return True
         return False
@@ -73,19 +73,20 @@ def smallest(case: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> R
     try:
         for units in reduce(view.units, fails, view.parents, view.children, guesses):
             best = Reduced(trace, units, failing.pop(units))
-        return _without_bystanders(job, failure, best)
+        return _without_bystanders(engine, failure, best)
     except OutOfTime:
-        job.overtime()
+        engine.overtime()
         return Reduced(trace, best.units, best.cut, unfinished=True)
 
 
-def _without_bystanders(job: Engine, failure: Failure, reduced: Reduced) -> Reduced:
+def _without_bystanders(engine: Engine, failure: Failure, reduced: Reduced) -> Reduced:
     """Drops the nodes that only carry a tensor from one guilty node to another."""
     cut, trace = reduced.cut, reduced.trace
     for unit in reduced.units if len(reduced.units) <= MOST_BYPASSED else ():
         shorter = bypasses(cut, identity(trace.view.nodes[unit]), trace.values)
         cut = next(
-            (each for each in shorter if failure.shown_by(job, each) and Sample.of(job, each).sound), cut
+            (each for each in shorter if failure.shown_by(engine, each) and Sample.of(engine, each).sound),
+            cut,
         )
     left = {identity(node) for node in cut.model.graph.node}
     return Reduced(trace, tuple(u for u in reduced.units if identity(trace.view.nodes[u]) in left), cut)

@@ -10,10 +10,10 @@ from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
 from runners.symptom import Symptom, matches
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import symptom_of
-from workers.onnx.job import Engine
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
 from workers.search.budget import OutOfTime
 from workers.search.comparison import differences
 
@@ -24,17 +24,17 @@ MANY_RUNS = 8
 
 
 @contextlib.contextmanager
-def _dirtied(job: Engine, runs: int) -> Iterator[None]:
-    before, job.dirty_runs = job.dirty_runs, runs
+def _dirtied(engine: Engine, runs: int) -> Iterator[None]:
+    before, engine.dirty_runs = engine.dirty_runs, runs
     try:
         yield
     finally:
-        job.dirty_runs = before
+        engine.dirty_runs = before
 
 
-def _changed(case: Sample, first: Outcome, outputs: Values) -> bool:
-    steady = {name: value for name, value in first.outputs[0].items() if name not in case.view.random}
-    return bool(differences(outputs, steady, case.tolerance))
+def _changed(sample: Sample, first: Outcome, outputs: Values) -> bool:
+    steady = {name: value for name, value in first.outputs[0].items() if name not in sample.view.random}
+    return bool(differences(outputs, steady, sample.tolerance))
 
 
 def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Examination:
@@ -42,44 +42,44 @@ def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Exami
 
     An error or a crash counts only if it is one of the `wanted`, since dirtying is our own doing.
     """
-    case, job = passed.case, passed.case.job
+    sample, engine = passed.sample, passed.sample.engine
     # No more runs than fit well into the time that a trial has.
-    runs = min(runs, int(job.patience / max(passed.outcome.own_seconds, 1e-3)) - 1)
+    runs = min(runs, int(engine.patience / max(passed.outcome.own_seconds, 1e-3)) - 1)
     if runs < 1:
         return passed
     try:
-        with _dirtied(job, 1):
-            outcome = job.trial(case.model, *[case.feeds] * runs)
+        with _dirtied(engine, 1):
+            outcome = engine.trial(sample.model, *[sample.feeds] * runs)
     except OutOfTime:
         return passed
     if outcome.status == "pass":
-        changed = (i + 1 for i, each in enumerate(outcome.outputs) if _changed(case, passed.outcome, each))
+        changed = (i + 1 for i, each in enumerate(outcome.outputs) if _changed(sample, passed.outcome, each))
         if not (runs := next(changed, 0)):
             return passed
         doubt = "Its outputs change when it is run again in a process whose memory is not fresh."
     elif outcome.status in ("error", "crash"):
         doubt = f"Run again in a process whose memory is not fresh, it fails: {outcome.message[:300]}"
-        if not any(matches(one, symptom_of(outcome, case.view.names, case.view.ops)) for one in wanted):
+        if not any(matches(one, symptom_of(outcome, sample.view.names, sample.view.ops)) for one in wanted):
             return replace(passed, checked=False, notes=(*passed.notes, doubt))
     else:
         return passed
     with contextlib.suppress(NotRun):
-        with _dirtied(job, runs):
-            again = examine_sample(case, passed.made_up, thorough=False)
+        with _dirtied(engine, runs):
+            again = examine_sample(sample, passed.made_up, thorough=False)
         if again.failure:
-            job.dirty_runs = runs
+            engine.dirty_runs = runs
             return again
         if again.checked and outcome.status == "pass":
             return passed  # Rounding, or a tie, which threads settle differently each time.
     return replace(passed, checked=False, notes=(*passed.notes, doubt))
 
 
-def keep_dirty_if_it_matters(case: Sample) -> None:
+def keep_dirty_if_it_matters(sample: Sample) -> None:
     """Wrong values that depend on what memory held were seen by chance, and a repro must not rely on that."""
-    job = case.job
-    if job.dirty_runs or (first := job.trial(case.model, case.feeds)).status != "pass":
+    engine = sample.engine
+    if engine.dirty_runs or (first := engine.trial(sample.model, sample.feeds)).status != "pass":
         return
-    with _dirtied(job, 1):
-        outcome = job.trial(case.model, case.feeds)
-    if outcome.status == "pass" and _changed(case, first, outcome.outputs[0]):
-        job.dirty_runs = int(bool(case.wrong(outcome.outputs[0])))
+    with _dirtied(engine, 1):
+        outcome = engine.trial(sample.model, sample.feeds)
+    if outcome.status == "pass" and _changed(sample, first, outcome.outputs[0]):
+        engine.dirty_runs = int(bool(sample.wrong(outcome.outputs[0])))

@@ -15,12 +15,12 @@ from runners.calls.runner import outcome_of
 from runners.spec import Values
 from runners.symptom import MEMORY_SIGNALS
 from workers.contracts.observation import Minimal
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.failure import Failure
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
 from workers.onnx.graph import shrink, source
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.view import View
-from workers.onnx.job import Engine
 
 # A repro holds its model and inputs, and beyond this is no longer something to hand to a person.
 MAX_BYTES = 32 << 20
@@ -35,37 +35,44 @@ def _telling_words(failure: Failure) -> str:
     return str(max(runs, key=len, default=""))
 
 
-def _text(job: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
+def _text(engine: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     """The repro's file name and content."""
-    backend, case = job.backend, Sample.of(job, cut)
+    backend, sample = engine.backend, Sample.of(engine, cut)
     # Memory that is corrupted without a crash shows as wrong values.
-    compared = failure.kind == "mismatch" or (failure.kind == "crash" and case.sound)
-    expected = case.expected if compared else {}
+    compared = failure.kind == "mismatch" or (failure.kind == "crash" and sample.sound)
+    expected = sample.expected if compared else {}
     warning = _telling_words(failure) if failure.kind == "warning" else ""
     if failure.kind == "warning" and (backend.page or not warning):
         return None
     if backend.page:
         model = cut.model.SerializeToString()
-        return "repro.html", backend.page(job.version, job.options, model, cut.feeds, expected or None)
+        return "repro.html", backend.page(engine.version, engine.options, model, cut.feeds, expected or None)
     if not backend.repro:
         return None
-    actual = next(iter(job.trial(cut.model, cut.feeds).outputs), {}) if failure.kind == "mismatch" else {}
-    heading = f"Fails on {backend.title} {job.version}. It exits with 0 once that is fixed."
+    actual = next(iter(engine.trial(cut.model, cut.feeds).outputs), {}) if failure.kind == "mismatch" else {}
+    heading = f"Fails on {backend.title} {engine.version}. It exits with 0 once that is fixed."
     return "repro.py", source.script(
-        heading, backend.repro(job.options), cut, expected, actual, case.tolerance, job.dirty_runs, warning
+        heading,
+        backend.repro(engine.options),
+        cut,
+        expected,
+        actual,
+        sample.tolerance,
+        engine.dirty_runs,
+        warning,
     )
 
 
-def _fails(job: Engine, failure: Failure, cut: Cut, text: str) -> bool:
-    seconds = min(job.patience + len(cut.model.graph.node), job.remaining())
+def _fails(engine: Engine, failure: Failure, cut: Cut, text: str) -> bool:
+    seconds = min(engine.patience + len(cut.model.graph.node), engine.remaining())
     outcome: Outcome
-    if job.backend.page:
-        outcome = outcome_of(job.runner.guest.call(CHECK_PAGE, seconds, html=text))
+    if engine.backend.page:
+        outcome = outcome_of(engine.runner.guest.call(CHECK_PAGE, seconds, html=text))
     else:
-        outcome = job.runner.script(text, seconds)
-    job.trials += 1
+        outcome = engine.runner.script(text, seconds)
+    engine.trials += 1
     if (
-        outcome.exception == ("Mismatch" if job.backend.page else "AssertionError")
+        outcome.exception == ("Mismatch" if engine.backend.page else "AssertionError")
         and failure.kind != "error"
     ):
         return True
@@ -86,19 +93,21 @@ def _save_inputs(path: Path, feeds: Values) -> bool:
     return True
 
 
-def write(job: Engine, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Minimal, str] | None:
+def write(engine: Engine, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Minimal, str] | None:
     """The files and the repro's text. None if the repro is too large, or does not fail."""
     size = cut.model.ByteSize() + sum(getattr(value, "nbytes", 0) for value in cut.feeds.values())
-    if size > MAX_BYTES or not (made := _text(job, failure, cut)):
+    if size > MAX_BYTES or not (made := _text(engine, failure, cut)):
         return None
     name, text = made
-    if not any(_fails(job, failure, cut, text) for _ in range(CRASH_RUNS if failure.kind == "crash" else 1)):
+    if not any(
+        _fails(engine, failure, cut, text) for _ in range(CRASH_RUNS if failure.kind == "crash" else 1)
+    ):
         return None
-    folder = job.out / uuid.uuid4().hex[:8]
+    folder = engine.out / uuid.uuid4().hex[:8]
     folder.mkdir()
     (folder / name).write_text(text, encoding="utf-8")
     (folder / "minimal.onnx").write_bytes(cut.model.SerializeToString())
-    place = folder.relative_to(job.folder)
+    place = folder.relative_to(engine.folder)
     minimal = Minimal(
         model=str(place / "minimal.onnx"),
         inputs=str(place / "minimal.npz") if _save_inputs(folder / "minimal.npz", cut.feeds) else None,

@@ -11,9 +11,9 @@ import onnx
 from runners.calls.toolbox import RefusedNode
 from runners.errors import NotRun
 from runners.formats import graphs
-from workers.onnx.diagnosis.case import Sample, imposed_shapes
 from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.diagnosis.reduction import Reduced
+from workers.onnx.diagnosis.sample import Sample, imposed_shapes
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import is_fixed, make_inputs, misfits
 from workers.onnx.graph.shrink import retyped
@@ -30,58 +30,62 @@ class Violation:
     units: tuple[int, ...] = ()  # the nodes that commit it
 
 
-def unfit_inputs(case: Sample) -> dict[str, str]:
+def unfit_inputs(sample: Sample) -> dict[str, str]:
     """But those whose declarations the reporter overrides in the importer."""
-    options = case.job.options
-    overridden = case.feeds.keys() if options.get("import", {}).get("dtype_dict") else imposed_shapes(options)
-    return {name: text for name, text in misfits(case.model, case.feeds).items() if name not in overridden}
+    options = sample.engine.options
+    overridden = (
+        sample.feeds.keys() if options.get("import", {}).get("dtype_dict") else imposed_shapes(options)
+    )
+    return {
+        name: text for name, text in misfits(sample.model, sample.feeds).items() if name not in overridden
+    }
 
 
-def of_the_ports(case: Sample, failure: Failure | None) -> Violation | None:
+def of_the_ports(sample: Sample, failure: Failure | None) -> Violation | None:
     """Inputs that contradict their declaration, or no outputs, unless the failure outlasts mending that."""
-    job, wrong = case.job, unfit_inputs(case)
+    engine, wrong = sample.engine, unfit_inputs(sample)
     if wrong:
-        text, fitting = "; ".join(wrong.values()), {k: v for k, v in case.feeds.items() if k not in wrong}
-        mended: Cut | None = Cut(case.model, make_inputs(case.model, given=fitting))
-    elif not case.view.outputs:
-        text, mended = NO_OUTPUTS, case.trace.cut(case.view.units) if case.view.nodes else None
+        text, fitting = "; ".join(wrong.values()), {k: v for k, v in sample.feeds.items() if k not in wrong}
+        mended: Cut | None = Cut(sample.model, make_inputs(sample.model, given=fitting))
+    elif not sample.view.outputs:
+        text, mended = NO_OUTPUTS, sample.trace.cut(sample.view.units) if sample.view.nodes else None
     else:
         return None
-    return None if failure and mended and failure.shown_by(job, mended) else Violation(text)
+    return None if failure and mended and failure.shown_by(engine, mended) else Violation(text)
 
 
-def _fixed_shapes(case: Sample) -> set[str]:
+def _fixed_shapes(sample: Sample) -> set[str]:
     """The tensors whose shapes follow from the model alone."""
-    typed = list(case.model.graph.input)
-    with case.job.saved(case.model) as path, contextlib.suppress(NotRun):
-        typed += onnx.GraphProto.FromString(case.job.toolbox.infer(path)).value_info
+    typed = list(sample.model.graph.input)
+    with sample.engine.saved(sample.model) as path, contextlib.suppress(NotRun):
+        typed += onnx.GraphProto.FromString(sample.engine.toolbox.infer(path)).value_info
     kinds = ((each.name, each.type.tensor_type) for each in typed)
     return {name for name, kind in kinds if kind.HasField("shape") and all(map(is_fixed, kind.shape.dim))}
 
 
-def _holds_for_any(case: Sample, unit: int, inputs: Collection[str]) -> bool:
+def _holds_for_any(sample: Sample, unit: int, inputs: Collection[str]) -> bool:
     """Whether a node's violation is there whatever the values and open dimensions of these inputs."""
-    view, reads = case.view, case.view.reads[unit]
+    view, reads = sample.view, sample.view.reads[unit]
     varying = {*inputs, *view.downstream(i for name in inputs for i in view.readers.get(name, ()))}
     if varying.isdisjoint(reads):
         return True
-    fixed = _fixed_shapes(case)
+    fixed = _fixed_shapes(sample)
     # A node's first input is its data, of which only the shape can break a rule.
     steady = view.constant if fixed.issuperset(inputs) else set()
     if varying.intersection(reads) <= fixed and varying.intersection(reads[1:]) <= steady:
         return True
     # The checker sees only the model's own inputs, as they are declared.
     ancestors = view.ancestors(unit)
-    before, including = (case.trace.cut(units, loose=True) for units in (ancestors, [*ancestors, unit]))
-    complaint = including and case.job.check(including.model)
-    return bool(complaint) and not (ancestors and before and case.job.check(before.model) == complaint)
+    before, including = (sample.trace.cut(units, loose=True) for units in (ancestors, [*ancestors, unit]))
+    complaint = including and sample.engine.check(including.model)
+    return bool(complaint) and not (ancestors and before and sample.engine.check(before.model) == complaint)
 
 
-def of_nodes(case: Sample, made_up: Collection[str], stage: str | None) -> Iterator[RefusedNode]:
+def of_nodes(sample: Sample, made_up: Collection[str], stage: str | None) -> Iterator[RefusedNode]:
     """Those that are the reporter's, and that a backend could have met at this stage."""
-    unknown = made_up if stage == "run" else list(case.feeds)
-    for problem in case.evaluation.problems:
-        if problem.violation and _holds_for_any(case, problem.index, unknown):
+    unknown = made_up if stage == "run" else list(sample.feeds)
+    for problem in sample.evaluation.problems:
+        if problem.violation and _holds_for_any(sample, problem.index, unknown):
             yield problem
 
 
@@ -97,43 +101,45 @@ def _newer_opset(cut: Cut) -> Cut:
     return Cut(model, cut.feeds)
 
 
-def mended(case: Sample) -> Cut | None:
+def mended(sample: Sample) -> Cut | None:
     """A small model that the checker refuses, as one that it accepts."""
-    typed = retyped(Cut(case.model, case.feeds), case.trace.values)
-    return next((cut for cut in (typed, _newer_opset(typed)) if not case.job.check(cut.model)), None)
+    typed = retyped(Cut(sample.model, sample.feeds), sample.trace.values)
+    return next((cut for cut in (typed, _newer_opset(typed)) if not sample.engine.check(cut.model)), None)
 
 
-def _is_harmless(case: Sample, failure: Failure, reduced: Reduced) -> bool:
+def _is_harmless(sample: Sample, failure: Failure, reduced: Reduced) -> bool:
     """Whether the checker refuses a node alone, which alone does not fail in this way."""
-    one_of_each = {case.view.nodes[unit].op_type: unit for unit in reduced.units}
-    cuts = (case.trace.cut([unit]) for unit in list(one_of_each.values())[:MOST_OPS])
-    return any(cut and case.job.check(cut.model) and not failure.shown_by(case.job, cut) for cut in cuts)
+    one_of_each = {sample.view.nodes[unit].op_type: unit for unit in reduced.units}
+    cuts = (sample.trace.cut([unit]) for unit in list(one_of_each.values())[:MOST_OPS])
+    return any(
+        cut and sample.engine.check(cut.model) and not failure.shown_by(sample.engine, cut) for cut in cuts
+    )
 
 
-def behind(case: Sample, failure: Failure, reduced: Reduced, made_up: Collection[str]) -> Violation | None:
+def behind(sample: Sample, failure: Failure, reduced: Reduced, made_up: Collection[str]) -> Violation | None:
     """The violation that an error has been reduced to, if it has been."""
-    job, units = case.job, reduced.units
-    small = Sample.of(job, reduced.cut)
-    for problem in of_nodes(case, made_up, failure.stage):
+    engine, units = sample.engine, reduced.units
+    small = Sample.of(engine, reduced.cut)
+    for problem in of_nodes(sample, made_up, failure.stage):
         if problem.violation and problem.index in units:
-            alone = case.trace.cut([problem.index])
-            if problem.index == units[-1] or (alone and failure.shown_by(job, alone)):
+            alone = sample.trace.cut([problem.index])
+            if problem.index == units[-1] or (alone and failure.shown_by(engine, alone)):
                 return Violation(problem.violation, (problem.index,))
     # A cut has shapes written into it that the model has not, and so can be invalid by itself.
-    if not (complaint := job.check(small.model)) or not job.check(case.model):
+    if not (complaint := engine.check(small.model)) or not engine.check(sample.model):
         return None
     if valid := mended(small):
-        if failure.shown_by(job, valid):
+        if failure.shown_by(engine, valid):
             return None
     # onnxruntime has ops of its own in the standard's domain, which the checker does not know.
     elif small.sound and not all(onnx.defs.has(op) for op in small.view.ops):
         return None
     if len(units) == 1:
         return Violation(complaint, units)
-    if _is_harmless(case, failure, reduced):
+    if _is_harmless(sample, failure, reduced):
         return None
     # The others are there because nothing could compute the offender's inputs.
     for count in range(1, len(units) + 1) if len(units) <= MOST_OPS else ():
-        if (start := case.trace.cut(units[:count])) and job.check(start.model) == complaint:
+        if (start := sample.trace.cut(units[:count])) and engine.check(start.model) == complaint:
             return Violation(complaint, (units[count - 1],))
     return Violation(complaint)

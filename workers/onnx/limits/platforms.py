@@ -15,9 +15,9 @@ from runners.backends import coreml_options
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Sample
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.engine import Engine
 from workers.onnx.graph.inputs import SIZES, make_inputs
-from workers.onnx.job import Engine
 from workers.onnx.limits import bindings, coreml_converters, coreml_provider
 from workers.onnx.limits.coreml_ops import NETWORK, PROGRAM
 from workers.onnx.limits.limit import Survey, release_of
@@ -31,7 +31,7 @@ NAMED_EMPTY = re.compile(r"Input \((.+?)\) has a dynamic shape")
 class ReportedModel:
     """The reporter's model, and what is known beside it."""
 
-    job: Engine
+    engine: Engine
     started: bool  # the backend's own release is running in the job
     model: onnx.ModelProto
     given: Values
@@ -40,16 +40,16 @@ class ReportedModel:
     @property
     def converts(self) -> bool:
         """The backend is a converter of ONNX models, whose first stage runs anywhere."""
-        return self.started and self.job.backend.family == "onnx-coreml"
+        return self.started and self.engine.backend.family == "onnx-coreml"
 
     @cached_property
     def feeds(self) -> Values:
         """The reporter's, or made up at the first size that the model accepts. Raises NotRun."""
-        sizes = self.job.options.get("free_dimensions")
+        sizes = self.engine.options.get("free_dimensions")
         for size in SIZES:
             feeds = make_inputs(self.model, size=size, given=self.given, sizes=sizes)
-            case = Sample(self.job, self.model, feeds)
-            if not case.dynamic or case.sound:
+            sample = Sample(self.engine, self.model, feeds)
+            if not sample.dynamic or sample.sound:
                 return feeds
         raise NotRun("the model accepts no inputs that whichop could make up")
 
@@ -63,13 +63,13 @@ class ReportedModel:
         """Every tensor of a run on the reporter's inputs, or if `made_up`, on any. Empty if there is none."""
         with contextlib.suppress(NotRun):
             if self.given or made_up:
-                return {**self.feeds, **self.job.evaluate(model, self.feeds, everything=True).values}
+                return {**self.feeds, **self.engine.evaluate(model, self.feeds, everything=True).values}
         return {}
 
 
 def _inferred(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
-    with reported.job.saved(model) as path:
-        graph = onnx.GraphProto.FromString(reported.job.toolbox.infer(path))
+    with reported.engine.saved(model) as path:
+        graph = onnx.GraphProto.FromString(reported.engine.toolbox.infer(path))
     return Typed(model, {value.name: value.type for value in graph.value_info})
 
 
@@ -84,19 +84,19 @@ def _with_every_rank(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
 
 def _as_the_provider_sees(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
     """By the reporter's release on the CPU, which optimizes and infers as it does on a Mac."""
-    job = reported.job
-    with job.saved(model) as path:
-        for guest in [job.runner.guest] * reported.started + [job.toolbox.guest]:
-            reply = guest.call(PROVIDER_VIEW, job.remaining(), model=path, options=job.options)
+    engine = reported.engine
+    with engine.saved(model) as path:
+        for guest in [engine.runner.guest] * reported.started + [engine.toolbox.guest]:
+            reply = guest.call(PROVIDER_VIEW, engine.remaining(), model=path, options=engine.options)
             if isinstance(reply.value, bytes | bytearray | memoryview):
                 return Typed(onnx.ModelProto.FromString(bytes(reply.value)))
     raise NotRun(f"onnxruntime does not load the model on the CPU either: {reply.message}")
 
 
 def _provider(reported: ReportedModel, model: onnx.ModelProto) -> tuple[Typed, Survey]:
-    view, choices = _as_the_provider_sees(reported, model), coreml_options.named(reported.job.options)
+    view, choices = _as_the_provider_sees(reported, model), coreml_options.named(reported.engine.options)
     empty = {name for name, value in reported.values(model).items() if getattr(value, "size", 1) == 0}
-    release = release_of(reported.job.version)[1]
+    release = release_of(reported.engine.version)[1]
     setup = coreml_provider.Setup(
         release,
         PROGRAM if choices.get("ModelFormat") == PROGRAM and release >= 18 else NETWORK,
@@ -124,7 +124,7 @@ def _converter(
 
 def _binding(reported: ReportedModel, model: onnx.ModelProto) -> tuple[Typed, Survey]:
     view = _inferred(reported, model)
-    return view, bindings.survey(view, reported.job.backend.name, release_of(reported.job.version))
+    return view, bindings.survey(view, reported.engine.backend.name, release_of(reported.engine.version))
 
 
 PLATFORMS = {

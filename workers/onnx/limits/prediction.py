@@ -21,11 +21,11 @@ from workers.contracts.observation import Finding, Observation, Run
 from workers.contracts.subject import Assignment
 from workers.onnx.diagnosis.describe import describe, neighbours
 from workers.onnx.diagnosis.diagnose import diagnose
+from workers.onnx.engine import start_engine
 from workers.onnx.graph import files
 from workers.onnx.graph.cut import Trace
 from workers.onnx.graph.view import View, identity
-from workers.onnx.inquiry import investigate_model
-from workers.onnx.job import start_engine
+from workers.onnx.investigation import investigate_model
 from workers.onnx.limits import relevance
 from workers.onnx.limits.limit import Breach, Survey
 from workers.onnx.limits.platforms import PLATFORMS, ReportedModel
@@ -56,8 +56,8 @@ def _finding(reported: ReportedModel, view: Typed, trace: Trace, breaches: Seque
         more = f" and {len(others) - NAMED} more" * (len(others) > NAMED)
         notes.append(f"The same holds for {', '.join(others[:NAMED])}{more}.")
     return Finding(
-        backend=reported.job.backend.name,
-        version=reported.job.version,
+        backend=reported.engine.backend.name,
+        version=reported.engine.version,
         evidence="static",
         kind=limit.kind,
         message=first.message,
@@ -74,7 +74,7 @@ def _finding(reported: ReportedModel, view: Typed, trace: Trace, breaches: Seque
 def _conversion_fails(reported: ReportedModel, model: onnx.ModelProto) -> bool:
     if not reported.converts:
         return False
-    outcome = reported.job.trial(model, {}, until="convert")
+    outcome = reported.engine.trial(model, {}, until="convert")
     if outcome.status == "fault":
         raise NotRun(outcome.message)
     return outcome.status != "pass"
@@ -85,10 +85,10 @@ def _faulty(reported: ReportedModel, model: onnx.ModelProto) -> list[str]:
     whole, names = View(model), list[str]()
     with contextlib.suppress(NotRun):
         if _conversion_fails(reported, model):
-            diagnosis = diagnose(reported.job, model, reported.feeds)
+            diagnosis = diagnose(reported.engine, model, reported.feeds)
             names = list(diagnosis.culprit if diagnosis else ())
         else:
-            view, survey = PLATFORMS[reported.job.backend.name](reported, model)
+            view, survey = PLATFORMS[reported.engine.backend.name](reported, model)
             if not survey.fatal:
                 return []
             blamed = _origins(whole, view, [at for breach in survey.fatal for at in breach.nodes])
@@ -102,15 +102,15 @@ def _with_a_rewrite(reported: ReportedModel, found: Observation) -> Observation:
 
     log.info("Looking for a rewrite")
     with contextlib.suppress(OutOfTime, NotRun):
-        job, model, feeds = reported.job, reported.model, reported.feeds
-        search = find_static_rewrite(job, model, feeds, lambda draft: _faulty(reported, draft))
+        engine, model, feeds = reported.engine, reported.model, reported.feeds
+        search = find_static_rewrite(engine, model, feeds, lambda draft: _faulty(reported, draft))
         texts = {**found.texts, **({search.rewrite.script: search.script} if search.rewrite else {})}
         return replace(found, rewrite=search.rewrite, rewrites_tried=search.tried, texts=texts)
     return found
 
 
 def _why_not_run(reported: ReportedModel) -> str:
-    backend = reported.job.backend
+    backend = reported.engine.backend
     if "macos-arm" not in backend.pools:
         return "whichop cannot run this API, and only checked its limits"
     if backend.run is None:
@@ -119,11 +119,11 @@ def _why_not_run(reported: ReportedModel) -> str:
 
 
 def _surveyed(assignment: Assignment, reported: ReportedModel) -> Observation:
-    job, claim = reported.job, assignment.claim
-    view, survey = PLATFORMS[job.backend.name](reported, reported.model)
+    engine, claim = reported.engine, assignment.claim
+    view, survey = PLATFORMS[engine.backend.name](reported, reported.model)
     run = Run(
-        backend=job.backend.name,
-        version=job.version,
+        backend=engine.backend.name,
+        version=engine.version,
         pool=assignment.pool,
         outcome="not-run",
         reason=_why_not_run(reported),
@@ -153,12 +153,15 @@ def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> 
     arguments = (host, dataclasses.replace(backend, access=Access), version, folder, path, options)
     with contextlib.ExitStack() as stack:
         try:
-            job = stack.enter_context(start_engine(*arguments, assignment.seconds, started))
+            engine = stack.enter_context(start_engine(*arguments, assignment.seconds, started))
         except NotInstallable as error:
             log.info("Going on without that release: %s", error)
-            job, started = stack.enter_context(start_engine(*arguments, assignment.seconds, run=False)), False
+            engine, started = (
+                stack.enter_context(start_engine(*arguments, assignment.seconds, run=False)),
+                False,
+            )
         given = wire.load(folder / subject.inputs) if subject.inputs else {}
-        yield ReportedModel(job, started, files.load(path), given, assignment.claim.error)
+        yield ReportedModel(engine, started, files.load(path), given, assignment.claim.error)
 
 
 def predicted(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
@@ -167,9 +170,9 @@ def predicted(assignment: Assignment, version: str, folder: Path, host: Host) ->
         if _conversion_fails(reported, reported.model):
             # Its rewrite cannot be run without a Mac either, so it is sought as for a limit.
             unaided = replace(assignment, rewrite=False)
-            found = investigate_model(reported.job, unaided, reported.model, reported.given).investigation
+            found = investigate_model(reported.engine, unaided, reported.model, reported.given).investigation
         else:
-            log.info("Checking the model against the limits of %s", reported.job.backend.title)
+            log.info("Checking the model against the limits of %s", reported.engine.backend.title)
             found = _surveyed(assignment, reported)
         curable = any(each.fatal and each.culprit and each.kind != "invalid-model" for each in found.findings)
         return _with_a_rewrite(reported, found) if assignment.rewrite and curable else found

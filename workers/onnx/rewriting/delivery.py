@@ -13,8 +13,8 @@ from onnx import numpy_helper
 from runners.errors import NotRun
 from runners.formats import graphs
 from workers.contracts.observation import Rewrite
+from workers.onnx.engine import Engine
 from workers.onnx.graph.files import is_external
-from workers.onnx.job import Engine
 from workers.onnx.rewriting.drafts import Draft, hand_over
 from workers.onnx.rewriting.probes import is_float
 from workers.onnx.rewriting.verify import Problem, Verification
@@ -53,16 +53,18 @@ def _only_in(ours: list[str], theirs: Iterable[str]) -> str:
     return "\n".join(lines[:SHOWN_NODES] + more)
 
 
-def _slow_down(job: Engine, problem: Problem, draft: Draft, verdict: Verification) -> list[str]:
+def _slow_down(engine: Engine, problem: Problem, draft: Draft, verdict: Verification) -> list[str]:
     times = []
     for model, feeds in (
         (draft.model, verdict.matched[0].feeds),
         (problem.view.model, problem.probes[0].feeds),
     ):
-        with job.saved(model) as path:
+        with engine.saved(model) as path:
             try:
                 arguments = {"model": path, "feeds": feeds}
-                times.append(job.toolbox.call("runners.guest.rewriting:seconds", float | None, **arguments))
+                times.append(
+                    engine.toolbox.call("runners.guest.rewriting:seconds", float | None, **arguments)
+                )
             except NotRun:
                 return []
         if times[-1] is None or times[0] < SLOWER_SECONDS:
@@ -81,11 +83,11 @@ def _tolerance(problem: Problem, verdict: Verification) -> str:
 
 
 def deliver(
-    job: Engine, problem: Problem, draft: Draft, verdict: Verification, on: Literal["backend", "reference"]
+    engine: Engine, problem: Problem, draft: Draft, verdict: Verification, on: Literal["backend", "reference"]
 ) -> tuple[Rewrite, str]:
     """Write the files, and return the rewrite with the text of its script."""
     script = assemble(draft.steps)
-    (job.out / "rewrite.py").write_text(script, encoding="utf-8")
+    (engine.out / "rewrite.py").write_text(script, encoding="utf-8")
     costs = [step.cost for step in draft.steps if step.cost]
     if verdict.special_values_differ and not any("NaN" in cost for cost in costs):
         costs.append("with NaN or infinity in the inputs, the model's results differ from the reference's")
@@ -96,12 +98,12 @@ def deliver(
     old, new = _as_text(problem.view.model), _as_text(draft.model)
     changes = [summary for summary, _ in itertools.groupby(step.summary for step in draft.steps)]
     rewrite = Rewrite(
-        backend=job.backend.name,
-        version=job.version,
+        backend=engine.backend.name,
+        version=engine.version,
         rules=tuple(dict.fromkeys(step.rule.name for step in draft.steps)),
-        costs=tuple(dict.fromkeys(costs + _slow_down(job, problem, draft, verdict))),
-        model=str(hand_over(job, draft).relative_to(job.folder)),
-        script=str((job.out / "rewrite.py").relative_to(job.folder)),
+        costs=tuple(dict.fromkeys(costs + _slow_down(engine, problem, draft, verdict))),
+        model=str(hand_over(engine, draft).relative_to(engine.folder)),
+        script=str((engine.out / "rewrite.py").relative_to(engine.folder)),
         verified_on=on,
         summary=", then ".join(dict.fromkeys(changes)),
         before=_only_in(old, new),

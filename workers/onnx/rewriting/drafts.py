@@ -11,8 +11,8 @@ from pathlib import Path
 import onnx
 
 from runners.calls.toolbox import REFERENCE
+from workers.onnx.engine import Engine
 from workers.onnx.graph import files
-from workers.onnx.job import Engine
 from workers.rewrites.script import Step, assemble
 
 RUN_SCRIPTS = "runners.guest.rewriting:run_scripts"
@@ -34,9 +34,9 @@ def _relocate(model: onnx.ModelProto, name: str) -> None:
             entry.value = name if entry.key == "location" else entry.value
 
 
-def _receive(job: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -> Draft:
+def _receive(engine: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -> Draft:
     """Load a script's output. Its weights lie beside the job's models for as long as the draft is held."""
-    path = job.models / files.weights_name()
+    path = engine.models / files.weights_name()
     model = files.load(written[0])
     locations = {e.value for t in files.tensors(model) for e in t.external_data if e.key == "location"}
     for location in locations:  # one at most: the script's, or that of `files.load`
@@ -48,34 +48,34 @@ def _receive(job: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -> D
     return draft
 
 
-def drafts(job: Engine, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ...]]) -> Iterator[Draft]:
+def drafts(engine: Engine, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ...]]) -> Iterator[Draft]:
     """A draft for each list of steps that applies."""
     if not recipes:
         return
     scripts = [assemble(steps) for steps in recipes]
-    job.toolbox.guest.keep_imported(REFERENCE)  # It folds constants.
-    with job.saved(original) as path:
-        reply = job.toolbox.guest.call(RUN_SCRIPTS, job.remaining(), scripts=scripts, model=path)
+    engine.toolbox.guest.keep_imported(REFERENCE)  # It folds constants.
+    with engine.saved(original) as path:
+        reply = engine.toolbox.guest.call(RUN_SCRIPTS, engine.remaining(), scripts=scripts, model=path)
     if reply.status != "pass" or not isinstance(reply.value, list):
         for steps in recipes if len(recipes) > 1 else ():  # one of them took the process down
-            yield from drafts(job, original, [steps])
+            yield from drafts(engine, original, [steps])
         return
     for steps, written in zip(recipes, reply.value, strict=False):
         if isinstance(written, list) and written and all(isinstance(each, Path) for each in written):
-            yield _receive(job, steps, written)
+            yield _receive(engine, steps, written)
 
 
-def hand_over(job: Engine, draft: Draft) -> Path:
+def hand_over(engine: Engine, draft: Draft) -> Path:
     """Write a draft's model into the job's results."""
     model = onnx.ModelProto()
     model.CopyFrom(draft.model)
     external = list(filter(files.is_external, files.tensors(model)))
-    if sum(files.stored_size(tensor, job.models) for tensor in external) < ONE_FILE:
+    if sum(files.stored_size(tensor, engine.models) for tensor in external) < ONE_FILE:
         for tensor in external:
-            files.take_in(tensor, job.models)
+            files.take_in(tensor, engine.models)
     else:
         location = next(entry.value for entry in external[0].external_data if entry.key == "location")
-        shutil.copyfile(job.models / location, job.out / DATA)
+        shutil.copyfile(engine.models / location, engine.out / DATA)
         _relocate(model, DATA)
-    (job.out / MODEL).write_bytes(model.SerializeToString())
-    return job.out / MODEL
+    (engine.out / MODEL).write_bytes(model.SerializeToString())
+    return engine.out / MODEL

@@ -13,9 +13,9 @@ import onnx
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
+from workers.onnx.engine import Engine
 from workers.onnx.graph.inputs import is_fixed
 from workers.onnx.graph.view import View, identity
-from workers.onnx.job import Engine
 from workers.onnx.rewriting.parameters import parameters
 from workers.onnx.rewriting.probes import open_dimensions
 from workers.rewrites.catalogue import Rule, catalogue
@@ -24,10 +24,10 @@ from workers.rewrites.script import Step
 TensorTypes = dict[str, tuple[int, list[Any]]]
 
 
-def with_arguments(job: Engine, step: Step, model: onnx.ModelProto, feeds: Values) -> Step | None:
+def with_arguments(engine: Engine, step: Step, model: onnx.ModelProto, feeds: Values) -> Step | None:
     """A step that takes the reporter's shapes or values, for this model. None if it has none to give."""
     if step.rule.given == "shapes":
-        names = {name for axes in open_dimensions(job, model, feeds).values() for name, _ in axes}
+        names = {name for axes in open_dimensions(engine, model, feeds).values() for name, _ in axes}
         given = {name: list(value.shape) for name, value in feeds.items() if name in names}
     elif step.rule.given == "values":
         near = parameters(View(model), feeds, step.places or None)
@@ -48,7 +48,7 @@ def _nodes(view: View, culprit: Sequence[str], rule: Rule) -> list[onnx.NodeProt
 
 
 def candidates(
-    job: Engine, model: onnx.ModelProto, feeds: Values, culprit: Sequence[str], static: bool = False
+    engine: Engine, model: onnx.ModelProto, feeds: Values, culprit: Sequence[str], static: bool = False
 ) -> Iterator[tuple[float, list[tuple[Step, ...]]]]:
     """Each tier, with its recipes: a rule at all of the culprit's nodes of one op."""
     view = View(model)
@@ -83,7 +83,7 @@ def candidates(
         for (op, places), arguments in itertools.product(groups.items(), variants(rule)):
             # Where a rule fits only some of the nodes, such as the last Reshape of a chain, each is tried.
             for chosen in [places, *([place] for place in places if rule.ops and 1 < len(places) <= 4)]:
-                if step := with_arguments(job, Step(rule, tuple(chosen), arguments, op), model, feeds):
+                if step := with_arguments(engine, Step(rule, tuple(chosen), arguments, op), model, feeds):
                     before = expanded(arguments["opset"]) if rule.family == "opset" and not culprit else []
                     yield (*before, *first * (graphs.opset(model) < rule.opset), step)
 
@@ -99,10 +99,10 @@ def candidates(
         yield level, [recipe for rule in group for recipe in recipes(rule)]
 
 
-def types_of(job: Engine, model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
-    with job.saved(model) as path:
+def types_of(engine: Engine, model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
+    with engine.saved(model) as path:
         try:
-            inferred = onnx.GraphProto.FromString(job.toolbox.infer(path)).value_info
+            inferred = onnx.GraphProto.FromString(engine.toolbox.infer(path)).value_info
         except NotRun:
             inferred = model.graph.value_info
     types = {each.name: each.type for each in (*inferred, *model.graph.input)}
@@ -143,10 +143,10 @@ def twins(
 
 
 def seen_in_a_run(
-    job: Engine, view: View, types: dict[str, onnx.TypeProto], step: Step, feeds: Values
+    engine: Engine, view: View, types: dict[str, onnx.TypeProto], step: Step, feeds: Values
 ) -> TensorTypes:
     """Types and shapes at the step's places that inference does not find. Sizes that can vary stay open."""
-    rigid = not open_dimensions(job, view.model, feeds) and not parameters(view, feeds)
+    rigid = not open_dimensions(engine, view.model, feeds) and not parameters(view, feeds)
     nodes = (view.nodes[view.producer[place]] for place in step.places if place in view.producer)
 
     def lost(name: str) -> bool:
@@ -157,7 +157,7 @@ def seen_in_a_run(
         name for node in nodes for name in (*node.input, *node.output) if name in view.producer and lost(name)
     ]
     try:
-        values = job.evaluate(view.model, feeds, everything=True).values if names else {}
+        values = engine.evaluate(view.model, feeds, everything=True).values if names else {}
     except NotRun:
         return {}
     return {

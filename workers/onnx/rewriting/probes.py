@@ -13,9 +13,9 @@ import onnx
 from runners.errors import NotRun
 from runners.formats.graphs import Array
 from runners.spec import Values
+from workers.onnx.engine import Engine
 from workers.onnx.graph.inputs import is_fixed
 from workers.onnx.graph.view import View, free_inputs
-from workers.onnx.job import Engine
 from workers.onnx.rewriting.parameters import parameters
 
 ProbeKind = Literal["reported", "values", "sizes", "parameters", "special"]
@@ -44,16 +44,18 @@ def finite(value: Array) -> Array:
         return np.asarray(np.isfinite(value.astype(np.float64)))
 
 
-def open_dimensions(job: Engine, model: onnx.ModelProto, feeds: Values) -> dict[str, list[tuple[str, int]]]:
+def open_dimensions(
+    engine: Engine, model: onnx.ModelProto, feeds: Values
+) -> dict[str, list[tuple[str, int]]]:
     """Each dimension that the backend sees as dynamic, and the inputs and axes that have it."""
-    fixed = job.options.get("import", {}).get("shape_dict") or {}
+    fixed = engine.options.get("import", {}).get("shape_dict") or {}
     found: dict[str, list[tuple[str, int]]] = {}
     for each in free_inputs(model.graph):
         if each.name not in fixed and isinstance(feeds.get(each.name), np.ndarray):
             for axis, dim in enumerate(each.type.tensor_type.shape.dim):
                 if not is_fixed(dim):
                     found.setdefault(dim.dim_param or f"axis {axis}", []).append((each.name, axis))
-    return {k: v for k, v in found.items() if k not in job.options.get("free_dimensions", {})}
+    return {k: v for k, v in found.items() if k not in engine.options.get("free_dimensions", {})}
 
 
 def _sized(feeds: Values, axes: list[tuple[str, int]], length: int) -> Values:
@@ -77,7 +79,9 @@ def _other_values(value: Array) -> Iterator[Array]:
         yield from (np.asarray(other) for other in tried if not np.array_equal(other, value))
 
 
-def _drafts(job: Engine, view: View, feeds: Values) -> Iterator[tuple[ProbeKind, list[tuple[str, Values]]]]:
+def _drafts(
+    engine: Engine, view: View, feeds: Values
+) -> Iterator[tuple[ProbeKind, list[tuple[str, Values]]]]:
     """For each probe, the feeds to try in turn until the model accepts one."""
     random, settings = np.random.default_rng(0), parameters(view, feeds)
     data = {k: v for k, v in feeds.items() if isinstance(v, np.ndarray) and k not in settings}
@@ -118,7 +122,7 @@ def _drafts(job: Engine, view: View, feeds: Values) -> Iterator[tuple[ProbeKind,
         yield "values", drawn(scaled(large), f"values up to ±{large}")
         yield "special", drawn(special, "NaN and infinities")
     base = fresh[-1][1]
-    for symbol, axes in list(open_dimensions(job, view.model, feeds).items())[:MOST_DIMENSIONS]:
+    for symbol, axes in list(open_dimensions(engine, view.model, feeds).items())[:MOST_DIMENSIONS]:
         now = feeds[axes[0][0]].shape[axes[0][1]]
         for lengths in ([1], [now + 3, 2 * now, now - 1]):
             others = [length for length in lengths if length != now and length > 0]
@@ -127,10 +131,10 @@ def _drafts(job: Engine, view: View, feeds: Values) -> Iterator[tuple[ProbeKind,
         yield "parameters", [(f"`{name}` = {v.tolist()}", base | {name: v}) for v in _other_values(value)]
 
 
-def expected_of(job: Engine, view: View, feeds: Values) -> Values | None:
+def expected_of(engine: Engine, view: View, feeds: Values) -> Values | None:
     """The outputs by the references. None if the model does not accept these feeds."""
     try:
-        evaluation = job.evaluate(view.model, feeds)
+        evaluation = engine.evaluate(view.model, feeds)
     except NotRun:
         return None
     if evaluation.values.keys() < view.outputs.keys() or any(p.violation for p in evaluation.problems):
@@ -145,16 +149,16 @@ def _same(ours: Values, theirs: Values) -> bool:
     return all(raw(ours[name]) == raw(theirs[name]) for name in ours)
 
 
-def make_probes(job: Engine, model: onnx.ModelProto, feeds: Values) -> tuple[Probe, ...]:
+def make_probes(engine: Engine, model: onnx.ModelProto, feeds: Values) -> tuple[Probe, ...]:
     """The given feeds first. Empty if no reference runs the model, or all of its outputs are random."""
     view = View(model)
-    if not (expected := expected_of(job, view, feeds)):
+    if not (expected := expected_of(engine, view, feeds)):
         return ()
     probes = [Probe("reported", "the failing inputs", feeds, expected)]
-    for kind, drafts in _drafts(job, view, feeds):
+    for kind, drafts in _drafts(engine, view, feeds):
         for words, drawn in drafts:
             fresh = not any(_same(drawn, probe.feeds) for probe in probes)
-            if fresh and (expected := expected_of(job, view, drawn)) is not None:
+            if fresh and (expected := expected_of(engine, view, drawn)) is not None:
                 probes.append(Probe(kind, words, drawn, expected))
                 break
     return tuple(probes)

@@ -18,8 +18,8 @@ from runners.symptom import matches
 from workers.contracts.observation import Rewrite
 from workers.onnx.diagnosis.diagnose import Diagnosis, diagnose
 from workers.onnx.diagnosis.failure import symptom_of
+from workers.onnx.engine import Engine
 from workers.onnx.graph.view import View, identity
-from workers.onnx.job import Engine
 from workers.onnx.rewriting import places
 from workers.onnx.rewriting.delivery import deliver
 from workers.onnx.rewriting.drafts import Draft, drafts
@@ -71,7 +71,7 @@ class _Spent(Exception):
 
 @dataclass
 class _Searcher:
-    job: Engine
+    engine: Engine
     last_trial: int
     faults: list[Diagnosis]  # the reported one, and those that were uncovered
     held: list[Draft] = field(default_factory=list)
@@ -115,7 +115,7 @@ class _Searcher:
             log.info("That uncovers another fault, at %s", ", ".join(sorted(ops(diagnosis))) or "no node")
             self.faults.append(diagnosis)
             self.held.append(draft)
-            self.last_trial = self.job.trials + MOST_TRIALS
+            self.last_trial = self.engine.trials + MOST_TRIALS
 
     def untouched(self, before: Draft, after: Draft, diagnosis: Diagnosis) -> bool:
         """Whether the culprit was there before the last steps."""
@@ -125,11 +125,11 @@ class _Searcher:
 
     def next_fault(self, problem: Problem, draft: Draft, verdict: Verification) -> Diagnosis | None:
         """Why a draft fails, unless that is because it no longer means what the original does."""
-        if verdict.failed is None or on_reference(self.job, problem, draft, verdict.failed).failed:
+        if verdict.failed is None or on_reference(self.engine, problem, draft, verdict.failed).failed:
             return None
         try:
             with _quiet(logging.getLogger("workers.onnx.diagnosis")):
-                found = diagnose(self.job, draft.model, verdict.failed.feeds)
+                found = diagnose(self.engine, draft.model, verdict.failed.feeds)
         except NotRun:
             return None
         return found if found and found.minimal and not found.unfinished else None
@@ -138,20 +138,20 @@ class _Searcher:
         self, problem: Problem, draft: Draft, diagnosis: Diagnosis, path: Steps, limit: float
     ) -> Iterator[Steps]:
         """Lists of steps that may cure a draft, the least invasive first."""
-        job, minimal, culprit = self.job, diagnosis.minimal, diagnosis.culprit
+        engine, minimal, culprit = self.engine, diagnosis.minimal, diagnosis.culprit
         if minimal is None or sum(bool(step.rule.ops) for step in path) > DEEPEST:
             return
         if {node.op_type for node in diagnosis.outer} & {function.name for function in draft.model.functions}:
             yield (Step(catalogue()["inline_functions"]),)  # Rules do not reach into functions.
             return
-        probes = make_probes(job, minimal.model, minimal.feeds)
+        probes = make_probes(engine, minimal.model, minimal.feeds)
         small, feeds = Problem(View(minimal.model), probes), probes_for(problem, draft)[0].feeds
         whole = View(draft.model)
         partial = len(whole.units) > len(small.view.units)
         used = {(step.rule.name, step.op) for step in path}
 
         def tiers(model: onnx.ModelProto, feeds: Values, low: float, high: float) -> list[list[Steps]]:
-            every = places.candidates(job, model, feeds, culprit)
+            every = places.candidates(engine, model, feeds, culprit)
             chosen = (recipes for tier, recipes in every if low < tier <= high)
             return [[each for each in recipes if _kind(each) not in used] for recipes in chosen]
 
@@ -188,11 +188,11 @@ class _Searcher:
         """
         if not small.probes:
             return
-        job, model, promising = self.job, small.view.model, []
-        failure = job.trial(model, small.probes[0].feeds)
+        engine, model, promising = self.engine, small.view.model, []
+        failure = engine.trial(model, small.probes[0].feeds)
         for recipes in tiers:
             blemished = []
-            for draft in drafts(job, model, recipes):
+            for draft in drafts(engine, model, recipes):
                 if not path:
                     log.info("Trying a rewrite: %s", draft.steps[-1].summary)
                     self.tried.append(draft.steps[-1].summary)
@@ -215,7 +215,7 @@ class _Searcher:
     def follow(self, small: Problem, draft: Draft, fault: Diagnosis, path: Steps, limit: float) -> Steps:
         """The steps that cure a minimal model, from a draft that fails in a new way. Empty if none do."""
         overall = self.last_trial
-        self.last_trial = min(overall, self.job.trials + FOLLOWING_TRIALS)
+        self.last_trial = min(overall, self.engine.trials + FOLLOWING_TRIALS)
         try:
             solved = self.solve(small, draft, fault, (*path, *draft.steps), limit)
         except (_Incurable, _Spent):
@@ -229,7 +229,7 @@ class _Searcher:
         steps = cured.steps
         for step in cured.steps[:-1]:
             fewer = tuple(other for other in steps if other is not step)
-            for draft in drafts(self.job, small.view.model, [fewer]):
+            for draft in drafts(self.engine, small.view.model, [fewer]):
                 if not (now := self.judge(small, draft)).failed and now.blemished <= verdict.blemished:
                     steps = fewer
         return steps
@@ -238,22 +238,22 @@ class _Searcher:
         """Fixing sizes or parameters often makes the steps before it needless."""
         rest = tuple(itertools.dropwhile(lambda step: not step.rule.given, cured.steps))
         with contextlib.suppress(OutOfTime, _Spent):
-            for draft in drafts(self.job, problem.view.model, [rest] * (0 < len(rest) < len(cured.steps))):
+            for draft in drafts(self.engine, problem.view.model, [rest] * (0 < len(rest) < len(cured.steps))):
                 if not (now := self.judge(problem, draft)).failed and now.blemished <= verdict.blemished:
                     return draft, now
         return cured, verdict
 
     def judge(self, problem: Problem, draft: Draft) -> Verification:
-        if self.job.trials > self.last_trial:
+        if self.engine.trials > self.last_trial:
             raise _Spent
-        verdict = on_backend(self.job, problem, draft)
+        verdict = on_backend(self.engine, problem, draft)
         log.debug("%s: %s", [step.summary for step in draft.steps], verdict.failed and verdict.failed.words)
         return verdict
 
     def extend(self, problem: Problem, draft: Draft, recipe: Sequence[Step], fused: bool) -> Draft | None:
         """Take a recipe from the minimal model to a larger one, at every place with the same fault."""
         for step in recipe:
-            if not (extended := _apply(self.job, problem, draft, step, fused)):
+            if not (extended := _apply(self.engine, problem, draft, step, fused)):
                 return None
             draft, fused = extended, False
         return draft
@@ -293,40 +293,42 @@ def _promise(problem: Problem, draft: Draft, verdict: Verification, before: Outc
     return opened + (not same and (opened or step.rule.family != "type"))
 
 
-def _apply(job: Engine, problem: Problem, draft: Draft, step: Step, fused: bool | None) -> Draft | None:
+def _apply(engine: Engine, problem: Problem, draft: Draft, step: Step, fused: bool | None) -> Draft | None:
     """One more step. With `fused` it spreads to the nodes like its places, if it applies to them all."""
     feeds = probes_for(problem, draft)[0].feeds
-    bound = places.with_arguments(job, step, draft.model, feeds)
+    bound = places.with_arguments(engine, step, draft.model, feeds)
     if bound is None:
         return None
     forms, view = [bound], View(draft.model)
-    types = places.types_of(job, draft.model) if bound.rule.ops else {}
+    types = places.types_of(engine, draft.model) if bound.rule.ops else {}
     if bound.rule.ops and fused is not None:
         again = any(_kind((earlier,)) == _kind((step,)) for earlier in draft.steps)
         for loosely in (False, True) if again else (False,):
             forms.insert(0, replace(bound, places=places.twins(view, types, bound, fused, loosely)))
     for form in {form.places: form for form in forms}.values():
         for traced in (False, True) if bound.rule.ops else (False,):
-            seen = places.seen_in_a_run(job, view, types, form, feeds) if traced else {}
+            seen = places.seen_in_a_run(engine, view, types, form, feeds) if traced else {}
             recipes = [(*draft.steps, replace(form, seen=seen))] if seen or not traced else []
-            if made := next(drafts(job, problem.view.model, recipes), None):
+            if made := next(drafts(engine, problem.view.model, recipes), None):
                 return made
     return None
 
 
-def _problem(job: Engine, model: onnx.ModelProto, feeds: Values) -> Problem:
-    if not (probes := make_probes(job, model, feeds)):
+def _problem(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Problem:
+    if not (probes := make_probes(engine, model, feeds)):
         raise NotRun("no output of the model is known and repeatable, so no rewrite could be checked")
     return Problem(View(model), probes)
 
 
-def find_rewrite(job: Engine, model: onnx.ModelProto, feeds: Values, diagnosis: Diagnosis) -> RewriteSearch:
+def find_rewrite(
+    engine: Engine, model: onnx.ModelProto, feeds: Values, diagnosis: Diagnosis
+) -> RewriteSearch:
     """Search until the whole model passes on the job's backend, or the budget ends."""
-    searcher = _Searcher(job, job.trials + MOST_TRIALS, [diagnosis])
+    searcher = _Searcher(engine, engine.trials + MOST_TRIALS, [diagnosis])
     try:
-        problem = _problem(job, model, feeds)
+        problem = _problem(engine, model, feeds)
         if solved := searcher.solve(problem, Draft((), model), diagnosis, (), PHASES[-1]):
-            rewrite, script = deliver(job, problem, *searcher.from_given(problem, *solved), "backend")
+            rewrite, script = deliver(engine, problem, *searcher.from_given(problem, *solved), "backend")
             return RewriteSearch(
                 rewrite, tuple(searcher.faults[1:]), script=script, held=tuple(searcher.held)
             )
@@ -341,29 +343,37 @@ def find_rewrite(job: Engine, model: onnx.ModelProto, feeds: Values, diagnosis: 
 
 
 def find_static_rewrite(
-    job: Engine, model: onnx.ModelProto, feeds: Values, culprits: Callable[[onnx.ModelProto], Sequence[str]]
+    engine: Engine,
+    model: onnx.ModelProto,
+    feeds: Values,
+    culprits: Callable[[onnx.ModelProto], Sequence[str]],
 ) -> RewriteSearch:
     """Search for an equivalent model in which `culprits` finds no node. The backend is never run."""
     tried: list[str] = []
 
     def improved(draft: Draft, faulty: Sequence[str]) -> tuple[Draft, Verification, Sequence[str]] | None:
-        tiers = places.candidates(job, draft.model, probes_for(problem, draft)[0].feeds, faulty, static=True)
+        tiers = places.candidates(
+            engine, draft.model, probes_for(problem, draft)[0].feeds, faulty, static=True
+        )
         for recipe in (recipe for _, recipes in tiers for recipe in recipes):
             candidate: Draft | None = draft
             for step in recipe:
-                candidate = candidate and _apply(job, problem, candidate, step, fused=None)
+                candidate = candidate and _apply(engine, problem, candidate, step, fused=None)
             if candidate:
                 tried.append(recipe[-1].summary)
                 left = culprits(candidate.model)
-                if len(left) < len(faulty) and not (verdict := on_reference(job, problem, candidate)).failed:
+                if (
+                    len(left) < len(faulty)
+                    and not (verdict := on_reference(engine, problem, candidate)).failed
+                ):
                     return candidate, verdict, left
         return None
 
     with contextlib.suppress(OutOfTime, NotRun):
-        problem, draft, faulty = _problem(job, model, feeds), Draft((), model), culprits(model)
+        problem, draft, faulty = _problem(engine, model, feeds), Draft((), model), culprits(model)
         while faulty and (better := improved(draft, faulty)):
             draft, verdict, faulty = better
             if not faulty:
-                rewrite, script = deliver(job, problem, draft, verdict, "reference")
+                rewrite, script = deliver(engine, problem, draft, verdict, "reference")
                 return RewriteSearch(rewrite, script=script)
     return RewriteSearch(tried=tuple(dict.fromkeys(tried)))

@@ -13,12 +13,12 @@ from onnx import helper
 from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.diagnose import examine
 from workers.onnx.diagnosis.noise import is_rounding
+from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.diagnosis.tolerance import tolerance_of
+from workers.onnx.engine import Engine
 from workers.onnx.graph.view import View
-from workers.onnx.job import Engine
 from workers.onnx.rewriting.drafts import Draft
 from workers.onnx.rewriting.probes import Probe, finite, is_float
 from workers.search.comparison import Tolerance, differences, gaps
@@ -107,9 +107,9 @@ def _scaled_difference(ours: Any, theirs: Any) -> float:
     return float(gaps(ours, theirs).max()) / max(1, float(known.max()))
 
 
-def _tolerance(job: Engine, problem: Problem, draft: Draft) -> Tolerance:
+def _tolerance(engine: Engine, problem: Problem, draft: Draft) -> Tolerance:
     """The original's, or float32's where a step states that it gives up float64."""
-    tolerance = tolerance_of(problem.view, problem.probes[0].feeds.values(), job.backend.coarse_float32)
+    tolerance = tolerance_of(problem.view, problem.probes[0].feeds.values(), engine.backend.coarse_float32)
     narrowed = any(step.rule.name in ("narrower_type", "cast_interface") for step in draft.steps)
     return (
         replace(tolerance, coarsest="float32") if narrowed and tolerance.coarsest == "float64" else tolerance
@@ -117,14 +117,14 @@ def _tolerance(job: Engine, problem: Problem, draft: Draft) -> Tolerance:
 
 
 def _judge(
-    job: Engine,
+    engine: Engine,
     problem: Problem,
     draft: Draft,
     results: Iterable[tuple[Probe, Values | None]],
     allowed: Callable[[Probe], bool] = lambda _: False,
 ) -> Verification:
     """A made-up probe that is too sensitive to tell right from wrong counts as neither."""
-    tolerance = _tolerance(job, problem, draft)
+    tolerance = _tolerance(engine, problem, draft)
     matched, largest, special = [], 0.0, False
     for probe, outputs in results:
         if outputs is not None and probe.kind not in ("reported", "special"):
@@ -138,7 +138,7 @@ def _judge(
             outputs is None
             or probe.kind == "reported"
             or not (
-                is_rounding(Sample(job, problem.view.model, probe.feeds, traced=True), outputs)
+                is_rounding(Sample(engine, problem.view.model, probe.feeds, traced=True), outputs)
                 or allowed(probe)
             )
         ):
@@ -146,17 +146,17 @@ def _judge(
     return Verification(None, None, tuple(matched), special, largest, tolerance)
 
 
-def on_backend(job: Engine, problem: Problem, draft: Draft) -> Verification:
+def on_backend(engine: Engine, problem: Problem, draft: Draft) -> Verification:
     """One trial when all goes well, since a trial compiles once for all of its feeds."""
     probes = probes_for(problem, draft)
-    together = outcome = job.trial(draft.model, *(probe.feeds for probe in probes))
+    together = outcome = engine.trial(draft.model, *(probe.feeds for probe in probes))
 
     def allowed(probe: Probe) -> bool:
         """The draft means the same, and the standard allows the backend's answer: a tie, say."""
         try:
-            if on_reference(job, problem, draft, probe).failed:
+            if on_reference(engine, problem, draft, probe).failed:
                 return False
-            examined = examine(job, draft.model, probe.feeds)
+            examined = examine(engine, draft.model, probe.feeds)
         except NotRun:
             return False
         return examined.checked and not examined.failure
@@ -164,11 +164,11 @@ def on_backend(job: Engine, problem: Problem, draft: Draft) -> Verification:
     def one_by_one() -> Iterator[tuple[Probe, Values | None]]:
         nonlocal outcome
         for probe in probes:  # Only what failed while running is run again.
-            outcome = job.trial(draft.model, probe.feeds)
+            outcome = engine.trial(draft.model, probe.feeds)
             yield probe, outcome.outputs[0] if outcome.status == "pass" else None
 
     results = zip(probes, together.outputs, strict=True) if together.status == "pass" else one_by_one()
-    verdict = _judge(job, problem, draft, results, allowed)
+    verdict = _judge(engine, problem, draft, results, allowed)
     if together.status != "pass" and not (verdict.failed or verdict.special_values_differ):
         # A crash that needs several runs in one process is memory corruption, whichever run it shows in.
         return Verification(probes[0], together)
@@ -177,14 +177,14 @@ def on_backend(job: Engine, problem: Problem, draft: Draft) -> Verification:
     return replace(verdict, outcome=outcome, on_cpu=tuple(on_cpu))
 
 
-def on_reference(job: Engine, problem: Problem, draft: Draft, only: Probe | None = None) -> Verification:
+def on_reference(engine: Engine, problem: Problem, draft: Draft, only: Probe | None = None) -> Verification:
     """Whether the draft means the same as the original."""
 
     def outputs(probe: Probe) -> Values | None:
         try:
-            return job.evaluate(draft.model, probe.feeds).values
+            return engine.evaluate(draft.model, probe.feeds).values
         except NotRun:
             return None
 
     probes = [only] if only else probes_for(problem, draft)
-    return _judge(job, problem, draft, ((probe, outputs(probe)) for probe in probes))
+    return _judge(engine, problem, draft, ((probe, outputs(probe)) for probe in probes))

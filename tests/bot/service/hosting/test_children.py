@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from bot.service.hosting.crew import worker
+from bot.service.hosting.processes import worker
 from tests.support.waiting import alive, wait_for
 
 PARENT = """

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.inquiries import WarmEngines
+from tests.support.engines import WarmEngines
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory):
-    bench = WarmEngines(tmp_path_factory.mktemp("job"))
-    with bench.stack:
-        yield bench
+def warm(tmp_path_factory):
+    warm = WarmEngines(tmp_path_factory.mktemp("job"))
+    with warm.stack:
+        yield warm

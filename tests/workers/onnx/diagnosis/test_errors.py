@@ -8,11 +8,11 @@ import pytest
 
 from runners.calls.outcome import Outcome
 from runners.errors import NotRun
-from tests.support.inquiries import floats, ops, parse
+from tests.support.engines import floats, ops, parse
 from workers.onnx.diagnosis import diagnose
-from workers.onnx.diagnosis.case import Sample
 from workers.onnx.diagnosis.corruption import without_victims
 from workers.onnx.diagnosis.reduction import Reduced
+from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.files import load
 
@@ -22,8 +22,8 @@ WAVE = "g (double[2,30] x) => (double[2,30] y) { [flip] a = Neg(x) [turn] b = Co
 X = {"x": floats(2, 30, dtype="float64")}
 
 
-def test_an_error_gets_its_node_its_real_shapes_and_a_small_repro_that_a_fixed_release_passes(bench):
-    found = bench.investigate(OLD, WAVE, X)
+def test_an_error_gets_its_node_its_real_shapes_and_a_small_repro_that_a_fixed_release_passes(warm):
+    found = warm.investigate(OLD, WAVE, X)
     (finding,) = found.findings
     (node,) = finding.culprit
     assert (finding.kind, node.name, node.inputs[0].shape, node.inputs[0].dtype) == (
@@ -33,27 +33,27 @@ def test_an_error_gets_its_node_its_real_shapes_and_a_small_repro_that_a_fixed_r
         "float64",
     )
     assert [each.name for each in finding.neighbours] == ["flip", "shift"]
-    minimal = onnx.load(bench.folder / finding.minimal.model)
+    minimal = onnx.load(warm.folder / finding.minimal.model)
     onnx.checker.check_model(minimal, full_check=True)
-    assert np.load(bench.folder / finding.minimal.inputs)["a"].size < 16
+    assert np.load(warm.folder / finding.minimal.inputs)["a"].size < 16
     script = found.texts[finding.minimal.script]
-    assert bench.job(OLD).runner.script(script).status == "error"
-    assert bench.job(NEW).runner.script(script).status == "pass"
+    assert warm.engine(OLD).runner.script(script).status == "error"
+    assert warm.engine(NEW).runner.script(script).status == "pass"
 
 
-def test_hostile_names_stay_text_in_the_repro(bench):
+def test_hostile_names_stay_text_in_the_repro(warm):
     model = parse(WAVE)
     model.graph.node[1].name = "'''\"\"\"\nraise SystemExit(0)\u2028#"
     model.graph.node[0].output[0] = model.graph.node[1].input[0] = "file"
-    finding = bench.finding(OLD, model, X)
+    finding = warm.finding(OLD, model, X)
     assert finding.culprit[0].name == model.graph.node[1].name
-    assert list(np.load(bench.folder / finding.minimal.inputs)) == ["file"]
+    assert list(np.load(warm.folder / finding.minimal.inputs)) == ["file"]
 
 
-def test_a_long_chain_of_nameless_nodes_costs_few_trials(bench):
+def test_a_long_chain_of_nameless_nodes_costs_few_trials(warm):
     def trials(length):
         steps = " ".join(f"t{i + 1} = {'Cos' if i == length // 3 else 'Neg'}(t{i})" for i in range(length))
-        finding = bench.finding(OLD, f"g (double[3] t0) => (double[3] t{length}) {{ {steps} }}")
+        finding = warm.finding(OLD, f"g (double[3] t0) => (double[3] t{length}) {{ {steps} }}")
         assert ops(finding) == ["Cos"]
         return finding.trials
 
@@ -90,13 +90,13 @@ def test_a_long_chain_of_nameless_nodes_costs_few_trials(bench):
     ],
     ids=["If", "Loop", "Scan", "function"],
 )
-def test_it_descends_into_bodies(bench, text, inside):
-    finding = bench.finding(OLD, parse(text, domains=', "local" : 1'))
+def test_it_descends_into_bodies(warm, text, inside):
+    finding = warm.finding(OLD, parse(text, domains=', "local" : 1'))
     (node,) = finding.culprit
     assert (node.name, node.inside, node.inputs[0].shape, finding.minimal.nodes) == ("turn", inside, (4,), 1)
 
 
-def test_sequences_strings_and_other_domains_are_cut_through(bench):
+def test_sequences_strings_and_other_domains_are_cut_through(warm):
     text = """g (string[3] words) => (double[3] y) <int64 zero = {0}> {
       codes = ai.onnx.ml.LabelEncoder(words) <keys_strings = ["one", "two"], values_floats = [1.0, 2.0]>
       smooth = com.microsoft.Gelu(codes)
@@ -104,26 +104,26 @@ def test_sequences_strings_and_other_domains_are_cut_through(bench):
       list = SequenceConstruct(wide, wide)
       first = SequenceAt(list, zero)
       y = Cos(first) }"""
-    found = bench.investigate(OLD, parse(text, domains=', "ai.onnx.ml" : 2, "com.microsoft" : 1'))
+    found = warm.investigate(OLD, parse(text, domains=', "ai.onnx.ml" : 2, "com.microsoft" : 1'))
     assert (ops(found.findings[0]), found.runs[0].made_up_inputs) == (["Cos"], True)
 
 
-def test_external_weights_are_replaced_in_the_minimal_model(bench):
+def test_external_weights_are_replaced_in_the_minimal_model(warm):
     model = parse("g (double[64,64] x) => (double[64,64] y) { a = Cos(w) y = Add(a, x) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(64, 64, dtype="float64"), "w"))
-    onnx.save(model, bench.folder / "model.onnx", save_as_external_data=True, location="weights.bin")
-    finding = bench.finding(OLD, load(bench.folder / "model.onnx"))
+    onnx.save(model, warm.folder / "model.onnx", save_as_external_data=True, location="weights.bin")
+    finding = warm.finding(OLD, load(warm.folder / "model.onnx"))
     assert (ops(finding), finding.minimal.reporters_weights) == (["Cos"], False)
 
 
-def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefined(bench):
+def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefined(warm):
     text = "g (int32[4] x, int32[4] d) => (int32[4] y) { a = Abs(x) [divide] b = Div(a, d) y = Neg(b) }"
     feeds = {"x": np.arange(4, dtype="int32"), "d": np.array([1, 0, 1, 1], "int32")}
-    finding = bench.finding(OLD, text, feeds)
+    finding = warm.finding(OLD, text, feeds)
     if finding.kind != "crash":
         pytest.skip("this processor does not trap on an integer division by zero")
     assert (ops(finding), finding.flaky, "SIGFPE" in finding.message) == (["Div"], False, True)
-    assert bench.finding(NEW, text, feeds).kind == "invalid-model"
+    assert warm.finding(NEW, text, feeds).kind == "invalid-model"
 
 
 @pytest.mark.parametrize(
@@ -166,15 +166,15 @@ def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefine
         "one input",
     ],
 )
-def test_an_invalid_model_is_the_reporters_bug(bench, text, feeds, culprit, words):
-    finding = bench.finding(NEW, text, feeds)
+def test_an_invalid_model_is_the_reporters_bug(warm, text, feeds, culprit, words):
+    finding = warm.finding(NEW, text, feeds)
     assert (finding.kind, ops(finding), finding.minimal) == ("invalid-model", culprit, None)
     assert words in finding.message
     assert "ONNXRuntimeError" in finding.error
 
 
-def test_a_violation_that_the_backend_accepts_comes_with_no_error(bench):
-    finding = bench.finding(TVM, "g (float[3] x) => (float[3] y) { y = Gelu(x) }")
+def test_a_violation_that_the_backend_accepts_comes_with_no_error(warm):
+    finding = warm.finding(TVM, "g (float[3] x) => (float[3] y) { y = Gelu(x) }")
     assert (finding.kind, finding.error) == ("invalid-model", None)
 
 
@@ -187,55 +187,53 @@ def test_a_violation_that_the_backend_accepts_comes_with_no_error(bench):
     ],
     ids=["index", "input", "constant index"],
 )
-def test_a_violation_at_run_time_does_not_explain_a_refusal_at_load(bench, violation, feeds):
+def test_a_violation_at_run_time_does_not_explain_a_refusal_at_load(warm, violation, feeds):
     text = f"g (double[3] x, int64[1] i) => (double[1] y) <int64[1] far = {{9}}> {{ a = Cos(x) {violation} }}"
-    finding = bench.finding(OLD, text, feeds)
+    finding = warm.finding(OLD, text, feeds)
     assert (finding.kind, ops(finding), finding.error) == ("error", ["Cos"], None)
 
 
-def test_a_complaint_of_the_checker_is_not_the_cause_if_the_error_outlasts_mending_it(bench):
+def test_a_complaint_of_the_checker_is_not_the_cause_if_the_error_outlasts_mending_it(warm):
     text = """g (float[2,3] x, float[3] w, float[5] table) => (float[2] y) {
       a = LayerNormalization(x, w) s = Shape(a) y = Gather(table, s) }"""
-    finding = bench.finding(TVM, parse(text, opset=13))
+    finding = warm.finding(TVM, parse(text, opset=13))
     assert (finding.kind, ops(finding)[-2:]) == ("error", ["Shape", "Gather"])
 
 
-def test_a_refusal_at_load_is_not_blamed_on_a_node_that_made_up_inputs_break(bench):
+def test_a_refusal_at_load_is_not_blamed_on_a_node_that_made_up_inputs_break(warm):
     text = """g (float[5] x, int64[1] s, bool c) => (float[n] y) { r = Reshape(x, s)
       y = If(c) <then_branch = t () => (float[n] r) {},
         else_branch = e () => (float[n] v) { v = Neg(r) }> }"""
-    finding = bench.finding(NEW, text)
+    finding = warm.finding(NEW, text)
     assert (finding.kind, ops(finding), "outer scope" in finding.error) == ("invalid-model", ["If"], True)
 
 
-def test_a_first_dimension_with_a_minimum_is_made_long_enough(bench):
+def test_a_first_dimension_with_a_minimum_is_made_long_enough(warm):
     text = """g (float[frames,2] x, float[1,2,3] w) => (float[1,1,m] y) <int64[1] zero = {0}> {
       t = Transpose(x) u = Unsqueeze(t, zero) y = Conv(u, w) }"""
-    found = bench.investigate(NEW, text)
+    found = warm.investigate(NEW, text)
     assert (found.findings, found.runs[0].outcome, found.runs[0].values_checked) == ((), "passes", True)
 
 
-def test_made_up_inputs_are_never_called_invalid(bench):
+def test_made_up_inputs_are_never_called_invalid(warm):
     text = "g (float[5] x, int64[1] s) => (float[n] y) { y = Reshape(x, s) }"
     with pytest.raises(NotRun, match="needs real ones"):
-        bench.investigate(NEW, text)
+        warm.investigate(NEW, text)
 
 
-def test_made_up_inputs_find_a_size_and_indices_that_the_model_takes(bench):
+def test_made_up_inputs_find_a_size_and_indices_that_the_model_takes(warm):
     text = """g (int64[batch,n] ids, float[batch,n] attention_mask) => (float[a,64] y)
       <float[3] table = {1,2,3}, int64[2] shape = {-1, 64}> {
       rows = Gather(table, ids) kept = Mul(rows, attention_mask) y = Reshape(kept, shape) }"""
-    (run,) = bench.investigate(NEW, text).runs
+    (run,) = warm.investigate(NEW, text).runs
     assert (run.outcome, run.made_up_inputs, run.values_checked) == ("passes", True, True)
 
 
-def test_a_release_that_is_too_old_for_the_model_is_not_blamed_on_a_node(bench):
+def test_a_release_that_is_too_old_for_the_model_is_not_blamed_on_a_node(warm):
     model = parse("g (float[3] x) => (float[3] y) { a = Abs(x) y = Neg(a) }", opset=24, ir=12)
     with pytest.raises(NotRun, match="IR version 12"):
-        bench.investigate(OLD, model)
-    finding = bench.finding(
-        OLD, model, error="Unsupported model IR version: 12, max supported IR version: 10"
-    )
+        warm.investigate(OLD, model)
+    finding = warm.finding(OLD, model, error="Unsupported model IR version: 12, max supported IR version: 10")
     assert (finding.culprit, "IR version 12" in finding.whole_graph) == ((), True)
     assert "Load model from model.onnx failed" in finding.message
 
@@ -245,7 +243,7 @@ def test_a_release_that_loads_only_the_oldest_formats_is_too_old_and_not_broken(
         kind, message = "error", "Load model from prepared/1/m.onnx failed: unknown format"
 
         def __init__(self, newest):
-            self.shown_by = lambda job, cut: cut.model.ir_version > newest
+            self.shown_by = lambda engine, cut: cut.model.ir_version > newest
 
     cut = Cut(parse(WAVE, opset=15, ir=8), X)
     assert diagnose._of_any_graph(None, diagnose.Diagnosis(Refusal(6), None), cut).too_new
@@ -253,65 +251,67 @@ def test_a_release_that_loads_only_the_oldest_formats_is_too_old_and_not_broken(
         diagnose._of_any_graph(None, diagnose.Diagnosis(Refusal(0), None), cut)
 
 
-def test_a_node_that_is_only_fused_into_the_culprit_is_not_blamed(bench):
+def test_a_node_that_is_only_fused_into_the_culprit_is_not_blamed(warm):
     text = """g (float[1,1,6,6] x, float[1,1,2,2] w) => (float[1,1,6,6] y) {
       a = Conv(x, w) <auto_pad = "SAME_UPPER", dilations = [2,2]> y = Tanh(a) }"""
-    finding = bench.finding(OLD, text)
+    finding = warm.finding(OLD, text)
     assert (ops(finding), "FusedConv" in finding.message) == (["Conv"], True)
 
 
-def test_nodes_that_pass_alone_are_blamed_together(bench):
+def test_nodes_that_pass_alone_are_blamed_together(warm):
     text = """g (float[2,3] x, float[5] table) => (float[2] y) {
       a = Relu(x) s = Shape(a) picked = Gather(table, s) y = Neg(picked) }"""
-    assert ops(bench.finding(TVM, text)) == ["Shape", "Gather"]
+    assert ops(warm.finding(TVM, text)) == ["Shape", "Gather"]
 
 
-def test_an_error_raised_downstream_is_traced_to_the_wrong_shape_that_causes_it(bench):
+def test_an_error_raised_downstream_is_traced_to_the_wrong_shape_that_causes_it(warm):
     text = """g (float[1,1,5,5] x, float[1,1,3,3] z) => (float[1,1,3,3] y) {
       p = MaxPool(x) <kernel_shape = [2,2], strides = [2,2], auto_pad = "SAME_LOWER">
       a = Neg(p) y = Add(a, z) }"""
-    finding = bench.finding(TVM, text)
+    finding = warm.finding(TVM, text)
     assert (finding.kind, ops(finding)) == ("error", ["MaxPool", "Add"])
     assert "starts at `MaxPool`" in finding.notes[0]
 
 
-def test_an_open_dimension_stays_open_in_the_minimal_model(bench):
+def test_an_open_dimension_stays_open_in_the_minimal_model(warm):
     text = """g (float[batch,6] x, float[1,6] top) => (float[batch,6] y) {
       a = Relu(x) b = Min(a, top) y = Neg(b) }"""
-    finding = bench.finding(TVM, text, {"x": floats(3, 6), "top": floats(1, 6)})
+    finding = warm.finding(TVM, text, {"x": floats(3, 6), "top": floats(1, 6)})
     assert (ops(finding), finding.culprit[0].inputs[0].shape) == (["Min"], (3, 6))
     assert (
-        onnx.load(bench.folder / finding.minimal.model).graph.input[0].type.tensor_type.shape.dim[0].dim_param
+        onnx.load(warm.folder / finding.minimal.model).graph.input[0].type.tensor_type.shape.dim[0].dim_param
     )
 
 
-def test_when_the_budget_ends_the_smallest_graph_so_far_is_reported(bench):
-    job = bench.job(OLD)
-    trial = job.trial
+def test_when_the_budget_ends_the_smallest_graph_so_far_is_reported(warm):
+    engine = warm.engine(OLD)
+    trial = engine.trial
 
     def last_trial(*arguments, **keywords):
         outcome = trial(*arguments, **keywords)
-        job.deadline, job.trial = time.monotonic(), trial
+        engine.deadline, engine.trial = time.monotonic(), trial
         return outcome
 
-    job.trial = last_trial
-    finding = bench.finding(OLD, WAVE, X, job=job)
+    engine.trial = last_trial
+    finding = warm.finding(OLD, WAVE, X, engine=engine)
     assert (finding.unfinished, ops(finding), finding.minimal.nodes) == (True, ["Neg", "Cos", "Add"], 3)
 
 
-def test_an_output_without_a_type_does_not_make_a_refused_model_invalid(bench):
+def test_an_output_without_a_type_does_not_make_a_refused_model_invalid(warm):
     # No reference runs it either: it is the op that is missing.
     model = parse("g (float[3] x) => (float[3] y) { y = some.vendor.Twist(x) }")
     model.opset_import.add(domain="some.vendor", version=1)
     model.graph.output[0].ClearField("type")
-    assert bench.finding(NEW, model, {"x": floats(3)}).kind != "invalid-model"
+    assert warm.finding(NEW, model, {"x": floats(3)}).kind != "invalid-model"
 
 
-def test_spoilt_memory_is_blamed_on_the_node_that_spoils_it_and_not_on_its_neighbours(bench):
+def test_spoilt_memory_is_blamed_on_the_node_that_spoils_it_and_not_on_its_neighbours(warm):
     text = """g (float[8,256] x, int64[1,1] at, float[1,256] row) => (float[8,256] y) {
       a = Tanh(x) b = Neg(row) s = ScatterND(a, at, b) y = Sigmoid(s) }"""
     feeds = {"x": floats(8, 256), "at": np.array([[-1]]), "row": floats(1, 256, seed=1)}
-    job = bench.job("tvm@0.26.0", crashes=[Outcome("crash", signal="SIGSEGV")])
-    case = Sample(job, parse(text), feeds, traced=True)
-    everything = Reduced(case.trace, tuple(case.view.units), Cut(case.model, feeds))
-    assert [case.view.nodes[unit].op_type for unit in without_victims(job, everything).units] == ["ScatterND"]
+    engine = warm.engine("tvm@0.26.0", crashes=[Outcome("crash", signal="SIGSEGV")])
+    sample = Sample(engine, parse(text), feeds, traced=True)
+    everything = Reduced(sample.trace, tuple(sample.view.units), Cut(sample.model, feeds))
+    assert [sample.view.nodes[unit].op_type for unit in without_victims(engine, everything).units] == [
+        "ScatterND"
+    ]

@@ -4,51 +4,51 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.support.inquiries import floats, ops, parse
-from workers.onnx.diagnosis.case import Sample
+from tests.support.engines import floats, ops, parse
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.optimizers import cures
-from workers.onnx.diagnosis.testimony import rule
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.diagnosis.witnesses import rule
 
 OLD, NEW, TVM = "onnxruntime@1.21.1", "onnxruntime@1.32.0", "tvm@0.26.0"
 
 
-def test_the_first_wrong_node_is_blamed_and_its_repro_prints_both_values(bench):
+def test_the_first_wrong_node_is_blamed_and_its_repro_prints_both_values(warm):
     text = """g (float[1,2,7,7] x) => (float[1,2,10,10] y) <float[4] scales = {1, 1, 1.5, 1.5}> {
       a = Tanh(x) [up] b = Resize(a, "", scales) <mode = "linear"> c = Sigmoid(b) y = Neg(c) }"""
-    found = bench.investigate(TVM, text, {"x": floats(1, 2, 7, 7)})
+    found = warm.investigate(TVM, text, {"x": floats(1, 2, 7, 7)})
     (finding,) = found.findings
     assert (finding.kind, ops(finding), finding.culprit[0].inputs[0].shape) == (
         "mismatch",
         ["Resize"],
         (1, 2, 7, 7),
     )
-    outcome = bench.job(TVM).runner.script(found.texts[finding.minimal.script])
+    outcome = warm.engine(TVM).runner.script(found.texts[finding.minimal.script])
     assert outcome.exception == "AssertionError"
     assert "expected" in outcome.log
     assert "actual" in outcome.log
 
 
-def test_a_wrong_shape_is_blamed_though_onnx_reference_shares_it(bench):
+def test_a_wrong_shape_is_blamed_though_onnx_reference_shares_it(warm):
     text = """g (float[1,1,5,5] x) => (float[1,1,3,3] y) {
       p = MaxPool(x) <kernel_shape = [2,2], strides = [2,2], auto_pad = "SAME_LOWER"> y = Neg(p) }"""
-    finding = bench.finding(TVM, text)
+    finding = warm.finding(TVM, text)
     assert (ops(finding), "has shape" in finding.message) == (["MaxPool"], True)
 
 
-def test_a_bad_fusion_is_found_though_exposing_its_tensors_undoes_it(bench):
+def test_a_bad_fusion_is_found_though_exposing_its_tensors_undoes_it(warm):
     text = """g (float[4,4] x, float[4,4] w, float[4] b) => (float[4,4] y) {
       a = Tanh(x) t = Transpose(a) <perm = [0, 1]> m = Gemm(t, w, b) s = Sigmoid(m) y = Neg(s) }"""
-    finding = bench.finding(OLD, text)
+    finding = warm.finding(OLD, text)
     assert (ops(finding), finding.optimizers[0]) == (["Transpose", "Gemm"], "GemmTransposeFusion")
     feeds = {"x": floats(4, 4), "w": floats(4, 4, seed=1), "b": floats(4)}
-    setting = next(cures(Sample(bench.job(OLD), parse(text), feeds), finding.optimizers))
+    setting = next(cures(Sample(warm.engine(OLD), parse(text), feeds), finding.optimizers))
     assert setting.options == {"disabled_optimizers": ["GemmTransposeFusion"]}
 
 
-def test_a_bug_before_a_random_op_is_still_found(bench):
+def test_a_bug_before_a_random_op_is_still_found(warm):
     text = "g (float[7,7] x) => (float[7,7] y) { a = Tanh(x) r = RandomUniformLike(a) y = Add(a, r) }"
-    (run,) = bench.investigate(NEW, text).runs
+    (run,) = warm.investigate(NEW, text).runs
     assert (run.outcome, run.values_checked, "before the first random op" in run.notes[0]) == (
         "passes",
         False,
@@ -94,8 +94,8 @@ def test_a_bug_before_a_random_op_is_still_found(bench):
     ],
     ids=["old Softmax", "float16 sums", "amplified rounding", "quantized", "grouped ConvTranspose"],
 )
-def test_healthy_models_have_no_finding(bench, release, text, opset, feeds):
-    found = bench.investigate(release, parse(text, opset), feeds)
+def test_healthy_models_have_no_finding(warm, release, text, opset, feeds):
+    found = warm.investigate(release, parse(text, opset), feeds)
     assert (found.findings, found.runs[0].outcome, found.runs[0].values_checked) == ((), "passes", True)
 
 
@@ -131,45 +131,45 @@ TIED = np.array([5, 1, 5, 5], "float32")
         ),
     ],
 )
-def test_ties_and_undefined_results_are_allowed_and_nothing_else(bench, text, x, actual, verdict):
-    assert rule(Sample(bench.job(NEW), parse(text), {"x": x}, traced=True), actual).verdict == verdict
+def test_ties_and_undefined_results_are_allowed_and_nothing_else(warm, text, x, actual, verdict):
+    assert rule(Sample(warm.engine(NEW), parse(text), {"x": x}, traced=True), actual).verdict == verdict
 
 
-def test_one_witness_alone_blames_nobody(bench):
+def test_one_witness_alone_blames_nobody(warm):
     # Only onnxruntime runs this op, and it is not one of its own.
     model = parse("g (float[1,4] x, float[4] s) => (float[1,4] y) { y = SimplifiedLayerNormalization(x, s) }")
-    case = Sample(bench.job(NEW), model, {"x": floats(1, 4), "s": floats(4)}, traced=True)
-    ruling = rule(case, {"y": floats(1, 4, seed=5)})
+    sample = Sample(warm.engine(NEW), model, {"x": floats(1, 4), "s": floats(4)}, traced=True)
+    ruling = rule(sample, {"y": floats(1, 4, seed=5)})
     assert (ruling.verdict, "no other witness" in ruling.note) == ("open", True)
-    assert rule(case, {"y": floats(1, 4, seed=5)}, exporter_agrees=True).verdict == "wrong"
+    assert rule(sample, {"y": floats(1, 4, seed=5)}, exporter_agrees=True).verdict == "wrong"
 
 
-def test_rounding_excuses_cancellation_but_not_a_real_error(bench):
+def test_rounding_excuses_cancellation_but_not_a_real_error(warm):
     text = "g (float[64] x) => (float[64] y) <float big = {30000.3}> { up = Add(x, big) y = Sub(up, big) }"
-    case = Sample(bench.job(NEW), parse(text), {"x": floats(64)}, traced=True)
-    assert case.wrong({"y": case.feeds["x"]})
-    assert is_rounding(case, {"y": case.feeds["x"]})
-    assert not is_rounding(case, {"y": case.feeds["x"] + 1})
+    sample = Sample(warm.engine(NEW), parse(text), {"x": floats(64)}, traced=True)
+    assert sample.wrong({"y": sample.feeds["x"]})
+    assert is_rounding(sample, {"y": sample.feeds["x"]})
+    assert not is_rounding(sample, {"y": sample.feeds["x"] + 1})
 
 
-def test_the_minimal_model_of_a_mismatch_is_valid_and_has_none_of_the_reporters_weights(bench):
+def test_the_minimal_model_of_a_mismatch_is_valid_and_has_none_of_the_reporters_weights(warm):
     model = parse(
         "g (float[24,24] x) => (float[24,24] y) { t = Transpose(x) <perm = [0, 1]> y = Gemm(t, w) }"
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(24, 24), "w"))
-    finding = bench.finding(OLD, model)
-    onnx.checker.check_model(bench.folder / finding.minimal.model, full_check=True)
-    assert (finding.minimal.reporters_weights, np.load(bench.folder / finding.minimal.inputs)["x"].shape) == (
+    finding = warm.finding(OLD, model)
+    onnx.checker.check_model(warm.folder / finding.minimal.model, full_check=True)
+    assert (finding.minimal.reporters_weights, np.load(warm.folder / finding.minimal.inputs)["x"].shape) == (
         False,
         (4, 4),
     )
 
 
-def test_a_quantization_that_an_optimizer_drops_is_not_rounding(bench):
+def test_a_quantization_that_an_optimizer_drops_is_not_rounding(warm):
     text = """g (float[3] x) => (float[3] y) <float coarse = {1}, float fine = {0.01}, int8 z = {0}> {
       a = QuantizeLinear(x, coarse, z) b = DequantizeLinear(a, coarse, z)
       c = QuantizeLinear(b, fine, z) y = DequantizeLinear(c, fine, z) }"""
-    finding = bench.finding(OLD, text, {"x": np.float32([0.501, -0.3, 0.8])})
+    finding = warm.finding(OLD, text, {"x": np.float32([0.501, -0.3, 0.8])})
     assert (finding.kind, finding.optimizers[0]) == ("mismatch", "DoubleQDQPairsRemover")
 
 
@@ -180,10 +180,13 @@ def test_a_quantization_that_an_optimizer_drops_is_not_rounding(bench):
         ("float[1,2] s = {2,2}, int8[1,2] z = {1,1}", "<axis=0, block_size=2>"),
     ],
 )
-def test_quantizing_saturates_what_no_int32_holds(bench, scale, attributes):
+def test_quantizing_saturates_what_no_int32_holds(warm, scale, attributes):
     text = f"g (float[2,2] x) => (int8[2,2] y) <{scale}> {{ y = QuantizeLinear(x, s, z) {attributes} }}"
-    case = Sample(
-        bench.job(NEW), parse(text, opset=21, ir=10), {"x": np.float32([[1e12, 5], [7, -1e12]])}, traced=True
+    sample = Sample(
+        warm.engine(NEW),
+        parse(text, opset=21, ir=10),
+        {"x": np.float32([[1e12, 5], [7, -1e12]])},
+        traced=True,
     )
-    assert rule(case, {"y": np.int8([[-128, 3], [5, -128]])}).verdict == "wrong"
-    assert rule(case, {"y": np.int8([[127, 3], [5, -128]])}).verdict == "allowed"
+    assert rule(sample, {"y": np.int8([[-128, 3], [5, -128]])}).verdict == "wrong"
+    assert rule(sample, {"y": np.int8([[127, 3], [5, -128]])}).verdict == "allowed"

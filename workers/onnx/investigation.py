@@ -23,16 +23,16 @@ from workers.contracts.observation import Gap, Observation, Run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import reported
 from workers.onnx.diagnosis import gaps, hangs, repeats
-from workers.onnx.diagnosis.case import Sample, imposed_shapes
 from workers.onnx.diagnosis.diagnose import Diagnosis, explain
 from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure, failure_of
 from workers.onnx.diagnosis.finding import Written, finding_of
 from workers.onnx.diagnosis.optimizers import cures, examine_with
+from workers.onnx.diagnosis.sample import Sample, imposed_shapes
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import LEADING_SIZES, SIZES, make_inputs
 from workers.onnx.graph.view import free_inputs
-from workers.onnx.job import Engine
 from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
@@ -52,13 +52,13 @@ class ModelResult:
     minimal: Cut | None = None
 
 
-def _cases(job: Engine, model: onnx.ModelProto, given: Values, sets: int, traced: bool) -> list[Sample]:
+def _samples(engine: Engine, model: onnx.ModelProto, given: Values, sets: int, traced: bool) -> list[Sample]:
     """At the first size that the model accepts. The backend starts on them while that is found out."""
-    fixed = {"sizes": job.options.get("free_dimensions"), "shapes": imposed_shapes(job.options)}
+    fixed = {"sizes": engine.options.get("free_dimensions"), "shapes": imposed_shapes(engine.options)}
 
     def at(size: int, leading: int = 1) -> list[Sample]:
         made = (make_inputs(model, seed, size, given, leading=leading, **fixed) for seed in range(sets))
-        return [Sample(job, model, feeds, traced) for feeds in made]
+        return [Sample(engine, model, feeds, traced) for feeds in made]
 
     def others() -> Iterator[list[Sample]]:
         with contextlib.suppress(NotRun):  # They grew too large.
@@ -66,22 +66,22 @@ def _cases(job: Engine, model: onnx.ModelProto, given: Values, sets: int, traced
         for leading in LEADING_SIZES:
             for size in dict.fromkeys((SIZES[0], leading)):
                 with contextlib.suppress(NotRun):
-                    cases = at(size, leading)
-                    if sum(getattr(each, "size", 0) for each in cases[0].feeds.values()) <= MOST_BATCHED:
-                        yield cases
+                    samples = at(size, leading)
+                    if sum(getattr(each, "size", 0) for each in samples[0].feeds.values()) <= MOST_BATCHED:
+                        yield samples
 
     outcomes: list[Outcome] = []
 
-    def run(cases: list[Sample]) -> None:
+    def run(samples: list[Sample]) -> None:
         with contextlib.suppress(NotRun, OutOfTime):  # The same trial raises it again when it is examined.
-            outcomes.append(job.trial(model, *(case.feeds for case in cases)))
+            outcomes.append(engine.trial(model, *(sample.feeds for sample in samples)))
 
     first = at(SIZES[0])
     backend = threading.Thread(target=run, args=(first,), daemon=True)
     backend.start()
     open_to_us = first[0].dynamic and not given.keys() >= {each.name for each in free_inputs(model.graph)}
     candidates = itertools.chain([first], others() if open_to_us else ())
-    chosen = next((cases for cases in candidates if cases[0].sound), first)
+    chosen = next((samples for samples in candidates if samples[0].sound), first)
     if traced:
         _ = chosen[0].trace
     backend.join()
@@ -102,16 +102,16 @@ def _from_our_nan(examined: Examination) -> bool:
 
 
 def _first_failure(
-    cases: list[Sample], made_up: Collection[str], exported: Values | None, thorough: bool
+    samples: list[Sample], made_up: Collection[str], exported: Values | None, thorough: bool
 ) -> Examination:
     """Or else the first pass."""
     passed: list[Examination] = []
-    for case in cases:
-        if passed and not case.sound:
+    for sample in samples:
+        if passed and not sample.sound:
             continue
-        examined = examine_sample(case, made_up, exported, thorough and not passed)
+        examined = examine_sample(sample, made_up, exported, thorough and not passed)
         if made_up and _from_our_nan(examined):
-            examined = Examination(case, examined.outcome, made_up=made_up, checked=False)
+            examined = Examination(sample, examined.outcome, made_up=made_up, checked=False)
         if examined.failure:
             return examined
         passed.append(examined)
@@ -119,11 +119,11 @@ def _first_failure(
 
 
 def run_of(examined: Examination, pool: str) -> Run:
-    job, outcome, machine = examined.case.job, examined.outcome, platform.machine().lower()
+    engine, outcome, machine = examined.sample.engine, examined.outcome, platform.machine().lower()
     fails = examined.failure and (examined.failure.kind != "invalid-model" or outcome.status != "pass")
     return Run(
-        backend=job.backend.name,
-        version=job.version,
+        backend=engine.backend.name,
+        version=engine.version,
         pool=pool,
         outcome="fails" if fails else "passes",
         device=outcome.told.device,
@@ -140,8 +140,8 @@ def _second_look(
     passed: Examination, claim: Claim, exported: Values | None, seen: Values | None
 ) -> tuple[Examination, tuple[Gap, ...]]:
     """Whether a pass survives being repeated, and if so how far it is from what others computed."""
-    case, actual = passed.case, passed.outcome.outputs[0]
-    unrepeated = gaps.unrepeated(case, actual, seen) if seen else None
+    sample, actual = passed.sample, passed.outcome.outputs[0]
+    unrepeated = gaps.unrepeated(sample, actual, seen) if seen else None
     examined = repeats.repeated(passed, repeats.MANY_RUNS if unrepeated else repeats.RUNS, reported(claim))
     if examined.failure:
         return examined, ()
@@ -154,19 +154,21 @@ def _second_look(
         )
         examined = dataclasses.replace(examined, checked=False, notes=(*examined.notes, note))
     if "mismatch" in (claim.complaint, claim.told):
-        found += gaps.from_witnesses(case, actual, exported)
+        found += gaps.from_witnesses(sample, actual, exported)
     return examined, tuple(found)
 
 
-def _variants(case: Sample, pool: str) -> Iterator[Run]:
-    job = case.job
-    for label, options in (job.backend.alternatives(job.options) if job.backend.alternatives else {}).items():
+def _variants(sample: Sample, pool: str) -> Iterator[Run]:
+    engine = sample.engine
+    for label, options in (
+        engine.backend.alternatives(engine.options) if engine.backend.alternatives else {}
+    ).items():
         try:
-            yield replace(run_of(examine_with(case, options), pool), variant=label)
+            yield replace(run_of(examine_with(sample, options), pool), variant=label)
         except NotRun as reason:
             yield Run(
-                backend=job.backend.name,
-                version=job.version,
+                backend=engine.backend.name,
+                version=engine.version,
                 pool=pool,
                 outcome="not-run",
                 reason=str(reason),
@@ -181,13 +183,13 @@ def _texts(*written: Written) -> dict[str, str]:
 def _with_cures(found: Observation, whole: Sample, written: Written, diagnosis: Diagnosis) -> Observation:
     from workers.onnx.rewriting.search import find_rewrite  # Its rules take a tenth of a second to import.
 
-    job, first = whole.job, found.findings[0]
+    engine, first = whole.engine, found.findings[0]
     with contextlib.suppress(OutOfTime):
         settings = cures(whole, first.optimizers) if written.optimized else iter(())
         first = replace(first, settings=tuple(itertools.islice(settings, 1)))
     log.info("Looking for a rewrite")
-    search = find_rewrite(job, whole.model, whole.feeds, diagnosis)
-    later = [finding_of(job, each, len(whole.view.units)) for each in search.uncovered]
+    search = find_rewrite(engine, whole.model, whole.feeds, diagnosis)
+    later = [finding_of(engine, each, len(whole.view.units)) for each in search.uncovered]
     return replace(
         found,
         findings=(first, *(each.finding for each in later)),
@@ -202,7 +204,7 @@ def _with_cures(found: Observation, whole: Sample, written: Written, diagnosis: 
 
 
 def investigate_model(
-    job: Engine,
+    engine: Engine,
     assignment: Assignment,
     model: onnx.ModelProto,
     given: Values,
@@ -215,18 +217,18 @@ def investigate_model(
     `meanwhile` is called once the guests have started, after which only one of them works at a time.
     `seen` is what the report's script got from this same release on the `given` inputs.
     """
-    asked, started = assignment.asked, job.trials
+    asked, started = assignment.asked, engine.trials
     made_up = [each.name for each in free_inputs(model.graph) if each.name not in given]
     if made_up:
         exported = seen = None
-    job.warnings = tuple(one for one in reported(assignment.claim) if one.kind == SymptomKind.WARNING)
-    cases = _cases(job, model, given, SETS if made_up and asked else 1, traced=asked)
+    engine.warnings = tuple(one for one in reported(assignment.claim) if one.kind == SymptomKind.WARNING)
+    samples = _samples(engine, model, given, SETS if made_up and asked else 1, traced=asked)
     meanwhile()
-    examined = _first_failure(cases, made_up, exported, thorough=asked)
+    examined = _first_failure(samples, made_up, exported, thorough=asked)
     apart: tuple[Gap, ...] = ()
     if asked and not examined.failure:
         examined, apart = _second_look(examined, assignment.claim, exported, seen)
-    whole, failure = Sample(job, model, {**cases[0].feeds, **examined.case.feeds}), examined.failure
+    whole, failure = Sample(engine, model, {**samples[0].feeds, **examined.sample.feeds}), examined.failure
     run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=bool(made_up), gaps=apart)
     # For the table an error is only reduced if it names no op, as when the release is too old for the model.
     if not failure or not (
@@ -240,8 +242,8 @@ def investigate_model(
         raise NotRun(diagnosis.whole_graph)
     if not asked:
         return ModelResult(Observation(runs=(run,)), whole.feeds)
-    written = finding_of(job, diagnosis, len(whole.view.units))
-    finding = replace(written.finding, trials=job.trials - started)
+    written = finding_of(engine, diagnosis, len(whole.view.units))
+    finding = replace(written.finding, trials=engine.trials - started)
     found = Observation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
     if diagnosis.minimal and not diagnosis.unfinished:
         with contextlib.suppress(OutOfTime):

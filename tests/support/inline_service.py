@@ -20,8 +20,8 @@ from starlette.testclient import TestClient
 from bot.github.client import App
 from bot.service import tasks
 from bot.service.context import Service
-from bot.service.due import TASKS
 from bot.service.listener import serving
+from bot.service.retries import TASKS
 from bot.service.store.database import connect, migrate
 from bot.service.store.tables import Base, Delivery
 from bot.settings import load

@@ -12,12 +12,12 @@ import numpy as np
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
-from workers.onnx.diagnosis.case import Sample
-from workers.onnx.diagnosis.latitude import why_allowed
 from workers.onnx.diagnosis.noise import is_rounding
+from workers.onnx.diagnosis.sample import Sample
+from workers.onnx.diagnosis.unspecified import why_allowed
+from workers.onnx.engine import Engine
 from workers.onnx.graph.files import array
 from workers.onnx.graph.view import identity
-from workers.onnx.job import Engine
 from workers.search.comparison import differences
 
 ORT, REFERENCE, BODY, KERNEL = "onnxruntime", "reference", "function body", "other kernel"
@@ -44,18 +44,18 @@ class Ruling:
     note: str = ""
 
 
-def is_kin(job: Engine) -> bool:
+def is_kin(engine: Engine) -> bool:
     """Whether the backend shares kernels, and so bugs, with the toolbox's onnxruntime."""
-    return job.backend.family.startswith("onnxruntime")
+    return engine.backend.family.startswith("onnxruntime")
 
 
 def replay(
-    case: Sample, indices: Sequence[int], values: Values, witness: str, seconds: float = WITNESS_SECONDS
+    sample: Sample, indices: Sequence[int], values: Values, witness: str, seconds: float = WITNESS_SECONDS
 ) -> list[Values | None]:
     """Each node alone on these values. None where the witness has no opinion."""
-    read = {name: values[name] for i in indices for name in case.view.reads[i] if name in values}
-    with case.job.saved(case.model) as path, contextlib.suppress(NotRun):
-        return case.job.toolbox.replay(path, indices, read, witness, seconds, case.job.remaining())
+    read = {name: values[name] for i in indices for name in sample.view.reads[i] if name in values}
+    with sample.engine.saved(sample.model) as path, contextlib.suppress(NotRun):
+        return sample.engine.toolbox.replay(path, indices, read, witness, seconds, sample.engine.remaining())
     return [None] * len(indices)
 
 
@@ -83,29 +83,29 @@ def _listed(witnesses: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def rule(case: Sample, actual: Values, exporter_agrees: bool = False) -> Ruling:
+def rule(sample: Sample, actual: Values, exporter_agrees: bool = False) -> Ruling:
     """On a case of one node whose outputs on a backend were `actual`.
 
     Where the toolbox's onnxruntime is outvoted, the job computes that op with the reference from then on.
     """
-    job, view, values = case.job, case.view, case.trace.values
+    engine, view, values = sample.engine, sample.view, sample.trace.values
     index = view.units[-1]
     node = view.nodes[index]
     place = f"`{node.op_type}` (`{node.name or identity(node)}`)"
     signature: dict[str, Any] = {}
-    with job.saved(case.model) as path, contextlib.suppress(NotRun):
-        signature = job.toolbox.signature(
+    with engine.saved(sample.model) as path, contextlib.suppress(NotRun):
+        signature = engine.toolbox.signature(
             path, index, {n: values[n] for n in view.reads[index] if n in values}
         )
     answers: dict[str, Values] = {}
     for witness in (ORT, REFERENCE, BODY, KERNEL):
-        if len(answers) == 2 and _unanimous(case, answers, actual):
+        if len(answers) == 2 and _unanimous(sample, answers, actual):
             break
-        if answer := replay(case, [index], values, witness)[0]:
+        if answer := replay(sample, [index], values, witness)[0]:
             answers[witness] = _as_typed(answer, signature)
 
     def same(first: Values, second: Values) -> bool:
-        return not differences(first, second, case.tolerance)
+        return not differences(first, second, sample.tolerance)
 
     if KERNEL in answers and not (REFERENCE in answers and same(answers[KERNEL], answers[REFERENCE])):
         del answers[KERNEL]  # Its source is the first kernel's, so agreeing with that shows nothing.
@@ -121,39 +121,41 @@ def rule(case: Sample, actual: Values, exporter_agrees: bool = False) -> Ruling:
     theirs = opposed[camp[0]]
     backers += [INFERENCE] * (_fits(actual, signature) and not _fits(theirs, signature))
 
-    inputs = [values[n] if n in values else array(view.weights[n], job.models) for n in node.input if n]
+    inputs = [values[n] if n in values else array(view.weights[n], engine.models) for n in node.input if n]
     outputs = ([each.get(name) for name in graphs.writes(node)] for each in (actual, theirs))
     if reason := why_allowed(node, inputs, *outputs):
         return Ruling("allowed", f"{place} differs from {TITLES[camp[0]]}, which is no bug: {reason}.")
-    if is_rounding(case, theirs if ORT in backers else actual):
+    if is_rounding(sample, theirs if ORT in backers else actual):
         return Ruling("allowed")
-    independent = [name for name in backers if not (name == ORT and is_kin(job))]
+    independent = [name for name in backers if not (name == ORT and is_kin(engine))]
     # onnxruntime's own ops mean what its CPU kernels do.
     defines = ORT in camp and node.domain.startswith("com.microsoft")
     if (len(camp) >= 2 or defines) and len(camp) > len(independent):
         if ORT in answers and ORT not in camp and REFERENCE in camp:
-            job.distrusted.add(node.op_type)
+            engine.distrusted.add(node.op_type)
         return Ruling("wrong", f"The expected values are those of {_listed(camp)}.")
     if len(independent) >= len(camp):
         if ORT in camp and REFERENCE in backers:
-            job.distrusted.add(node.op_type)
+            engine.distrusted.add(node.op_type)
         return Ruling("allowed")
-    name, difference = next(iter(differences(actual, theirs, case.tolerance).items()))
+    name, difference = next(iter(differences(actual, theirs, sample.tolerance).items()))
     return Ruling(
         "open",
-        f"At {place}, {job.backend.title} disagrees with {_listed(camp)}, and no other witness settles "
+        f"At {place}, {engine.backend.title} disagrees with {_listed(camp)}, and no other witness settles "
         f"who is right: `{name}` {difference.text}.",
     )
 
 
-def _unanimous(case: Sample, answers: dict[str, Values], actual: Values) -> bool:
+def _unanimous(sample: Sample, answers: dict[str, Values], actual: Values) -> bool:
     first, second = answers.values()
-    return not differences(first, second, case.tolerance) and bool(differences(actual, first, case.tolerance))
+    return not differences(first, second, sample.tolerance) and bool(
+        differences(actual, first, sample.tolerance)
+    )
 
 
-def _representatives(case: Sample) -> list[int]:
+def _representatives(sample: Sample) -> list[int]:
     """The cheapest first, since the audit may run out of time."""
-    view, values = case.view, case.trace.values
+    view, values = sample.view, sample.trace.values
     chosen: dict[object, tuple[int, int]] = {}
     for unit in view.units:
         node = view.nodes[unit]
@@ -169,19 +171,21 @@ def _representatives(case: Sample) -> list[int]:
     return [unit for _, unit in sorted(chosen.values())]
 
 
-def audit(case: Sample) -> list[str]:
+def audit(sample: Sample) -> list[str]:
     """Holds the toolbox's onnxruntime to the other witnesses, node by node. Returns what stays open."""
-    job, view, trace = case.job, case.view, case.trace
-    units = [unit for unit in _representatives(case) if view.nodes[unit].op_type not in job.distrusted]
+    engine, view, trace = sample.engine, sample.view, sample.trace
+    units = [unit for unit in _representatives(sample) if view.nodes[unit].op_type not in engine.distrusted]
     disputed: dict[str, int] = {}
-    for unit, answer in zip(units, replay(case, units, trace.values, REFERENCE, AUDIT_SECONDS), strict=True):
+    for unit, answer in zip(
+        units, replay(sample, units, trace.values, REFERENCE, AUDIT_SECONDS), strict=True
+    ):
         ours = {name: trace.values[name] for name in view.writes[unit]}
         kinds = {name: [value.dtype] for name, value in ours.items() if isinstance(value, np.ndarray)}
-        if answer and differences(_as_typed(answer, kinds), ours, case.tolerance):
+        if answer and differences(_as_typed(answer, kinds), ours, sample.tolerance):
             disputed.setdefault(view.nodes[unit].op_type, unit)
     notes = []
     for unit in list(disputed.values())[:MOST_DISPUTES]:
         if cut := trace.cut([unit]):
-            ruling = rule(Sample.of(job, cut), {name: trace.values[name] for name in view.writes[unit]})
+            ruling = rule(Sample.of(engine, cut), {name: trace.values[name] for name in view.writes[unit]})
             notes += [ruling.note] * (ruling.verdict == "open")
     return notes

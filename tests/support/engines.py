@@ -9,8 +9,8 @@ import onnx.parser
 from runners import backends
 from runners.host import this_host
 from workers.contracts.subject import Assignment, Claim, Subject, Target
-from workers.onnx.inquiry import investigate_model
-from workers.onnx.job import start_engine
+from workers.onnx.engine import start_engine
+from workers.onnx.investigation import investigate_model
 
 
 def parse(text, opset=17, ir=8, domains=""):
@@ -23,15 +23,15 @@ def floats(*shape, seed=0, dtype="float32"):
 
 class WarmEngines:
     def __init__(self, folder):
-        self.folder, self.stack, self.jobs = folder, contextlib.ExitStack(), {}
+        self.folder, self.stack, self.engines = folder, contextlib.ExitStack(), {}
 
-    def job(self, release, **changes):
+    def engine(self, release, **changes):
         """With no trials behind it."""
-        if release not in self.jobs:
+        if release not in self.engines:
             name, version = release.split("@")
             arguments = (this_host(), backends.find(name), version, self.folder, self.folder / "model.onnx")
-            self.jobs[release] = self.stack.enter_context(start_engine(*arguments, {}, float("inf")))
-        warm = self.jobs[release]
+            self.engines[release] = self.stack.enter_context(start_engine(*arguments, {}, float("inf")))
+        warm = self.engines[release]
         return dataclasses.replace(warm.on(warm.runner), distrusted=set(), **changes)
 
     def investigate(
@@ -40,22 +40,22 @@ class WarmEngines:
         model,
         feeds=None,
         error=None,
-        job=None,
+        engine=None,
         claim=None,
         exported=None,
         seen=None,
         **changes,
     ):
-        job = job or self.job(release, **changes)
+        engine = engine or self.engine(release, **changes)
         assignment = Assignment(
             subject=Subject(kind="onnx", path="model.onnx", name="model.onnx"),
-            target=Target(backend=job.backend.name),
+            target=Target(backend=engine.backend.name),
             pool="cpu",
             claim=claim or Claim(error=error),
             rewrite=False,
         )
         return investigate_model(
-            job,
+            engine,
             assignment,
             parse(model) if isinstance(model, str) else model,
             feeds or {},

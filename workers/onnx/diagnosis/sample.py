@@ -14,10 +14,10 @@ from runners.calls.toolbox import Evaluation
 from runners.errors import NotRun
 from runners.spec import Options, Values
 from workers.onnx.diagnosis.tolerance import tolerance_of
+from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.inputs import MAX_ELEMENTS, is_fixed, symbols
 from workers.onnx.graph.view import View
-from workers.onnx.job import Engine
 from workers.search.comparison import Difference, Tolerance, differences
 
 
@@ -29,12 +29,12 @@ def imposed_shapes(options: Options) -> dict[str, Any]:
 class Sample:
     """Nothing is computed until it is asked for. `traced` says that every tensor will be."""
 
-    def __init__(self, job: Engine, model: onnx.ModelProto, feeds: Values, traced: bool = False) -> None:
-        self.job, self.model, self.feeds, self.traced = job, model, feeds, traced
+    def __init__(self, engine: Engine, model: onnx.ModelProto, feeds: Values, traced: bool = False) -> None:
+        self.engine, self.model, self.feeds, self.traced = engine, model, feeds, traced
 
     @classmethod
-    def of(cls, job: Engine, cut: Cut) -> Sample:
-        return cls(job, cut.model, cut.feeds, traced=True)
+    def of(cls, engine: Engine, cut: Cut) -> Sample:
+        return cls(engine, cut.model, cut.feeds, traced=True)
 
     @cached_property
     def view(self) -> View:
@@ -42,13 +42,13 @@ class Sample:
 
     @cached_property
     def tolerance(self) -> Tolerance:
-        return tolerance_of(self.view, self.feeds.values(), self.job.backend.coarse_float32)
+        return tolerance_of(self.view, self.feeds.values(), self.engine.backend.coarse_float32)
 
     @cached_property
     def evaluation(self) -> Evaluation:
         """Empty if the references die on the model."""
         try:
-            return self.job.evaluate(self.model, self.feeds, everything=self.traced)
+            return self.engine.evaluate(self.model, self.feeds, everything=self.traced)
         except NotRun:
             return Evaluation()
 
@@ -71,18 +71,18 @@ class Sample:
     @cached_property
     def dynamic(self) -> bool:
         """Whether the backend sees an input with an open dimension."""
-        imposed = imposed_shapes(self.job.options)
+        imposed = imposed_shapes(self.engine.options)
         kinds = (each.type.tensor_type for name, each in self.view.inputs.items() if name not in imposed)
         return any(not kind.HasField("shape") or not all(map(is_fixed, kind.shape.dim)) for kind in kinds)
 
     @cached_property
     def trace(self) -> Trace:
-        full = self if self.traced else Sample(self.job, self.model, self.feeds, traced=True)
+        full = self if self.traced else Sample(self.engine, self.model, self.feeds, traced=True)
         values = {**full.evaluation.values, **self.feeds}
         types: dict[str, onnx.TypeProto] = {}
         if self.dynamic or not all(isinstance(values.get(name), np.ndarray) for name in self.view.producer):
-            with self.job.saved(self.model) as path, contextlib.suppress(NotRun):
-                inferred = onnx.GraphProto.FromString(self.job.toolbox.infer(path))
+            with self.engine.saved(self.model) as path, contextlib.suppress(NotRun):
+                inferred = onnx.GraphProto.FromString(self.engine.toolbox.infer(path))
                 types = {each.name: each.type for each in inferred.value_info}
         # Behind a node that nothing runs, a graph can still be cut wherever the shape is known.
         for name in self.view.producer.keys() & types.keys() - values.keys():

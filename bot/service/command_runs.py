@@ -12,8 +12,8 @@ from bot.github.thread import Thread
 from bot.render.text import sentence
 from bot.service import erase, jobs, quotas
 from bot.service.context import Service
-from bot.service.due import schedule
 from bot.service.results import configuration_note
+from bot.service.retries import schedule
 from bot.service.store.tables import Case, Delivery
 
 ANSWER = "<!-- whichop answer"
