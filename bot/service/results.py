@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from bot import render as summary
+from bot import render
 from bot.github.configuration import PATH
 from bot.judge import Attempt, Result
 from bot.pipeline import Choices, Known
@@ -153,7 +153,7 @@ def configuration_note(repository: Repository) -> str:
 
 def comment_of(settings: Settings, session: Session, job: Job, result: Result) -> str:
     parts = [
-        summary.comment(
+        render.comment(
             result,
             page_url(settings, job),
             _duplicate_of(session, job),

@@ -14,7 +14,7 @@ from runners.calls.runner import Runner
 from runners.errors import NotRun
 from runners.host import this_host
 from workers.contracts.subject import Assignment, Claim, Subject, Target
-from workers.steps import child as steps
+from workers.steps import child
 
 
 def parsed(text, opset=17):
@@ -63,7 +63,7 @@ def investigated(folder, model, backend, version=None, pool=None, options=None, 
         claim=Claim(**claim),
         rewrite=rewrite,
     )
-    return steps.investigate(assignment, folder, this_host())
+    return child.investigate(assignment, folder, this_host())
 
 
 def require(access, pool):

@@ -20,7 +20,7 @@ from workers.fleet.lease import Lease
 from workers.fleet.logs import redact
 from workers.fleet.member import Interrupted, Member
 from workers.fleet.proofs import Proofs
-from workers.steps import child as steps
+from workers.steps import child
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +76,10 @@ def _step(bench: Bench, order: Order, folder: Path) -> Reply:
     fleet.files.restore(order.scope, order.files, folder)
     try:
         if assignment:
-            reply = Reply(token=order.token, investigation=steps.investigate(assignment, folder, bench.host))
+            reply = Reply(token=order.token, investigation=child.investigate(assignment, folder, bench.host))
         else:
             assert order.materials is not None
-            reply = Reply(token=order.token, prepared=steps.prepare(order.materials, folder, bench.host))
+            reply = Reply(token=order.token, prepared=child.prepare(order.materials, folder, bench.host))
     finally:
         # Whatever came out while the disk was full says more about the disk than about the backend.
         if not bench.member.stopping:

@@ -183,7 +183,7 @@ def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: st
     if reply.status != "pass":
         raise NotRun(f"the script's files could not be laid out ({reply.message})")
     for step in [step for step in recipe.steps if not step.module] or recipe.steps:
-        log.info("Running %s%s", step.place, " with repairs" if repairing else "")
+        log.info("Running %s%s", step.place, " again, past what stopped it" if repairing else "")
         reply = guest.call(
             f"{_SCRIPT}:run",
             max(1, deadline - time.monotonic()),

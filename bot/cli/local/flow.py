@@ -25,7 +25,7 @@ from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
 from runners.host import GIB, Host
 from runners.spec import Backend
 from workers.contracts.subject import Assignment
-from workers.steps import child as steps
+from workers.steps import child
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def answer(
 ) -> Result:
     """With `table`, a model is also run once on every other backend that this machine has."""
     known = Known(report=sources.report, choices=choices, veto=sources.veto)
-    spares: list[steps.StepProcess] = []
+    spares: list[child.StepProcess] = []
     with contextlib.ExitStack() as stack:
         while not isinstance(step := pipeline.next_step(known), pipeline.Done):
             try:
@@ -69,8 +69,8 @@ def answer(
                         known = _fetched(known, sources.files, folder, host, offline)
                     case pipeline.Prepare(materials):
                         log.info("Looking for the model and its inputs")
-                        spares = stack.enter_context(steps.ahead())
-                        known = replace(known, prepared=steps.prepare(materials, folder, host))
+                        spares = stack.enter_context(child.ahead())
+                        known = replace(known, prepared=child.prepare(materials, folder, host))
                         if table:
                             known = replace(known, choices=replace(choices, table=_backends_here()))
                     case pipeline.Investigate(assignments):
@@ -127,7 +127,7 @@ def _backends_here() -> tuple[str, ...]:
 
 
 def _attempts(
-    assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[steps.StepProcess]
+    assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[child.StepProcess]
 ) -> list[Attempt]:
     def attempt(assignment: Assignment) -> Attempt:
         if not _can_be(assignment.pool):
@@ -135,7 +135,7 @@ def _attempts(
         doing = "Searching releases for %s on %s" if assignment.bisect else "Running %s on %s"
         log.info(doing, assignment.subject.name, backends.find(assignment.target.backend).title)
         return Attempt(
-            assignment, steps.investigate(assignment, folder, host, spares if assignment.asked else None)
+            assignment, child.investigate(assignment, folder, host, spares if assignment.asked else None)
         )
 
     attempts = [attempt(one) for one in assignments if one.asked]

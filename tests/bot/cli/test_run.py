@@ -16,7 +16,6 @@ from tests.support import github_objects
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop
 from workers.contracts.subject import Prepared
-from workers.steps import child as steps
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HEALTHY = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
@@ -89,7 +88,7 @@ def test_a_bare_model_is_run_without_loading_the_parsers_of_reports(folder):
 
 def test_the_day_of_the_report_reaches_the_step_that_chooses_its_packages(folder, monkeypatch):
     given = []
-    monkeypatch.setattr(steps, "prepare", lambda materials, *_: given.append(materials.date) or Prepared())
+    monkeypatch.setattr(child, "prepare", lambda materials, *_: given.append(materials.date) or Prepared())
     assert main(["run", "export.txt", "--date", "2021-06-30", "--backend", "onnxruntime"]) == 0
     assert given == ["2021-06-30"]
 

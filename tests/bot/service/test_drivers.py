@@ -6,7 +6,7 @@ from bot.cli import main
 from bot.service.store.tables import Case
 from runners.host import this_host
 from tests.support import github_objects
-from workers.steps import child as steps
+from workers.steps import child
 
 
 def script(op, element):
@@ -41,9 +41,9 @@ def work(inline, folder):
         job = folder / order.scope
         job.mkdir(exist_ok=True)
         if order.assignment:
-            reply = {"investigation": steps.investigate(order.assignment, job, this_host())}
+            reply = {"investigation": child.investigate(order.assignment, job, this_host())}
         else:
-            reply = {"prepared": steps.prepare(order.materials, job, this_host())}
+            reply = {"prepared": child.prepare(order.materials, job, this_host())}
         inline.answer(order, files=inline.fleet.files.save(order.scope, job), **reply)
 
 
