@@ -16,6 +16,7 @@ from tests.support import github_objects
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop
 from workers.contracts.subject import Prepared
+from workers.steps import child
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HEALTHY = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
