@@ -144,7 +144,7 @@ class Job(Scheduled, Base):
 
     case: Mapped[Case] = relationship(back_populates="jobs")
     orders: Mapped[list[OrderRecord]] = relationship(
-        back_populates="job", order_by="Order.id", cascade="all, delete-orphan", passive_deletes=True
+        back_populates="job", order_by="OrderRecord.id", cascade="all, delete-orphan", passive_deletes=True
     )
 
 
