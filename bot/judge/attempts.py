@@ -12,8 +12,6 @@ from workers.contracts.observation import Finding, Observation, Run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import is_reported
 
-STILL_RUNNING = "still running"
-
 
 class Attempt(Struct, frozen=True):
     """An assignment and what became of it. With neither an observation nor a reason, it is under way."""
@@ -44,7 +42,8 @@ class Attempt(Struct, frozen=True):
             version=assignment.target.version,
             pool=assignment.pool,
             outcome="not-run",
-            reason=STILL_RUNNING if self.pending else self.reason or "the worker reported nothing",
+            pending=self.pending,
+            reason="still running" if self.pending else self.reason or "the worker reported nothing",
             asked=assignment.asked,
         )
         return (run,)

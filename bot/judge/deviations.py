@@ -12,6 +12,7 @@ from workers.contracts.deviation import Deviation, DeviationKind
 from workers.contracts.observation import Run, ScriptRun
 from workers.contracts.subject import Claim, Subject
 from workers.contracts.symptom import reported
+from workers.releases.versions import ordinal
 
 GENERATED_INPUTS = Deviation("inputs", "The inputs were generated.")
 PHONES = {"ios": "iOS", "android": "Android"}
@@ -86,14 +87,8 @@ def _release(report: Report, run: Run) -> Iterator[Deviation]:
         yield Deviation("release", f"`{run.stated_version}` has no package, so {run.version} was run.")
     elif stated is None and reported(report.claim):
         yield Deviation("release", f"The report states no release, so {run.version} was run.")
-    elif stated and run.version and _numbers(stated) != _numbers(run.version):
+    elif stated and run.version and ordinal(stated.lstrip("^~=v")) != ordinal(run.version):
         yield Deviation("release", f"The report states `{stated}`, and {run.version} was run.")
-
-
-def _numbers(version: str) -> list[int]:
-    """`1.20` is `1.20.0`, and so is `^1.20.0+cu118`."""
-    numbers = [int(part) for part in re.findall(r"\d{1,9}", version.partition("+")[0])[:3]]
-    return numbers + [0] * (3 - len(numbers))
 
 
 def _place(report: Report, run: Run) -> Iterator[Deviation]:

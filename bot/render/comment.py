@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from bot.judge import GENERATED_INPUTS, STILL_RUNNING, Result
+from bot.judge import GENERATED_INPUTS, Result
 from bot.render.folds import folds
 from bot.render.headline import headline
 from bot.render.phrases import device, failure, release, run_title
@@ -105,7 +105,7 @@ def _points(result: Result, duplicate_of: int | None) -> str:
 def _outcome(run: Run) -> str:
     if run.outcome == "not-run":
         reason = run.reason or "no reason was given"
-        return reason if reason == STILL_RUNNING else f"not run: {prose(reason.rstrip('.'), 140)}"
+        return reason if run.pending else f"not run: {prose(reason.rstrip('.'), 140)}"
     where = device(run)
     if run.outcome == "fails":
         return f"**fails**{where}"

@@ -8,6 +8,7 @@ from collections import Counter
 from bot.render.text import code, listed, plain, prose
 from runners import backends
 from workers.contracts.observation import Finding, Node, Run, Tensor
+from workers.releases.versions import ordinal
 
 FAILS = {
     "error": ("fails", "fail"),
@@ -83,7 +84,7 @@ def _who(culprit: tuple[Node, ...]) -> str:
     if len(culprit) <= MOST_NAMED:
         return listed([node_name(node) for node in culprit])
     ops = Counter(node.op for node in culprit)
-    return listed([f"{count} × " * (count > 1) + code(op, 60) for op, count in ops.items()], MOST_OPS)
+    return listed([f"{n} × {code(op, 60)}" if n > 1 else code(op, 60) for op, n in ops.items()], MOST_OPS)
 
 
 def failure(finding: Finding) -> str:
@@ -124,10 +125,8 @@ def _edge(before: str | None, after: str, untested: tuple[str, ...]) -> str:
 
 
 def _between(low: str, middle: str, high: str) -> bool:
-    def numbers(version: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\d{1,9}", version)]
-
-    return numbers(low) < numbers(middle) < numbers(high)
+    first, second, third = map(ordinal, (low, middle, high))
+    return bool(first and second and third and first < second < third)
 
 
 def history(finding: Finding) -> str:

@@ -107,6 +107,7 @@ class Run(Struct, frozen=True, kw_only=True):
     device: str | None = None
     stage: str | None = None
     reason: str | None = None
+    pending: bool = False  # its pool has yet to report
     asked: bool = True
     variant: str | None = None  # "wasm": the same backend with other options
     stated_version: str | None = None  # set when it had no package and `version` is the nearest
