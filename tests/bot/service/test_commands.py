@@ -127,7 +127,7 @@ def test_stop_before_any_result_is_answered_in_words_only_where_reactions_fail(i
     assert inline.run() == [] and without.bot_comments[0].startswith("Stopped")
 
 
-@pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("inline", ["sqlite", "postgresql"], indirect=True)
 def test_forget_removes_the_comment_the_label_the_page_and_the_files(inline, repository):
     issue = repository.configure("labels: true").open(report())
     inline.run()

@@ -38,7 +38,7 @@ def turn(inline, weeks, investigate=passes):
     return taken
 
 
-@pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("inline", ["sqlite", "postgresql"], indirect=True)
 def test_week_after_week(inline, repository, case, monkeypatch):
     assert (turn(inline, 0), digests(repository)) == ([], [])
     assert turn(inline, 1) == []

@@ -6,7 +6,7 @@ from bot.service.store.tables import Case, Delivery, History, Job
 from tests.support.inline_service import FEATURE_REQUEST, fails, passes, report
 
 
-@pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("inline", ["sqlite", "postgresql"], indirect=True)
 def test_an_opened_issue_gets_one_comment_and_a_history(inline, repository):
     inline.join("cpu", "tvm", "onnxruntime")
     issue = repository.open(report(), title="It fails\0")

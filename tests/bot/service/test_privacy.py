@@ -39,9 +39,9 @@ def test_an_opened_event_that_comes_after_the_deletion_stores_nothing(inline, re
 
 
 @pytest.mark.parametrize(
-    ("desk", "act"),
+    ("inline", "act"),
     [("postgresql", "uninstall"), ("sqlite", "uninstall"), ("sqlite", "deselect"), ("sqlite", "delete")],
-    indirect=["desk"],
+    indirect=["inline"],
 )
 def test_uninstalling_deletes_that_installations_cases_only(inline, repository, act):
     other = inline.github.repository(installation=78)
@@ -172,6 +172,6 @@ def test_a_link_that_was_tidied_when_it_was_read_is_not_taken_for_removed(
     assert erased(inline)
 
 
-@pytest.mark.parametrize("desk", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("inline", ["postgresql"], indirect=True)
 def test_an_address_with_a_nul_is_only_not_found(inline):
     assert {inline.web.get(path).status_code for path in ("/shadow/a/%00", "/runs/%00")} == {404}

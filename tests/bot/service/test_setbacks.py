@@ -84,7 +84,7 @@ def test_a_comment_that_appears_late_is_waited_for(inline, repository):
     assert answered_once(issue)
 
 
-@pytest.mark.parametrize("desk", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("inline", ["sqlite", "postgresql"], indirect=True)
 def test_every_task_done_four_times_at_once_changes_nothing(inline, repository, monkeypatch):
     once = inline.call
 

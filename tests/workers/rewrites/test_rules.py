@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 
 from runners.calls.toolbox import Toolbox
 from runners.host import this_host
-from tests.support.nodes import MAKERS, Sample, some
+from tests.support.nodes import MAKERS, Sample, sample
 from workers.rewrites.catalogue import FAMILIES, catalogue
 from workers.rewrites.editing import NotApplicable
 
@@ -84,7 +84,7 @@ def test_a_rule_keeps_the_results_of_each_of_its_ops(name, require_same):
     for op in (op for op in covered if (name, op) not in OWN_TEST_OF_OP):
         fits = 0
         for seed in itertools.takewhile(lambda _: fits < enough, range(80)):  # noqa: B023
-            model, feeds = some(op, seed)
+            model, feeds = sample(op, seed)
             for arguments in rule.variants:
                 try:
                     rewritten = applied(name, model, op, **arguments)
@@ -268,7 +268,7 @@ def test_a_dynamic_shape_is_not_folded():
 
 @pytest.mark.parametrize("op", sorted(RULES["optional_outputs"].ops))
 def test_unused_outputs_are_dropped_and_named(op, require_same):
-    model, feeds = next(m for m in (some(op, s) for s in range(40)) if len(m[0].graph.output) > 1)
+    model, feeds = next(m for m in (sample(op, s) for s in range(40)) if len(m[0].graph.output) > 1)
     with pytest.raises(NotApplicable):
         applied("optional_outputs", model, op, state="out")
     del model.graph.output[1:]
@@ -320,7 +320,7 @@ def test_functions_are_inlined(require_same):
 
 
 def test_a_node_inside_a_branch_is_rewritten(require_same):
-    model, feeds = next(m for m in (some("If", seed) for seed in range(9)) if len(m[1]) == 2)
+    model, feeds = next(m for m in (sample("If", seed) for seed in range(9)) if len(m[1]) == 2)
     rewritten = copy.deepcopy(model)
     RULES["arithmetic_identity"].function(rewritten, ["y0"])
     assert "Neg" not in onnx.printer.to_text(rewritten)
