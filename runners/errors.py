@@ -1,4 +1,4 @@
-"""The ways in which a backend cannot be run, and a crash that no signal reports."""
+"""The ways in which a backend cannot be run, a crash that no signal reports, and a wrong setting."""
 
 
 class Crashed(Exception):
@@ -23,3 +23,7 @@ class UnknownRelease(NotInstallable):
 
 class UnknownBackend(ValueError):
     """No backend has this name."""
+
+
+class BadSetting(ValueError):
+    """The message names the variable and what it should hold."""

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from bot.errors import BadInput
+from runners.errors import BadSetting, UnknownBackend
 
 # `bot.cli.NAME` has `add_arguments(parser)` and `main(arguments) -> int`.
 COMMANDS = {
@@ -52,7 +53,7 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         status: int = command.main(arguments)
         sys.stdout.flush()
-    except BadInput as error:
+    except (BadInput, BadSetting, UnknownBackend) as error:
         print(f"whichop: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

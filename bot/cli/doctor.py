@@ -8,7 +8,6 @@ import platform
 
 from bot.errors import BadInput
 from runners import backends
-from runners.errors import UnknownBackend
 from runners.host import this_host
 from workers.releases.proof import examine
 
@@ -33,12 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    try:
-        host = this_host()
-        named = [text.strip().partition("@") for text in arguments.backend]
-        chosen = [(backends.find(name.lower()), version) for name, _, version in named]
-    except (UnknownBackend, ValueError) as error:
-        raise BadInput(str(error)) from None
+    host = this_host()
+    named = [text.strip().partition("@") for text in arguments.backend]
+    chosen = [(backends.find(name.lower()), version) for name, _, version in named]
     chosen = chosen or [(backend, "") for backend in backends.every()]
     rows = [
         (pool, backend, version or backends.default_version(backend))

@@ -15,7 +15,6 @@ from bot.cli.local.listing import Listed, Malformed, items_in, listed
 from bot.cli.local.replay import Replay, Replayed
 from bot.cli.local.tracker import NotOnGitHub, open_tracker
 from bot.cli.progress import exit_on_sigterm, show_progress
-from bot.errors import BadInput
 from bot.github.thread import Thread
 from bot.render.pages import render
 from runners.host import this_host
@@ -48,10 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    try:
-        replay = Replay(arguments.out, this_host(), arguments.offline)
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    replay = Replay(arguments.out, this_host(), arguments.offline)
     show_progress(logging.INFO)
     exit_on_sigterm()
     source = arguments.issues

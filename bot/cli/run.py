@@ -63,8 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    host = this_host(sandboxed=not arguments.no_sandbox)
     try:
-        host = this_host(sandboxed=not arguments.no_sandbox)
         chosen = tuple(parse_target(text) for given in arguments.backend for text in given.split(","))
     except ValueError as error:
         raise BadInput(str(error)) from None

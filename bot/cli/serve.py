@@ -22,7 +22,6 @@ from bot.service.listener import application
 from bot.service.store.database import connect
 from bot.settings import Settings, load
 from runners import backends
-from runners.host import this_host
 from workers.contracts.messages import BOT_QUEUE
 from workers.fleet.logs import start_logging
 
@@ -66,25 +65,21 @@ def _start_redis(stack: ExitStack, settings: Settings) -> None:
 
 def _runner_variables(settings: Settings) -> dict[str, str]:
     # A data folder of their own, without the settings file and the database.
-    own = {"WHICHOP_DATA_DIR": str(settings.data_dir / "runners")}
-    return (
-        os.environ | own | {"WHICHOP_FILES_URL": settings.fleet.files_url or str(settings.data_dir / "files")}
-    )
+    files = settings.files_url or str(settings.data_dir / "files")
+    return os.environ | {"WHICHOP_DATA_DIR": str(settings.data_dir / "runners"), "WHICHOP_FILES_URL": files}
 
 
 def main(arguments: argparse.Namespace) -> int:
     exit_on_signals()
     settings = open_bot()
     start_logging("serve", [settings.webhook_secret])
-    pools = arguments.pool or ([] if settings.fleet.broker_url else processes.local_pools())
-    with refusing():
-        # Said once here, and not by each runner each time that it is started again.
-        this_host()
-        for name in settings.fleet.backends or ():
-            backends.find(name)
+    pools = arguments.pool or ([] if settings.broker_url else processes.local_pools())
+    # Said once here, and not by each runner each time that it is started again.
+    for name in settings.backends or ():
+        backends.find(name)
     with ExitStack() as stack:
         server = stack.enter_context(_listen(arguments.host, arguments.port))
-        if not settings.fleet.broker_url:
+        if not settings.broker_url:
             _start_redis(stack, settings)
         fleet = join()
         runners = [processes.worker([pool], _runner_variables(settings)) for pool in pools]

@@ -16,7 +16,8 @@ from bot.cli.manifest import Created, Flow, Wish, convert
 from bot.errors import BadInput
 from bot.github import configuration
 from bot.github.errors import GitHubError
-from bot.settings import FILE_NAME, Settings, load, read_file, variable, web_address
+from bot.settings import FILE_NAME, Settings, load, read_file
+from runners.settings import WebAddress, parse, variable
 
 _LONGEST_NAME = 34  # GitHub's
 
@@ -73,24 +74,14 @@ def _check(path: Path) -> int:
     return int(bool(mistakes))
 
 
-def _address(option: str, text: str) -> str:
-    try:
-        return web_address(text.strip())
-    except ValueError as expected:
-        raise BadInput(f"{option} must be {expected}, not {text!r}") from None
-
-
 def _settings(arguments: argparse.Namespace) -> Settings:
-    try:
-        settings = load()
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    settings = load()
     if not (arguments.url or settings.public_url):
         raise BadInput("pass --url with the address at which GitHub will reach `whichop serve`")
     return dataclasses.replace(
         settings,
-        public_url=_address("--url", arguments.url or settings.public_url).removesuffix("/webhook"),
-        github_api_url=_address("--api-url", arguments.api_url or settings.github_api_url),
+        public_url=parse(WebAddress, "--url", arguments.url or settings.public_url).removesuffix("/webhook"),
+        github_api_url=parse(WebAddress, "--api-url", arguments.api_url or settings.github_api_url),
         shadow=arguments.shadow or settings.shadow,
     )
 

@@ -10,7 +10,7 @@ import msgspec
 from bot.service.hosting.start import adopt_settings, join
 from bot.service.hosting.state import ServiceState, survey
 from bot.service.store.database import connect
-from runners.host import GIB
+from runners.settings import GIB
 from workers.contracts.messages import Presence
 
 

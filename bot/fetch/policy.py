@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ipaddress
-import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.fetch.errors import FetchError
-from runners.host import GIB, number_setting
+from runners.errors import BadSetting
+from runners.settings import GIB, LocalSettings, local_settings
 from workers.contracts.text import quoted
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
@@ -26,10 +26,9 @@ def _resolve(host: str, port: int) -> list[tuple[str, int]]:
 class Policy:
     # Host names, addresses and networks that may be reached although they are not public.
     allow: tuple[str, ...] = ()
-    # For all of a report's links together: a 2 GB model in two precisions, with its inputs.
-    size: int = 5 * GIB
-    # Likewise. It is that size at 3 MB/s.
-    seconds: float = 1800
+    # These two are for all of a report's links together.
+    size: int = int(LocalSettings.fetch_max_gib * GIB)
+    seconds: float = LocalSettings.fetch_seconds
     # Sites that build an archive or scan for viruses can be silent for half of this.
     silence: float = 60
     # Before the second and the third try.
@@ -63,16 +62,12 @@ def is_public(text: str) -> bool:
 
 
 def operator_policy() -> Policy:
-    """Raises ValueError for a bad setting."""
-    allow = tuple(os.environ.get("WHICHOP_FETCH_ALLOW", "").lower().replace(",", " ").split())
-    for entry in allow:
+    """Raises BadSetting."""
+    settings = local_settings()
+    for entry in settings.fetch_allow:
         if not _network(entry) and not entry.replace("-", "").replace(".", "").replace("_", "").isalnum():
-            raise ValueError(f"WHICHOP_FETCH_ALLOW takes host names, addresses and networks, not {entry!r}")
-    return Policy(
-        allow=allow,
-        size=int(number_setting("WHICHOP_FETCH_MAX_GIB", Policy.size, GIB)),
-        seconds=number_setting("WHICHOP_FETCH_SECONDS", Policy.seconds),
-    )
+            raise BadSetting(f"WHICHOP_FETCH_ALLOW takes host names, addresses and networks, not {entry!r}")
+    return Policy(settings.fetch_allow, int(settings.fetch_max_gib * GIB), settings.fetch_seconds)
 
 
 def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:

@@ -18,7 +18,7 @@ from bot.service import erase, jobs, orders, publish, results
 from bot.service.context import Service
 from bot.service.retries import attempt, later_if_missing, schedule
 from bot.service.store.tables import Case, Job
-from bot.settings import MIB
+from runners.settings import MIB
 from workers.contracts.messages import Manifest, Reply
 from workers.contracts.observation import Finding
 from workers.fleet.files.errors import MissingFile

@@ -47,7 +47,7 @@ class Service:
 
 def open_service(settings: Settings) -> Service:
     """Contacts nothing yet."""
-    return Service(settings, connect(settings.database), App(settings), Fleet(settings.fleet))
+    return Service(settings, connect(settings.database), App(settings), Fleet(settings))
 
 
 @functools.cache

@@ -23,7 +23,7 @@ from bot.service.context import Service
 from bot.service.retries import TASKS, attempt, schedule
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Job, Unfetched
-from bot.settings import MIB
+from runners.settings import MIB
 from workers.contracts.messages import new_token
 from workers.fleet.files.disk import need_room
 
@@ -125,7 +125,7 @@ def _fetch(service: Service, session: Session, job: Job) -> None:
     scratch = fetching_folder(service) / job.id
     shutil.rmtree(scratch, ignore_errors=True)
     try:
-        need_room(scratch, service.settings.fleet.floor)
+        need_room(scratch, service.settings.floor)
         (scratch / "job").mkdir(parents=True)
         # No cache is shared between jobs, so erasing one leaves nothing of its files.
         gathered = fetch.gather(job.report, scratch / "job", scratch / "downloads", policy=limited)

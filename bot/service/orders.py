@@ -85,7 +85,7 @@ def announced(service: Service) -> tuple[str, ...]:
 def _unserved(service: Service, order: OrderRecord) -> str | None:
     """For an order whose pool has no worker now. One that may be restarting gets time to."""
     seen = order.served_at or (order.placed_at if order.pool == "cpu" else 0)
-    if time.time() - seen < 2 * service.settings.fleet.lease_seconds:
+    if time.time() - seen < 2 * service.settings.lease_seconds:
         return None
     return no_worker(order.pool)
 

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from bot.service.store.tables import Usage
 from bot.settings import Settings
+from runners.settings import DAY
 
-DAY = 24 * 3600
 NOBODY = 0  # pays for what only the repository is charged for
 # Enough for any run of typing mistakes. More would let one person spend the App's 500 posts an hour.
 _DAILY_ANSWERS = 20

@@ -21,7 +21,7 @@ from workers.contracts.symptom import state, why_unknown
 
 def make_case_due(service: Service, session: Session, case_id: int) -> None:
     """Needs no lock, and does nothing if the case has been erased."""
-    due_at = time.time() + service.settings.fleet.sweep_seconds
+    due_at = time.time() + service.settings.sweep_seconds
     session.execute(update(Case).where(Case.id == case_id).values(due_at=due_at))
 
 

@@ -54,7 +54,7 @@ def later_if_missing(error: GitHubRefused, row: Delivery | Case) -> None:
 
 def schedule(service: Service, row: Delivery | Job | Case) -> None:
     """Commit, then `wake` it. If that is lost, the sweep finds the row."""
-    row.due_at = time.time() + service.settings.fleet.sweep_seconds
+    row.due_at = time.time() + service.settings.sweep_seconds
 
 
 def wake(service: Service, row: Delivery | Job | Case) -> None:
@@ -76,7 +76,7 @@ def attempt(
         crashes, failures = row.crashes, row.failures
         # Counted beforehand, since a worker that is killed can count nothing.
         row.crashes += 1
-        row.due_at = claimed = time.time() + service.settings.fleet.lease_seconds
+        row.due_at = claimed = time.time() + service.settings.lease_seconds
         session.commit()
 
         def set_columns(**values: object) -> None:
@@ -104,5 +104,5 @@ def attempt(
                 log.exception("%s failed", TASKS[kind])
             set_columns(due_at=time.time() + wait)
             session.commit()
-            if wait < service.settings.fleet.sweep_seconds:
+            if wait < service.settings.sweep_seconds:
                 service.fleet.tell(TASKS[kind], key, countdown=wait)

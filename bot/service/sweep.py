@@ -8,11 +8,12 @@ import time
 
 from sqlalchemy import delete, select, update
 
-from bot.service import deliveries, erase, jobs, orders, quotas
+from bot.service import deliveries, erase, jobs, orders
 from bot.service.context import Service
 from bot.service.retries import PASSING, TASKS
 from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Delivery, Job, Repository, Usage
+from runners.settings import DAY
 from workers.contracts.messages import BOT_QUEUE
 
 log = logging.getLogger(__name__)
@@ -45,9 +46,9 @@ def tidy(service: Service) -> None:
     now = time.time()
     with service.session() as session:
         # A day longer than GitHub could send one again.
-        old = Delivery.received_at < now - deliveries.KEPT_SECONDS - quotas.DAY
+        old = Delivery.received_at < now - deliveries.KEPT_SECONDS - DAY
         session.execute(delete(Delivery).where(old, Delivery.due_at.is_(None)))
-        session.execute(delete(Usage).where(Usage.at < now - quotas.DAY))
+        session.execute(delete(Usage).where(Usage.at < now - DAY))
         session.commit()
 
         keep = set(session.scalars(select(Job.scope).where(Job.finished_at.is_(None))))

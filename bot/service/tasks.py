@@ -16,14 +16,14 @@ from bot.service.context import this_service
 from bot.service.digest import weekly
 from bot.service.retries import PASSING, TASKS
 from bot.service.store.tables import Case, Delivery, Job
+from runners.settings import FleetSettings, read_settings
 from workers.contracts import messages
-from workers.fleet.settings import fleet_settings
 
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 
-_SWEEP_SECONDS = fleet_settings().sweep_seconds
+_SWEEP_SECONDS = read_settings(FleetSettings).sweep_seconds
 # Task -> seconds. Each also runs once at start.
 SCHEDULE = {
     "bot.sweep": _SWEEP_SECONDS,

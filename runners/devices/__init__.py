@@ -6,14 +6,12 @@ Backends import this package in the guest too, so it needs only the standard lib
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator
 
 from runners.errors import NotRun
 
 SETTING = "WHICHOP_GPU"
-SOFTWARE = "software"
 # Carries the device's name and driver into the guest.
 NAME = "WHICHOP_DEVICE"
 
@@ -32,10 +30,10 @@ DRIVER_FAULT = re.compile(
 
 def assigned() -> int | None:
     """The number of this worker's GPU, or None for software Vulkan."""
-    text = os.environ.get(SETTING, "").strip().lower() or "0"
-    if text != SOFTWARE and not text.isdecimal():
-        raise NotRun(f"{SETTING} must be a GPU's number or `{SOFTWARE}`, not {text!r}")
-    return None if text == SOFTWARE else int(text)
+    from runners.settings import local_settings  # only the host has what it imports
+
+    gpu = local_settings().gpu
+    return None if gpu == "software" else int(gpu)
 
 
 def lock(number: int) -> str:

@@ -32,7 +32,9 @@ def _binary(command: Path) -> Path | None:
 
 
 def find() -> Path:
-    chosen = os.environ.get(SETTING, "").strip()
+    from runners.settings import local_settings  # only the host has what it imports
+
+    chosen = local_settings().chromium
     for name in (chosen,) if chosen else NAMES:
         command = shutil.which(Path(name).expanduser())
         binary = command and _binary(Path(command))

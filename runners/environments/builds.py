@@ -18,6 +18,7 @@ from runners import backends
 from runners.environments.uv import PYTHONS, best_release
 from runners.errors import NotInstallable, UnknownBackend
 from runners.host import Host
+from runners.settings import local_settings
 
 KINDS = ("index", "wheel", "environment")
 NAME = re.compile(r"(?!newest$|latest$|v\d)[a-z][a-z0-9-]{0,23}")
@@ -32,14 +33,11 @@ class Build:
     place: str  # an address or an absolute path
 
 
-def builds_file() -> Path:
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return Path(os.environ.get("WHICHOP_BUILDS_FILE") or settings / "whichop" / "builds.toml").expanduser()
-
-
 def builds(package: str) -> list[Build]:
     """Raises NotInstallable for a mistake in the file. Reasons are made public, so they name no place."""
-    path = builds_file()
+    chosen = local_settings().builds_file
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").expanduser()
+    path = Path(chosen or folder / "whichop" / "builds.toml")
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         found = [
@@ -48,7 +46,7 @@ def builds(package: str) -> list[Build]:
             for name, fields in tables[backend].items()
         ]
     except OSError as error:
-        if isinstance(error, FileNotFoundError) and not os.environ.get("WHICHOP_BUILDS_FILE"):
+        if isinstance(error, FileNotFoundError) and not chosen:
             return []
         raise NotInstallable(f"{path.name} cannot be read: {error.strerror}") from None
     except AttributeError:

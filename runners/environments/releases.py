@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-import os
 import re
 import time
 import uuid
@@ -18,22 +17,22 @@ from runners.environments import npm
 from runners.environments.uv import PYTHONS, best_release, find_python
 from runners.errors import NotInstallable, NotRun
 from runners.host import Host
+from runners.settings import local_settings
 from runners.spec import Backend
 
 # A new release is noticed within the hour, and a burst of reports asks the index once.
 FRESH_SECONDS = 3600
-NEWEST = "WHICHOP_NEWEST"
 
 
 def ceiling(backend: Backend) -> Version | None:
     """The newest release that the operator allows, from `WHICHOP_NEWEST=tvm@0.26.0,wonnx@0.5.0`."""
-    for entry in os.environ.get(NEWEST, "").replace(",", " ").split():
+    for entry in local_settings().newest:
         name, _, version = entry.partition("@")
         try:
             if backends.find(name).package == backend.package:
                 return Version(version)
         except ValueError:
-            raise NotRun(f"{NEWEST} holds {entry!r}, which is not like tvm@0.26.0") from None
+            raise NotRun(f"WHICHOP_NEWEST holds {entry!r}, which is not like tvm@0.26.0") from None
     return None
 
 

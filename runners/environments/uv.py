@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runners.errors import NotInstallable
-from runners.host import GIB, Host
+from runners.host import Host
+from runners.settings import GIB
 
 # CUDA wheels are gigabytes, and a slow line moves about one in ten minutes.
 INSTALL_SECONDS = 3600

@@ -8,8 +8,9 @@ import sys
 import threading
 
 from runners.errors import SandboxUnavailable
-from runners.host import GIB, Limits
+from runners.host import Limits
 from runners.sandbox.enclosure import Enclosure, ResourceUse, Started
+from runners.settings import GIB
 
 KINDS = {"linux": "bubblewrap", "darwin": "seatbelt"}
 # In this time a fork bomb adds a few hundred processes, and an allocation a few hundred megabytes.

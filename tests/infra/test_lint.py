@@ -12,8 +12,8 @@ import yaml
 
 from bot.service.hosting.processes import for_runners
 from bot.settings import load
+from runners.settings import FleetSettings, read_settings
 from tests.support import tools
-from workers.fleet.settings import fleet_settings
 
 INFRA = Path(__file__).parents[2] / "infra"
 BIN = Path(sys.executable).parent
@@ -60,7 +60,7 @@ def test_compose_accepts_its_file_and_whichop_the_settings_in_it(prepared):
     listener = load(services["listener"]["environment"] | {"WHICHOP_DATA_DIR": str(prepared)})
     assert (listener.github_app_id, listener.shadow) == ("7", True)
     assert listener.github_private_key_file == "/run/secrets/app.pem"
-    assert fleet_settings(services["gpu"]["environment"]).broker_url.startswith("rediss://")
+    assert read_settings(FleetSettings, services["gpu"]["environment"]).broker_url.startswith("rediss://")
 
 
 @pytest.mark.parametrize("name", ["cpu", "browser", "gpu"])

@@ -99,7 +99,7 @@ class InlineService:
         """A new bot on the same database. `settings` are named as the fields of Settings."""
         self.variables |= {f"WHICHOP_{name.upper()}": str(value) for name, value in settings.items()}
         loaded = load(self.variables)
-        self.fleet = _Fleet(loaded.fleet)
+        self.fleet = _Fleet(loaded)
         self.service = Service(loaded, self.engine, App(loaded), self.fleet)
         self.web = self.github.listener = TestClient(serving(self.service))
 

@@ -153,7 +153,7 @@ class Service(Running):
 
     def wait_until_ready(self):
         self.settings = load(self.variables)
-        self.fleet = Fleet(self.settings.fleet)
+        self.fleet = Fleet(self.settings)
         self.wait_for_workers(*self.pools, "bot")
 
     def wait_for_workers(self, *pools):

@@ -16,6 +16,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from runners.backends import POOLS
+from runners.errors import BadSetting
+from runners.settings import FleetSettings, read_settings
 from workers.contracts.messages import (
     BOT_QUEUE,
     ORDER_TASK,
@@ -29,11 +31,12 @@ from workers.contracts.messages import (
 from workers.fleet import keys
 from workers.fleet.app import SOCKET_OPTIONS, make_app, verified
 from workers.fleet.files import open_store
-from workers.fleet.settings import FleetSettings, fleet_settings
 
 log = logging.getLogger(__name__)
 
 UNREACHABLE = (redis.RedisError, OperationalError)
+# Where `whichop serve` leaves its private Redis's address, for the other commands on the machine.
+BROKER_FILE = "broker-url"
 
 # Run in Redis, so that only the ids cross the network and not the messages.
 _QUEUED_IDS = """
@@ -55,17 +58,26 @@ return now - redis.call('get', KEYS[1])
 """
 
 
+def _broker(settings: FleetSettings) -> str:
+    try:
+        return settings.broker_url or (settings.data_dir / BROKER_FILE).read_text().strip()
+    except FileNotFoundError:
+        raise BadSetting(
+            f"WHICHOP_BROKER_URL is not set, and no `whichop serve` is running with {settings.data_dir}"
+        ) from None
+
+
 class Fleet:
     """Connects when it is first used, and is safe to share between threads."""
 
     def __init__(self, settings: FleetSettings) -> None:
-        broker = settings.broker()
+        self.broker = _broker(settings)
         self.settings = settings
         self.files = open_store(settings)
-        self.app = make_app(broker)
+        self.app = make_app(self.broker)
         # One retry replaces a connection that a restart of Redis has broken.
         self.redis: Any = redis.Redis.from_url(
-            verified(broker), retry=Retry(NoBackoff(), 1), **SOCKET_OPTIONS
+            verified(self.broker), retry=Retry(NoBackoff(), 1), **SOCKET_OPTIONS
         )
 
     def _enqueue(self, queue: str, task: str, arguments: tuple[object, ...], **options: object) -> bool:
@@ -172,4 +184,4 @@ class Fleet:
 @functools.cache
 def this_fleet() -> Fleet:
     """The fleet that the environment names. Raises ValueError for a bad setting."""
-    return Fleet(fleet_settings())
+    return Fleet(read_settings(FleetSettings))

@@ -16,9 +16,9 @@ from filelock import FileLock
 
 from runners import backends
 from runners.host import Host
+from runners.settings import FleetSettings
 from workers.fleet.files import need_room
 from workers.fleet.logs import redact
-from workers.fleet.settings import FleetSettings
 from workers.releases.proof import examine
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 
 from runners.environments.uv import find_links, run_uv
 from runners.host import Host
+from runners.settings import local_settings
 from runners.spec import Requirements
 from workers.contracts.deviation import Deviation
 from workers.scripts.recipe import Recipe
@@ -96,8 +96,8 @@ def release(text: str | None) -> Version | None:
 
 
 def allowed(package: str) -> bool:
-    patterns = os.environ.get("WHICHOP_SCRIPT_PACKAGES", "*").replace(",", " ").split()
-    return any(fnmatch.fnmatch(canonicalize_name(package), re.sub(r"[_.]", "-", p.lower())) for p in patterns)
+    patterns = local_settings().script_packages
+    return any(fnmatch.fnmatch(canonicalize_name(package), re.sub(r"[_.]", "-", p)) for p in patterns)
 
 
 def package_for(module: str) -> str | None:

@@ -24,6 +24,7 @@ import msgspec
 
 from runners import backends, errors
 from runners.host import Host, Limits
+from runners.settings import local_settings
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment, Materials, Prepared
 
@@ -196,7 +197,7 @@ def _child() -> None:
     except errors.NotRun as error:
         say(_Line(error=str(error), raised=type(error).__name__))
     except Exception as error:
-        if os.environ.get("WHICHOP_DEBUG"):
+        if local_settings().debug:
             sys.excepthook(type(error), error, error.__traceback__)
         say(_Line(error=f"whichop itself failed ({type(error).__name__}: {str(error)[:300]})"))
     os._exit(0)  # Nothing is left to flush, and tearing down numpy and onnx takes a tenth of a second.

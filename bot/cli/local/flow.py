@@ -22,7 +22,8 @@ from bot.judge import Attempt, Result
 from bot.pipeline import Choices, Known, plan
 from runners import backends
 from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
-from runners.host import GIB, Host
+from runners.host import Host
+from runners.settings import GIB
 from runners.spec import Backend
 from workers.contracts.subject import Assignment
 from workers.steps import child

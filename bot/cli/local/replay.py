@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -24,6 +23,7 @@ from bot.judge import Result, would_start
 from bot.pipeline import Choices, Known
 from bot.render import comment
 from runners.host import Host
+from runners.settings import local_settings
 from workers.contracts.subject import Prepared
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Replay:
             except BadInput:
                 raise  # It is about this machine, so every later issue would meet it too.
             except Exception as error:
-                if os.environ.get("WHICHOP_DEBUG"):
+                if local_settings().debug:
                     raise
                 why = _text(f"{_OWN_FAULT} ({type(error).__name__}: {error!s:.300})")
                 result = Result(verdict="not-run", reason=why, quiet=True, silence=why)

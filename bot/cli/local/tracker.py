@@ -13,6 +13,7 @@ import httpx
 from bot.cli.local.listing import Listed, Malformed, listed
 from bot.errors import BadInput
 from bot.github.thread import Thread
+from runners.settings import LocalSettings, local_settings
 
 # What matters to a report is said long before the 300th comment.
 COMMENT_PAGES = 3
@@ -100,13 +101,11 @@ def _rate_limit(response: httpx.Response) -> str | None:
 @contextmanager
 def open_tracker(repository: str, host: str = "github.com") -> Iterator[Tracker]:
     """The token goes only to the server that it is meant for."""
-    api = os.environ.get("WHICHOP_GITHUB_API_URL", "").strip()
-    if not api and host.lower() != "github.com":
+    api = local_settings().github_api_url
+    if api == LocalSettings.github_api_url and host.lower() != "github.com":
         raise BadInput(f"{host} is not github.com: for GitHub Enterprise Server, set WHICHOP_GITHUB_API_URL")
     headers = {"Accept": "application/vnd.github+json", "User-Agent": "whichop"}
     if token := (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip():
         headers["Authorization"] = f"Bearer {token}"
-    with httpx.Client(
-        base_url=api or "https://api.github.com", headers=headers, timeout=SECONDS, follow_redirects=True
-    ) as client:
+    with httpx.Client(base_url=api, headers=headers, timeout=SECONDS, follow_redirects=True) as client:
         yield Tracker(client, repository)

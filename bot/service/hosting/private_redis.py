@@ -16,7 +16,7 @@ import redis
 
 from bot.errors import BadInput
 from bot.service.hosting.children import Child, running
-from workers.fleet.settings import BROKER_FILE
+from workers.fleet.client import BROKER_FILE
 
 # It loads a few megabytes at most.
 _START_SECONDS = 20

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from bot.service.hosting.children import Child
-from runners.host import GIB
+from runners.settings import GIB
 from workers.contracts.messages import BOT_QUEUE
 
 # PG* are libpq's own settings.

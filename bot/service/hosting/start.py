@@ -59,7 +59,7 @@ def join() -> Fleet:
     """The fleet, once its Redis has answered. Later outages are waited out; at start one is a mistake."""
     with refusing():
         fleet = this_fleet()
-        address = urlsplit(fleet.settings.broker()).netloc.rpartition("@")[2]
+        address = urlsplit(fleet.broker).netloc.rpartition("@")[2]
         try:
             fleet.redis.ping()
         except (redis.RedisError, TypeError) as error:  # TypeError: an unknown option in the address

@@ -61,4 +61,4 @@ def test_the_environment_wins_over_a_settings_file_saved_on_windows(tmp_path):
     text += "WHICHOP_SHADOW=yes\r\nWHICHOP_LEASE_SECONDS=7\r\n"
     (tmp_path / "settings.env").write_text(text, encoding="utf-8-sig")
     settings = load({"WHICHOP_DATA_DIR": str(tmp_path), "WHICHOP_SHADOW": "off", "WHICHOP_ACCOUNTS": ""})
-    assert (settings.accounts, settings.shadow, settings.fleet.lease_seconds) == ({"acme", "other"}, False, 7)
+    assert (settings.accounts, settings.shadow, settings.lease_seconds) == (("acme", "other"), False, 7)

@@ -41,7 +41,7 @@ def test_only_the_assigned_gpu_is_lent(two_gpus, monkeypatch, setting, node, uui
 
 @pytest.mark.parametrize(
     ("setting", "mend"),
-    [("2", "numbered 0 to 1"), ("first", "a GPU's number"), ("software", "needs an NVIDIA")],
+    [("2", "numbered 0 to 1"), ("software", "needs an NVIDIA")],
 )
 def test_a_wrong_assignment_is_explained(two_gpus, monkeypatch, setting, mend):
     monkeypatch.setenv("WHICHOP_GPU", setting)

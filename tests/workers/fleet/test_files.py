@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from runners.settings import DAY, GIB, FleetSettings
 from tests.support.servers import free_ports, s3_server
 from workers.contracts.messages import BadMessage, Blob, new_token
 from workers.fleet.files import MissingFile, NoRoom, StoreUnavailable, free_disk, open_store
 from workers.fleet.files import store as store_module
-from workers.fleet.settings import DAY, FleetSettings
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +21,10 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(params=["folder", "s3"])
 def store(request, tmp_path):
-    url = None
+    url = ""
     if request.param == "s3":
         url = request.getfixturevalue("s3").url.replace("/jobs", f"/{new_token()}")
-    return open_store(FleetSettings(tmp_path / "data", files_url=url, floor=1))
+    return open_store(FleetSettings(data_dir=tmp_path / "data", files_url=url, disk_floor_gib=1 / GIB))
 
 
 def folder_of(path, files):
@@ -78,16 +78,18 @@ def test_the_oldest_go_first_when_over_quota_and_all_when_expired(store, tmp_pat
     store.storage.put("backups", "not-ours.tar", job / "a")
     now = time.time()
 
-    assert with_settings(store, quota=1).tidy() == []  # just written
+    assert with_settings(store, files_quota_gib=1 / GIB).tidy() == []  # just written
     monkeypatch.setattr(store_module.time, "time", lambda: now + DAY)
     assert store.tidy() == []
-    assert with_settings(store, quota=250).tidy(keep={"1-kept"}) == ["2-old"]
-    assert with_settings(store, expiry_seconds=DAY / 2).tidy(keep={"1-kept"}) == ["3-new"]
+    assert with_settings(store, files_quota_gib=250 / GIB).tidy(keep={"1-kept"}) == ["2-old"]
+    assert with_settings(store, files_expiry_days=0.5).tidy(keep={"1-kept"}) == ["3-new"]
     assert {stored.scope for stored in store.storage.contents()} == {"1-kept", "backups"}
 
 
 def test_nothing_is_written_under_the_floor(tmp_path):
-    store = open_store(FleetSettings(tmp_path / "data", floor=2 * free_disk(tmp_path)))
+    store = open_store(
+        FleetSettings(data_dir=tmp_path / "data", disk_floor_gib=2 * free_disk(tmp_path) / GIB)
+    )
     with pytest.raises(NoRoom, match="WHICHOP_DISK_FLOOR_GIB"):
         store.save("job", folder_of(tmp_path / "job", {"a": b"1"}))
     with pytest.raises(NoRoom):
@@ -98,24 +100,26 @@ def test_nothing_is_written_under_the_floor(tmp_path):
 @pytest.mark.parametrize("path", ["../a", "/a", "a/../../b", "a//b", "", "a\0"])
 def test_a_path_cannot_leave_the_folder(tmp_path, path):
     with pytest.raises(BadMessage, match="not a path inside"):
-        open_store(FleetSettings(tmp_path)).restore("job", {path: Blob("0" * 64, 0)}, tmp_path / "job")
+        open_store(FleetSettings(data_dir=tmp_path)).restore(
+            "job", {path: Blob("0" * 64, 0)}, tmp_path / "job"
+        )
 
 
 @pytest.mark.parametrize("scope", ["", "..", "a/b"])
 def test_a_scope_cannot_name_another_folder(tmp_path, scope):
     with pytest.raises(ValueError, match="matching regex"):
-        open_store(FleetSettings(tmp_path / "data")).delete(scope)
+        open_store(FleetSettings(data_dir=tmp_path / "data")).delete(scope)
 
 
 def test_a_wrong_key_and_a_server_that_is_away_are_reported_without_the_key(s3, tmp_path):
     away = f"{s3.url.rpartition(':')[0]}:{free_ports(1)[0]}"
     for url in (s3.url.replace(s3.secret, "wrong-secret"), away):
         with pytest.raises(StoreUnavailable, match="the bucket whichop cannot be used") as caught:
-            open_store(FleetSettings(tmp_path, files_url=url)).storage.check()
+            open_store(FleetSettings(data_dir=tmp_path, files_url=url)).storage.check()
         assert "wrong-secret" not in str(caught.value) and s3.secret not in str(caught.value)
 
 
 def test_a_bucket_needs_its_own_keys(tmp_path, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID", raising=False)
     with pytest.raises(ValueError, match="needs keys"):
-        open_store(FleetSettings(tmp_path, files_url="s3://bucket?endpoint=http://127.0.0.1:9"))
+        open_store(FleetSettings(data_dir=tmp_path, files_url="s3://bucket?endpoint=http://127.0.0.1:9"))

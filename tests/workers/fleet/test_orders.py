@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from runners.settings import FleetSettings, read_settings
 from tests.support import dilation
 from tests.support.servers import certificate, redis_server
 from tests.support.service import Worker, own_variables, whichop
@@ -14,7 +15,6 @@ from workers.contracts.subject import Assignment, Materials, Script, Subject, Ta
 from workers.fleet import Fleet
 from workers.fleet.app import make_app
 from workers.fleet.lease import Lease
-from workers.fleet.settings import fleet_settings
 
 pytestmark = pytest.mark.xdist_group("orders")
 
@@ -33,7 +33,7 @@ def worker(broker, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fleet(worker):
-    fleet = Fleet(fleet_settings(worker.variables))
+    fleet = Fleet(read_settings(FleetSettings, worker.variables))
     worker.wait_for(lambda: any(it.backends for it in fleet.workers(patient=False)), "a proof", seconds=600)
     return fleet
 

@@ -14,12 +14,12 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from runners.settings import DAY, GIB, FleetSettings
 from workers.contracts.messages import Blob, Manifest, Token, check_manifest
 from workers.fleet.files.disk import need_room
 from workers.fleet.files.errors import MissingFile
 from workers.fleet.files.folder import Folder
 from workers.fleet.files.storage import Storage
-from workers.fleet.settings import FleetSettings
 
 # Files are stored a moment before the database names them, so the quota never takes the newest.
 _GRACE_SECONDS = 600
@@ -93,8 +93,8 @@ class Store:
         total, deleted = sizes.total(), []
         for scope in sorted(written, key=written.__getitem__):
             age = time.time() - written[scope]
-            crowded = total > self.settings.quota and age > _GRACE_SECONDS
-            if scope not in keep and (crowded or age > self.settings.expiry_seconds):
+            crowded = total > self.settings.files_quota_gib * GIB and age > _GRACE_SECONDS
+            if scope not in keep and (crowded or age > self.settings.files_expiry_days * DAY):
                 self.delete(scope)
                 total -= sizes[scope]
                 deleted.append(scope)
@@ -104,12 +104,12 @@ class Store:
 def open_store(settings: FleetSettings) -> Store:
     """Raises ValueError for an address that cannot be used. Nothing is contacted yet."""
     url = settings.files_url
-    if url and urlsplit(url).scheme == "s3":
+    if urlsplit(url).scheme == "s3":
         # boto3 takes a third of a second to import.
         from workers.fleet.files.bucket import Bucket
 
         return Store(Bucket(url), settings)
-    if url and url.startswith("file:"):
+    if url.startswith("file:"):
         url = unquote(urlsplit(url).path)
     root = Path(url).expanduser().resolve() if url else settings.data_dir / "files"
     return Store(Folder(root, settings.floor), settings)
