@@ -72,7 +72,7 @@ def test_a_pasted_address_finishes_it_and_an_app_is_replaced_only_on_request(git
     github.manifest_codes["second"] = {}
     assert cli.main(["setup", "--code", "second"]) == 2 and "--replace" in capsys.readouterr().err
     assert cli.main(["setup", "--code", "second", "--replace"]) == 0
-    assert saved().accounts == {"acme"} and saved().public_url == URL
+    assert saved().accounts == ("acme",) and saved().public_url == URL
 
 
 @pytest.mark.parametrize(
