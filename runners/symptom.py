@@ -24,16 +24,16 @@ MEMORY_SIGNALS = frozenset({"SIGSEGV", "SIGABRT", "SIGBUS"})
 # In order: time stamps, paths, C++ function signatures, names in quotes, lists, and words with digits.
 _NOISE = re.compile(
     r"\d{4}-\d\d-\d\d[ T][\d:.]+"
-    r"|\S*[/\\]\S*"
-    r"|(?:virtual |const )*\S*::\S*\([^()]*(?:\([^()]*\)[^()]*)*\)(?: const)?(?: \[with [^\]]*\])?"
-    r"|\S*::\S*"
+    r"|(?<!\S)\S*[/\\]\S*"
+    r"|(?<!\S)(?:virtual |const )*\S*::\S*\([^()]*(?:\([^()]*\)[^()]*)*\)(?: const)?(?: \[with [^\]]*\])?"
+    r"|(?<!\S)\S*::\S*"
     r"|(?<!\w)'[^'\n]*'|\"[^\"\n]*\""
     r"|\[[\d\s,.-]*\]|\{[^{}]*\}"
-    r"|\S*\d\S*"
+    r"|(?<![^\s\]}])\S*\d\S*"
 )
 # Bindings spell an exception's type differently.
 _TYPE = re.compile(r"^\W*(?:E +)?(?:[\w.]*(?:Error|Exception|Fail|Warning) ?(?::\s*|$))+|Traceback \(most.*")
-_PLACE = re.compile(r"(\w+\.(?:cc|cpp|h|py|rs))\"?(?::|, line )(\d+)")
+_PLACE = re.compile(r"\b(\w+\.(?:cc|cpp|h|py|rs))\"?(?::|, line )(\d+)")
 _SHAPE = re.compile(r"[{\[(] ?(-?\d+(?:, ?-?\d+)+),? ?[}\])]")
 _PYTHON_WARNING = re.compile(r"\b(?:User|Deprecation|Future|Tracer|Runtime)Warning: |\bWARN(?:ING)?\b")
 _MOST_LINES = 400

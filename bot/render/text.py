@@ -32,7 +32,8 @@ def _printable(text: str) -> str:
 
 
 def _one_line(text: str, limit: int) -> str:
-    return clipped(re.sub(r"\s+", " ", _printable(text)), limit)
+    # Far more than can be shown, so that a huge text costs no time.
+    return clipped(re.sub(r"\s+", " ", _printable(text[: 20 * limit])), limit)
 
 
 def _escaped(text: str) -> str:

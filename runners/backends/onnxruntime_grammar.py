@@ -11,7 +11,7 @@ GRAMMAR = (
     Phrase(r"\[ErrorCode:(?P<status>\w+)\]", wraps=True),
     Phrase(r"Error code - ORT_(?P<status>\w+) - message:", wraps=True),
     Phrase(r"(?:failed to call OrtRun\(\)\. )?ERROR_CODE: \d+, ERROR_MESSAGE:", wraps=True),
-    Phrase(r"[\w.]*pybind11_state\.\w+:", wraps=True),
+    Phrase(r"(?<![\w.])[\w.]*pybind11_state\.\w+:", wraps=True),
     # The log's line. Its colour codes are often pasted without their first character.
     Phrase(rf"\[[EF]:onnxruntime:[^,\n]{{0,60}}, ?{_SOURCE}", wraps=True),
     Phrase(rf"\[[WIV]:onnxruntime:[^,\n]{{0,60}}, ?{_SOURCE}", wraps=True, warns=True),
