@@ -65,6 +65,38 @@ class Phrase:
     )
 
 
+@dataclass(frozen=True, eq=False)  # hashed by identity, since it holds dicts
+class Mentions:
+    """How a report shows that it is about a backend. Texts are regular expressions, and all are optional."""
+
+    prose: str = ""  # its names in a sentence, in any case
+    code: str = ""  # in code that uses it
+    error: str = ""  # in its errors, and in no other backend's
+    form: str = ""  # starts a "label: answer" line of its tracker's issue form; the label is in lower case
+    repository: str = ""  # in the OWNER/NAME of its tracker, in lower case
+    error_line: str = ""  # in a line of a log that is its error about a model, if that is no exception
+    headings: str = ""  # of its issue form, to know them in a paste that has lost its markup
+    imports: Mapping[str, str] = field(default_factory=dict)  # name -> an import that reporters leave out
+
+    spellings: Mapping[str, str] = field(default_factory=dict)  # package -> what stands before its version
+    releases: str = ""  # how its versions start, to know one that is stated without a package
+    implied_version: Callable[[Mapping[str, str]], str | None] | None = None  # by other packages' versions
+    # From the reporter's text, what they say fails, and what they say works.
+    options: Callable[[str, str, str], Options] | None = None
+
+    # A provider's mentions count only in a report about the backend that it is a provider of.
+    provider_of: str | None = None
+    default_provider: Mentions | None = None
+    other_providers: Mapping[str, Mentions] = field(default_factory=dict)  # those with no backend, by title
+    fallback: bool = False  # reports about others name it too, to compare with or to fall back on
+
+    # A converter or an API that is built on another backend takes its place wherever it is mentioned,
+    # provided that the report matches `only_if`, and its code, form and error do not match `unless`.
+    wraps: str | None = None
+    only_if: str = ""
+    unless: str = ""
+
+
 @dataclass(frozen=True)
 class Backend:
     name: str
@@ -99,6 +131,7 @@ class Backend:
     coarse_float32: bool = False  # float32 may be computed with a 10-bit mantissa (TF32, float16)
     grammar: tuple[Phrase, ...] = ()  # of its messages
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
+    mentions: Mentions = Mentions()
 
     @property
     def real_pool(self) -> str:

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from bot.intake.blocks import Block
 from bot.intake.fields import Field, answer
-from bot.intake.wording import Clause
+from bot.intake.wording import Clause, Sense
+from runners import backends
+from runners.spec import Backend, Mentions
+
+# The label under which a form asks for the provider.
+PROVIDER_LABEL = r"execution providers?|target|ep"
+# A statement of what is installed names a provider without saying that it is used.
+_INVENTORY = re.compile(r"\W{0,4}[\w /()-]{1,40}[:|]\s*\S.{0,60}$")
+_ALSO = re.compile(r"(?i)\b(both|also|too(?! \w)|as well|same)\b|都")
+_GPU = r"gpu|grafikkarte|显卡|видеокарт"
+
+_Test = Callable[[Mentions], object]
 
 
 class Clues(NamedTuple):
@@ -23,118 +34,130 @@ class Clues(NamedTuple):
     repository: str
 
 
-class _Signs(NamedTuple):
-    """How a runtime, or one of its providers, shows in each part of a report."""
-
-    prose: str
-    code: str = "(?!)"
-    error: str = "(?!)"
-    form: str = "(?!)"  # a label of its own tracker's template
-    repository: str = "(?!)"
-
-
-_RUNTIMES = {
-    "wonnx": _Signs(
-        r"wonnx|\bnnx", r"wonnx|\bnnx ", r"wonnx|GpuError|SessionError|IR error|wgpu", r"wonnx.*", r"wonnx"
-    ),
-    "onnx-coreml": _Signs(
-        r"onnx[-_]coreml", r"onnx_coreml|converters\.onnx", r"onnx_coreml", repository="onnx-coreml"
-    ),
-    "coremltools": _Signs(
-        r"core ?ml ?tools|ct\.convert|mlpackage|mlmodel",
-        r"import coremltools|from coremltools|\bct\.convert",
-        r"coremltools|PyTorch convert function|MIL Ops",
-        r"coremltools version",
-        r"coremltools",
-    ),
-    "tvm": _Signs(
-        r"tvm|relax\b|relay\b|tvmscript|from_onnx|from_exported_program|from_fx",
-        r"import tvm|from tvm|\btvmc |apache-tvm|--target[ =](llvm|cuda|metal)|\brela[xy]\.",
-        r"tvm[./:]|TVMError|relax\.|Error converting operator",
-        r"triage|tvm( version)?",
-        r"tvm",
-    ),
-    "onnxruntime-web": _Signs(
-        r"(onnx ?runtime|ort)[- ]web|transformers\.js|\[web\]|in (the |a )?browser",
-        r"onnxruntime-web|@(huggingface|xenova)/transformers|\bort(\.\w+){0,3}\.m?js|ort\.env\.wasm"
-        r"|[\"'](webgpu|wasm|webgl)[\"']",
-        r"\[WebGPU\]|ERROR_CODE: \d|ort-wasm|\bort(\.\w+){0,3}\.m?js|Can't create a session",
-        r"environment/platform|transformers\.js version",
-        r"transformers\.js",
-    ),
-    "onnxruntime": _Signs(
-        r"onnx[ _-]?runtime(?![- ]web)|onnxrt|ort\b(?![- ]web)|\w{0,12} ?execution ?provider|EP\b"
-        r"|InferenceSession",
-        r"onnxruntime(?!-web)|OnnxRuntime|InferenceSession|Ort::|ORTSession|OrtSession",
-        r"ONNXRuntimeError|onnxruntime|OnnxRuntime|OrtException|Non-zero status code",
-        r"onnx runtime (installation|api|installed from|version or commit id)",
-        r"onnxruntime",
-    ),
-}
-# Providers that whichop has no backend for. A report about one is not a report about the CPU.
-_ELSEWHERE = {
-    "DirectML": _Signs(r"directml|dml", r"DmlExecution|_DML", r"Dml[A-Z]|DML"),
-    "OpenVINO": _Signs(r"openvino", r"OpenVINO", r"OpenVINO"),
-    "QNN": _Signs(r"qnn", r"QNNExecution", r"QNN|qnn_"),
-    "ROCm": _Signs(r"rocm|migraphx", r"ROCMExecution|MIGraphX|[\"']rocm", r"HIP failure|MIOPEN"),
-    "NNAPI": _Signs(r"nnapi", r"Nnapi|NNAPI", r"NNAPI|ANEURALNETWORKS"),
-    "XNNPACK": _Signs(r"xnnpack", r"Xnnpack", r"xnn_"),
-    "oneDNN": _Signs(r"onednn|dnnl", r"DnnlExecution"),
-    "Vulkan": _Signs(r"vulkan", r"[\"']vulkan", r"Vulkan"),
-    "OpenCL": _Signs(r"opencl", r"[\"']opencl", r"OpenCL"),
-}
-_GPU = r"|gpu|grafikkarte|显卡|видеокарт"
-_CUDA_ERROR = r"CUDA (failure|error)|CUBLAS|CUDNN|cudaError|cuda_call|CUDA_ERROR|nvcc|nvrtc"
-# For each runtime, the most specific first: TensorRT's users list CUDA and the CPU after it.
-_PROVIDERS = {
-    "onnxruntime": {
-        "onnxruntime-tensorrt": _Signs(r"tensor ?rt|trt", r"Tensor[rR][tT]", r"TensorRT|tensorrt_exec"),
-        "onnxruntime-coreml": _Signs(r"core ?ml", r"CoreML", r"Core ?ML|MLModel|coreml|neural network model"),
-        "onnxruntime-webgpu": _Signs(r"webgpu", r"WebGpuExecution|[\"']webgpu", r"WebGPU|webgpu"),
-        **_ELSEWHERE,
-        "onnxruntime-cuda": _Signs(
-            "cuda" + _GPU, r"CUDAExecution|_CUDA|CudaProvider|addCUDA|[\"']cuda[\"']\]", _CUDA_ERROR
-        ),
-        "onnxruntime": _Signs(r"cpu|mlas", r"CPUExecution", r"providers/cpu/"),
-    },
-    "tvm": {
-        "tvm-metal": _Signs(r"metal", r"[\"' ]metal\b|tvm\.metal|apple/m\d", r"Metal|metal_"),
-        **{name: _ELSEWHERE[name] for name in ("Vulkan", "OpenCL", "ROCm")},
-        "tvm-cuda": _Signs("cuda" + _GPU, r"(arget\W{1,3}|device\(.)(cuda|nvidia/)|tvm\.cuda", _CUDA_ERROR),
-        "tvm": _Signs(r"cpu|llvm", r"[\"']llvm"),
-    },
-}
-# A statement of what is installed names CUDA or a GPU without saying that it is used.
-_INVENTORY = re.compile(r"\W{0,4}[\w /()-]{1,40}[:|]\s*\S.{0,60}$")
-_NOT_TENSORS = re.compile(r"zipmap|non[- ]?tensor|sequence (output|type|of)|map (output|type)", re.I)
-_KERNEL_ERROR = re.compile(r"Non-zero status code|Could not find an implementation|ShapeInferenceError")
-
-
 class Failing(NamedTuple):
-    backends: tuple[str, ...] = ()
-    runtime: str | None = None
+    backends: tuple[Backend, ...] = ()
+    runtime: Backend | None = None  # whose package's version counts
     elsewhere: str | None = None  # the provider that it fails on, if there is no backend for that
 
 
 def failing_of(clues: Clues) -> Failing:
-    runtimes = _runtimes(clues)
-    names = [name for runtime in runtimes for name in _providers(runtime, clues)]
-    backends = tuple(
-        _binding(clues) if name == "onnxruntime" else name for name in names if name not in _ELSEWHERE
+    runtime = _runtime(clues)
+    if runtime is None:
+        return Failing()
+    # Another API of the same package stands in for its default provider only.
+    api = next((one for one in _wrappers(runtime, clues) if one.package == runtime.package), runtime)
+    known = {one.name: one for one in backends.every()} | {runtime.name: api}
+    names = _providers(runtime, clues)
+    found = tuple(known[name] for name in names if name in known)
+    return Failing(found, runtime, None if found else names[0])
+
+
+def _runtime(clues: Clues) -> Backend | None:
+    code, form = _code(clues), _form(clues)
+    logs = "\n".join(block.text for block in clues.blocks if block.kind == "log")
+    known = {one.name: one for one in backends.every()}
+    runtimes = {
+        name: one.mentions
+        for name, one in known.items()
+        if not one.mentions.provider_of and (not one.mentions.wraps or _has_own_package(one))
+    }
+    names = _narrowed(
+        runtimes,
+        lambda one: _shows(one.repository, clues.repository.lower()),
+        lambda one: _shows(f"^(?:{one.form})" if one.form else "", form),
+        lambda one: _shows(one.error, clues.error) and not one.fallback,
+        lambda one: _shows(one.code, code) or _shows(one.error, clues.error),
+        lambda one: _said(clues.title, one.prose) - {"works"},
+        lambda one: _said(clues.clauses, one.prose) - {"works"},
+        lambda one: _said([*clues.title, *clues.clauses], one.prose) or _shows(one.code, logs),
     )
-    elsewhere = next((name for name in names if name in _ELSEWHERE), None)
-    return Failing(backends, runtimes[0] if runtimes else None, None if backends else elsewhere)
+    if not names:
+        return None
+    runtime = known[runtimes[names[0]].wraps or names[0]]
+    return next(filter(_has_own_package, _wrappers(runtime, clues)), runtime)
 
 
-def _said(clauses: Sequence[Clause], pattern: str) -> Counter[str | None]:
-    """How often the reporter says that something fails, that it works, or neither."""
-    named = re.compile(rf"(?<![a-z0-9])(?:{pattern})(?![a-z]{{2}})", re.I)
-    return Counter(
+def _has_own_package(wrapper: Backend) -> bool:
+    return backends.find(wrapper.mentions.wraps or wrapper.name).package != wrapper.package
+
+
+def _wrappers(runtime: Backend, clues: Clues) -> list[Backend]:
+    """The backends that are built on a runtime, and that the report shows to be in use."""
+    code, form = _code(clues), _form(clues)
+    shown = f"{code}\n{form}\n{clues.error}"
+    clauses = [*clues.title, *clues.clauses]
+    return [
+        backend
+        for backend in backends.every()
+        if (one := backend.mentions).wraps == runtime.name and not _shows(one.unless, shown)
+        if re.search(one.only_if, " ".join([shown, *(clause.text for clause in clauses)]))
+        if _shows(one.repository, clues.repository.lower())
+        or _shows(one.form, form)
+        or _shows(one.error, clues.error)
+        or _shows(one.code, code)
+        or ((said := _said(clauses, one.prose)) and said != {"works"})
+    ]
+
+
+def _providers(runtime: Backend, clues: Clues) -> list[str]:
+    """The names of the failing ones. The runtime's own name stands for its default provider."""
+    default = runtime.mentions.default_provider or Mentions()
+    providers = {
+        **{one.name: one.mentions for one in backends.every() if one.mentions.provider_of == runtime.name},
+        **runtime.mentions.other_providers,
+    }
+    code, ticked = _code(clues), [Clause(answer(clues.fields, PROVIDER_LABEL), None, 0, True)]
+    clauses = [*clues.title, *(clause for clause in clues.clauses if not _INVENTORY.match(clause.text))]
+    # "The GPU" means the usual provider, except as in "TensorRT fails on my GPU".
+    if not any(_said([*clues.title, *ticked], one.prose) for one in providers.values()):
+        usual = {name: one for name, one in providers.items() if one.fallback}
+        providers |= {name: replace(one, prose=f"{one.prose}|{_GPU}") for name, one in usual.items()}
+    candidates = {
+        name: one
+        for name, one in [*providers.items(), (runtime.name, default)]
+        if _said(clauses, one.prose) - {None} != {"works"} or _shows(one.error, clues.error)
+    }
+    names = _narrowed(
+        candidates,
+        lambda one: one is not default and _said(ticked, one.prose),
+        lambda one: _said(clues.title, one.prose) - {"works"},
+        lambda one: _shows(one.error, clues.error),
+        lambda one: _said(ticked, one.prose),
+        lambda one: _said(clauses, one.prose) - {None} == {"fails"},
+        lambda one: one is not default and _shows(one.code, code),
+        lambda one: runtime.name not in candidates and _said(clauses, one.prose),
+        last=default,
+    )
+    failing = [name for name, one in candidates.items() if _said(clauses, one.prose) - {None} == {"fails"}]
+    if not names or names[0] not in failing:
+        return names[:1] or [runtime.name]
+    together = [*clues.title, *ticked, *(c for c in clauses if c.verdict == "fails" and _ALSO.search(c.text))]
+    also = [name for name in failing if _said(together, candidates[name].prose)]
+    return list(dict.fromkeys([names[0], *also]))
+
+
+def _narrowed(candidates: dict[str, Mentions], *tests: _Test, last: Mentions | None = None) -> list[str]:
+    """Those that pass the first test that any passes. Later ones break ties, which fallbacks lose."""
+    names: list[str] = []
+    for test in tests:
+        if len(names) != 1:
+            names = [name for name in names or candidates if test(candidates[name])] or names
+    return sorted(names, key=lambda name: (candidates[name] is last, candidates[name].fallback))
+
+
+def _shows(pattern: str, text: str) -> bool:
+    return bool(pattern and re.search(pattern, text, re.M))
+
+
+def _said(clauses: Sequence[Clause], pattern: str) -> set[Sense]:
+    """What the reporter says of something: that it fails, that it works, or neither."""
+    named = re.compile(rf"(?<![a-z0-9])(?:{pattern or '(?!)'})(?![a-z]{{2}})", re.I)
+    return {
         clause.about(mention.start())
         for clause in clauses
         if clause.by_reporter
         for mention in named.finditer(clause.text.replace("ExecutionProvider", " ExecutionProvider"))
-    )
+    }
 
 
 def _code(clues: Clues) -> str:
@@ -144,118 +167,6 @@ def _code(clues: Clues) -> str:
     return re.sub(r"^[ \t]*(#|//) .*", "", code, flags=re.M)
 
 
-def _runtimes(clues: Clues) -> list[str]:
-    code = _code(clues)
-    labels = {field.label for field in clues.fields} | {block.section for block in clues.blocks}
-    scores, said = {}, {}
-    for name, signs in _RUNTIMES.items():
-        said[name], titled = _said(clues.clauses, signs.prose), _said(clues.title, signs.prose)
-        # onnxruntime is what the others are checked against, so its presence alone says least.
-        presence = 1 if name == "onnxruntime" else 3
-        scores[name] = (
-            presence * bool(re.search(signs.code, code))
-            + 4 * bool(re.search(signs.error, clues.error))
-            + 3 * any(re.fullmatch(signs.form, label) for label in labels)
-            + 4 * bool(re.search(signs.repository, clues.repository.lower()))
-            + 3 * bool(titled["fails"] or titled[None])
-            + 2 * bool(said[name]["fails"])
-            + 0.5 * bool(said[name])
-            - (2.4 * bool(said[name]["works"] or titled["works"]) if not said[name]["fails"] else 0)
-        )
-    best = max(scores, key=lambda name: scores[name])
-    if scores[best] <= 0:
-        # "It works in 1.20", or a project file, names the runtime too, if no other is in sight.
-        logs = "\n".join(block.text for block in clues.blocks if block.kind == "log")
-        mentioned = [name for name in scores if said[name]] or [
-            name for name, signs in _RUNTIMES.items() if re.search(signs.code, logs)
-        ]
-        if len(mentioned) != 1:
-            return []
-        best = mentioned[0]
-    if best == "coremltools" and re.search(_RUNTIMES["onnx-coreml"].code, code + clues.error):
-        return ["onnx-coreml"]
-    if best.startswith("onnxruntime"):
-        return ["onnxruntime-web" if _in_browser(clues, code, scores) else "onnxruntime"]
-    return [best]
-
-
-def _in_browser(clues: Clues, code: str, scores: dict[str, float]) -> bool:
-    """The two share a tracker, a form and most error messages, so they are told apart by other means."""
-    api = answer(clues.fields, r"onnx runtime api")
-    if api and "javascript" not in api.lower():
-        return False
-    # The native provider's bugs are filed on the web form too, since only that one offers WebGPU.
-    in_javascript = any(block.kind == "javascript" for block in clues.blocks)
-    if "WebGpuExecutionProvider" in code and not in_javascript:
-        return False
-    ticked = answer(clues.fields, "environment/platform")
-    provider = answer(clues.fields, "execution provider")
-    if re.search(r"'(webgpu|wasm|webgl|webnn)'", provider) or re.search(r"(?i)web-app|extension", ticked):
-        return not re.search(r"onnxruntime-(node|react-native)[\"']", code)
-    if "Server-side" in ticked or re.search(r"onnxruntime-(node|react-native)[\"']", code):
-        return False
-    if re.search(r"executionProviders\W{1,8}(wasm|webgl|webnn)", code):
-        return True  # no other build has these
-    web = _said(clues.clauses, _RUNTIMES["onnxruntime-web"].prose)
-    return scores["onnxruntime-web"] >= 2 or bool(
-        web[None] and not web["works"] and "import onnxruntime" not in code
-    )
-
-
-def _providers(runtime: str, clues: Clues) -> list[str]:
-    providers = _PROVIDERS.get(runtime)
-    if not providers:
-        return [runtime]
-    code = _code(clues)
-    form = answer(clues.fields, r"execution providers?|target|ep")
-    clauses = [clause for clause in clues.clauses if not _INVENTORY.match(clause.text)]
-    stated, failing, scores = [], [], {}
-    for name, signs in providers.items():
-        said, titled = _said(clauses, signs.prose), _said(clues.title, signs.prose)
-        fails, works = said["fails"] + titled["fails"], said["works"] + titled["works"]
-        ticked = bool(re.search(rf"(?i)\b({signs.prose})", form))
-        # In "TensorRT fails on my GPU", the GPU is not a second provider.
-        if ticked or _said(clues.title, signs.prose.removesuffix(_GPU))["fails"]:
-            stated.append(name)
-        if fails and not works:
-            failing.append(name)
-        scores[name] = (
-            4 * ticked
-            + 3 * bool(re.search(signs.error, clues.error))
-            + 2 * bool(re.search(signs.code, code))
-            + 2 * bool(titled["fails"] or titled[None])
-            + 3 * (fails > works)
-            + 0.5 * bool(said[None])
-            - 5 * (works > fails)
-        )
-    # A passing mention is not enough to leave the CPU.
-    scores[runtime] = max(scores[runtime], 1) if scores[runtime] >= 0 else 0.1
-    best = max(scores, key=lambda name: scores[name])
-    return list(dict.fromkeys([best, *_also(best, stated, failing, scores, clauses)]))
-
-
-def _also(
-    best: str, stated: list[str], failing: list[str], scores: dict[str, float], clauses: Sequence[Clause]
-) -> Iterator[str]:
-    """Other providers on which the reporter says that it fails too."""
-    both = any(
-        c.verdict == "fails" and re.search(r"(?i)\b(both|also|too(?! \w)|as well|same)\b|都", c.text)
-        for c in clauses
-    )
-    for name in failing:
-        if best in failing and (both or name in stated) and scores[name] >= 3:
-            yield name
-
-
-def _binding(clues: Clues) -> str:
-    """A language binding is at fault, and not the CPU's kernels, when it cannot pass a model's values."""
-    said = " ".join(clause.text for clause in (*clues.title, *clues.clauses))
-    where = answer(clues.fields, "onnx runtime api") + _code(clues) + said
-    if _KERNEL_ERROR.search(clues.error):
-        return "onnxruntime"
-    if re.search(r"Objective-C|onnxruntime[-_]objc|\bORT(Session|Env|Value)\b", where):
-        return "onnxruntime-objc"
-    binding = re.search(r"(?i)react[- ]native|onnxruntime-node|node\.js", where)
-    if binding and _NOT_TENSORS.search(said + clues.error):
-        return "onnxruntime-react-native" if "react" in binding[0].lower() else "onnxruntime-node"
-    return "onnxruntime"
+def _form(clues: Clues) -> str:
+    answers = [f"{field.label}: {' '.join(field.value.split())}" for field in clues.fields]
+    return "\n".join([*answers, *{f"{block.section}:" for block in clues.blocks}])

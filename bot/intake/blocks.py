@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 
-from bot.intake import layout, python
+from bot.intake import layout, python, vocabulary
 from bot.intake.report import Comment
 
 BlockKind = Literal["heading", "prose", "python", "broken", "shell", "javascript", "foreign", "model", "log"]
@@ -31,9 +31,8 @@ _MARKDOWN = MarkdownIt("commonmark").disable(["inline", "reference", "lheading"]
 # The headings of the runtimes' issue templates, which are known even when a paste has lost their marks.
 _HEADINGS = (
     r"describ(?:e|ing) the (?:issue|bug|feature request)|describe scenario use case|(?:steps )?to reproduce"
-    r"|urgency|(?:target )?platform|os version|architecture|execution provider(?: library version)?"
-    r"|onnx runtime (?:installation|version or commit id|api)|(?:expected|actual) behaviou?r|environment"
-    r"|triage"
+    rf"|urgency|(?:target )?platform|os version|architecture|{vocabulary.HEADINGS}"
+    r"|(?:expected|actual) behaviou?r|environment"
     r"|(?:compiler version|package name) \(if [^)\n]{1,30}\)|build script|system info(?:rmation)?"
     r"|reproduction"
     r"|stack trace|additional context|model file|is this a quantized model\?"

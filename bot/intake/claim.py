@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
+from bot.intake import vocabulary
 from bot.intake.backends import Clues, Failing
 from bot.intake.fields import answer
 from bot.intake.report import Topic
@@ -53,9 +54,7 @@ _BUILD_FAILURE = re.compile(
     r"|ResolutionImpossible"
     r"|LoadLibrary failed|Failed to load library|Require cuDNN"
 )
-_MODEL_FAILURE = re.compile(
-    r"ONNXRuntimeError|Non-zero status code|Mismatched elements|Check failed|convert function for op"
-)
+_MODEL_FAILURE = re.compile(f"{vocabulary.ERROR_LINE}|Mismatched elements")
 _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
     (
         "crash",
@@ -193,10 +192,9 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
         ),
         " ".join(clause.text for clause in clues.clauses if clause.verdict is None and not clause.post),
     ]
-    platform = "web" if failing.runtime == "onnxruntime-web" else _first(_PLATFORMS, where)
-    accelerated = any(
-        re.search(r"cuda|tensorrt|coreml|metal|web|wonnx", backend) for backend in failing.backends
-    )
+    in_browser = failing.runtime and failing.runtime.mentions.wraps and failing.runtime.real_pool == "browser"
+    platform = "web" if in_browser else _first(_PLATFORMS, where)
+    accelerated = any(backend.real_pool != "cpu" for backend in failing.backends)
     named = (
         _PHONE.search(said) if platform in ("ios", "android") else _GPU.search(said) if accelerated else None
     )
@@ -246,7 +244,7 @@ def _language(clues: Clues) -> str | None:
     if any(block.kind == "python" and block.by_reporter for block in clues.blocks):
         return None
     foreign = [block.text for block in clues.blocks if block.kind == "foreign" and block.by_reporter]
-    stated = _first(_LANGUAGES, [answer(clues.fields, "onnx runtime api"), _said(clues), *foreign])
+    stated = _first(_LANGUAGES, [answer(clues.fields, r".* api"), _said(clues), *foreign])
     return stated or ("another language" if foreign else None)
 
 

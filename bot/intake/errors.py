@@ -6,24 +6,20 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+from bot.intake import vocabulary
 from bot.intake.blocks import Block
 from runners.symptom import is_warning
 
 _ERROR = re.compile(
     r"(?<![\w.])[\w.]{0,100}(?:Error|Exception|pybind11_state\.\w{1,30})(?: \([^()]{1,30}\))?(?::(?!:)|$"
     r"| ['\"])"
-    r"|\[ONNXRuntimeError\]|\[ErrorCode:|Non-zero status code|Check failed|panicked at|called `\w+::unwrap"
-    r"|what\(\):"
-    r"|Error Domain=|Error converting operator|ERROR_CODE|\[E:onnxruntime|Uncaught |\[WebGPU\] Kernel"
+    rf"|{vocabulary.ERROR_LINE}|panicked at|called `\w+::unwrap|what\(\):|Error Domain=|Uncaught "
     r"|Error while parsing WGSL"
     r"|(?i:segmentation fault|core dumped|access violation|floating point exception|illegal instruction"
     r"|bus error)"
-    r"|\bSIG(?:SEGV|ABRT|FPE|BUS|ILL)\b|EXC_BAD_ACCESS|terminate called|Assertion .{1,200} failed|LLVM ERROR"
+    r"|\bSIG(?:SEGV|ABRT|FPE|BUS|ILL)\b|EXC_BAD_ACCESS|terminate called|Assertion .{1,200} failed"
     r"|exceeds the maximum"
-    r"|Could not find an implementation for|Got invalid dimensions for|Invalid rank for input"
-    r"|This is an invalid model"
-    r"|Mismatched elements|Not equal to tolerance|Warning: You will not be able to run predict"
-    r"|CUDA (?:failure|error)"
+    r"|Mismatched elements|Not equal to tolerance|CUDA (?:failure|error)"
     r"|(?:^|\] )(?:error|ERROR|Error|FAIL(?:ED)?|Fatal[\w ]{0,20}): \S|\b[A-Z]{2,8} error: \S"
 )
 _WEAK = re.compile(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
+from bot.intake import vocabulary
 from bot.intake.blocks import Block
 from bot.intake.report import Link, LinkKind
 from bot.intake.wording import corrected_posts
@@ -48,8 +49,7 @@ _SAVED_AS = re.compile(
     r"|-OutFile)[ =]+[\"']?([\w./-]+\.\w+)"
 )
 _RUNTIMES = re.compile(
-    r"/(microsoft/onnx[^/]*|apache/[^/]*tvm[^/]*|apple/coremltools|webonnx/[^/]+|onnx/(?!models)[^/]+"
-    r"|pytorch/[^/]+"
+    rf"/(({vocabulary.REPOSITORIES}|microsoft/onnx)[^/]*|onnx/(?!models)[^/]+|pytorch/[^/]+"
     r"|(huggingface|xenova)/(transformers|optimum)[^/]*)(/|$)",
     re.I,
 )
@@ -254,7 +254,7 @@ def _wanted(name: str, host: str, parts: SplitResult, mention: _Mention) -> bool
     if (
         _RUNTIMES.match(parts.path)
         or re.search(r"/archive/", parts.path)
-        or re.match(r"onnxruntime-(linux|win|osx)", name)
+        or re.match(r"\w+-(linux|win|osx)-", name)  # a release for one platform
     ):
         return bool(_IS_DATA.search(name))
     if _IS_SCRIPT.search(name):

@@ -6,31 +6,19 @@ import ast
 import builtins
 from typing import NamedTuple
 
+from bot.intake import vocabulary
+
 # Imports that reporters leave out because everyone knows them.
-USUAL_IMPORTS = (
-    {name: f"import {name}" for name in ("numpy", "onnx", "onnxruntime", "torch", "torchvision", "tvm")}
-    | {
-        name: f"import {name}"
-        for name in ("coremltools", "os", "sys", "io", "math", "time", "pickle", "json")
-    }
-    | {name: f"from onnx import {name}" for name in ("helper", "numpy_helper", "TensorProto")}
-    | {
-        "np": "import numpy as np",
-        "ort": "import onnxruntime as ort",
-        "rt": "import onnxruntime as rt",
-        "InferenceSession": "from onnxruntime import InferenceSession",
-        "nn": "from torch import nn",
-        "F": "import torch.nn.functional as F",
-        "ct": "import coremltools as ct",
-        "mb": "from coremltools.converters.mil import Builder as mb",
-        "tf": "import tensorflow as tf",
-        "relax": "from tvm import relax",
-        "from_onnx": "from tvm.relax.frontend.onnx import from_onnx",
-        "from_exported_program": "from tvm.relax.frontend.torch import from_exported_program",
-        "I": "from tvm.script import ir as I",
-        "R": "from tvm.script import relax as R",
-    }
-)
+_MODULES = ("numpy", "onnx", "torch", "torchvision", "os", "sys", "io", "math", "time", "pickle", "json")
+USUAL_IMPORTS = {
+    **vocabulary.IMPORTS,
+    **{name: f"import {name}" for name in _MODULES},
+    **{name: f"from onnx import {name}" for name in ("helper", "numpy_helper", "TensorProto")},
+    "np": "import numpy as np",
+    "nn": "from torch import nn",
+    "F": "import torch.nn.functional as F",
+    "tf": "import tensorflow as tf",
+}
 _GIVEN = {*dir(builtins), "__file__", "display"}
 
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.intake import javascript
-from bot.intake.backends import Clues, failing_of
+from bot.intake.backends import PROVIDER_LABEL, Clues, failing_of
 from bot.intake.blocks import Block, blocks_of
 from bot.intake.claim import claim_of, is_private, needs_no_file, topic_of
 from bot.intake.errors import error_of
@@ -20,18 +19,14 @@ from bot.intake.report import Comment, Report
 from bot.intake.scripts import packages_of, scripts_of, unusable
 from bot.intake.tensors import pasted_inputs
 from bot.intake.text import clean, posts
-from bot.intake.versions import versions_of
+from bot.intake.versions import package_of, versions_of
 from bot.intake.wording import clauses_of
+from runners.spec import Backend
 from workers.contracts.subject import Script, Target
 
 # Sixteen of GitHub's largest bodies. What a longer thread holds after that is not read.
 MOST_CHARACTERS = 1 << 20
 
-_PACKAGES = {"tvm": "apache-tvm"}
-_COREML_OPTION = re.compile(
-    r"\b(ModelFormat|MLComputeUnits|RequireStaticInputShapes|EnableOnSubgraphs)\W{1,8}"
-    r"(MLProgram|NeuralNetwork|CPUOnly|CPUAnd\w+|ALL|[01])\b"
-)
 _MAKES_MODEL = re.compile(
     r"make_model|parse_model|\.export\(|to_onnx|convert_\w+\(|\.trace\(|Module\b|ir_module|\.program\b"
 )
@@ -68,10 +63,8 @@ def read(
         return Report(title=title, topic=topic, date=date)
 
     failing = failing_of(clues)
-    package = _PACKAGES.get(failing.runtime or "", failing.runtime)
-    versions, worked_on = versions_of(blocks, fields, [*clauses, *titled], package)
-    if package and package not in versions and (implied := _implied_version(package, versions)):
-        versions[package] = implied
+    versions, worked_on = versions_of(blocks, fields, [*clauses, *titled], failing.runtime)
+    version = versions.get(package_of(failing.runtime)) if failing.runtime else None
     private = is_private(clauses) and not has_model
     return Report(
         title=title,
@@ -88,7 +81,7 @@ def read(
         packages=packages_of(blocks),
         versions=versions,
         targets=tuple(
-            Target(backend=backend, version=versions.get(package or ""), options=_options(backend, clues))
+            Target(backend=backend.name, version=version, options=_options(backend, clues))
             for backend in failing.backends
         ),
         claim=claim_of(clues, title, failing, worked_on),
@@ -122,24 +115,13 @@ def _makes_model(scripts: Sequence[Script]) -> bool:
     return any(_MAKES_MODEL.search(script.source) for script in scripts)
 
 
-def _implied_version(package: str, versions: dict[str, str]) -> str | None:
-    if package == "onnxruntime-web":
-        return javascript.bundled_runtime(versions.get("transformers.js", ""))
-    return versions.get("onnxruntime-node") if package == "onnxruntime" else None
-
-
-def _options(backend: str, clues: Clues) -> dict[str, Any]:
+def _options(backend: Backend, clues: Clues) -> dict[str, Any]:
     """Those that only the text can tell. A Python script's own are captured when it runs."""
+    if not backend.mentions.options:
+        return {}
     text = "\n".join(block.text for block in clues.blocks if block.by_reporter)
-    if backend == "onnxruntime-web":
-        clauses = [*clues.title, *clues.clauses]
-        failing = [clause.text for clause in clauses if clause.verdict == "fails" and not clause.post]
-        working = [clause.text for clause in clauses if clause.verdict == "works" and not clause.post]
-        form = answer(clues.fields, "execution provider")
-        return javascript.web_options(text, " ".join([*failing, form, clues.error[:200]]), " ".join(working))
-    if backend == "onnxruntime-coreml":
-        chosen = dict(reversed(_COREML_OPTION.findall(text)))
-        if flags := sorted(set(re.findall(r"\bCOREML_FLAG_(?!USE_NONE)\w+", text))):
-            chosen["flags"] = "|".join(flags)
-        return {"provider_options": {"CoreMLExecutionProvider": chosen}} if chosen else {}
-    return {}
+    clauses = [clause for clause in (*clues.title, *clues.clauses) if not clause.post]
+    failing = [clause.text for clause in clauses if clause.verdict == "fails"]
+    failing += [answer(clues.fields, PROVIDER_LABEL), clues.error[:200]]
+    working = [clause.text for clause in clauses if clause.verdict == "works"]
+    return backend.mentions.options(text, " ".join(failing), " ".join(working))

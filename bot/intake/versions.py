@@ -6,42 +6,21 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bot.intake import vocabulary
 from bot.intake.blocks import Block
 from bot.intake.fields import Field
 from bot.intake.text import plain
 from bot.intake.wording import Clause, Sense, corrected_posts, judged
+from runners import backends
+from runners.spec import Backend
 
-# Package -> its spellings. Longer names come before the names that they start with.
+_PLAIN_NAMES = "onnxscript onnxmltools onnx skl2onnx tf2onnx torchvision torchaudio tensorflow keras numpy"
 _SPELLINGS = {
-    "onnxruntime-web": r"(?:onnx[ -]?runtime|ort)[-_ ]web",
-    "onnxruntime-node": r"onnxruntime-node",
-    "onnxruntime": r"(?:microsoft\.ml\.)?(?:onnx[ _-]?runtime|onnxrt|ort)"
-    r"(?:[-_. ](?:gpu|cpu|directml|openvino|qnn|rocm|silicon|webgpu|objc|c|android|mobile|react-native"
-    r"|nightly|managed"
-    r"|(?:linux|win|osx)-\w{3,10}(?:-gpu)?))?",
-    "apache-tvm": r"(?:apache[-_ ])?tvm",
-    "onnx-coreml": r"onnx[-_]coreml",
-    "coremltools": r"core ?ml ?tools|ct",
-    "wonnx": r"(?:@webonnx/)?wonnx(?:-wasm)?",
-    "transformers.js": r"@(?:huggingface|xenova)/transformers|transformers\.js",
+    **vocabulary.SPELLINGS,
     # Core ML Tools' form asks for both in one line, and TensorFlow's users say so in their answer.
     "torch": r"(?:py)?torch(?:/tensorflow)?",
     "scikit-learn": r"scikit-learn|sklearn",
-} | {
-    name: name
-    for name in (
-        *(
-            "onnxscript",
-            "onnxmltools",
-            "onnx",
-            "skl2onnx",
-            "tf2onnx",
-            "torchvision",
-            "torchaudio",
-            "tensorflow",
-        ),
-        *("keras", "numpy", "protobuf", "transformers", "optimum", "timm", "python"),
-    )
+    **{name: name for name in f"{_PLAIN_NAMES} protobuf transformers optimum timm python".split()},
 }
 _NAME = "|".join(f"(?P<p{index}>{spelling})" for index, spelling in enumerate(_SPELLINGS.values()))
 _NUMBER = (
@@ -76,14 +55,6 @@ _AT_COMMIT = re.compile(
     rf"(?P<commit>{_COMMIT.pattern})",
     re.I,
 )
-# How each backend numbers its releases.
-_SERIES = {
-    "onnxruntime": r"1\.\d",
-    "onnxruntime-web": r"1\.\d",
-    "apache-tvm": r"0\.(\d\d(?!\d)|[6-9]\.)",
-    "coremltools": r"\d{1,2}\.\d(?!\d)",
-    "wonnx": r"0\.\d\.",
-}
 # How far each source is believed. A correction beats the form, and the form beats a passing mention.
 _CORRECTED, _FORM, _SAID_TO_FAIL, _LISTED, _BARE_FAILING = range(5)
 _MENTIONED, _BARE_MENTIONED, _COMMIT_ONLY, _SAID_TO_WORK = range(5, 9)
@@ -101,18 +72,17 @@ class Versions(NamedTuple):
 
 
 def versions_of(
-    blocks: Sequence[Block], fields: Sequence[Field], clauses: Sequence[Clause], package: str | None
+    blocks: Sequence[Block], fields: Sequence[Field], clauses: Sequence[Clause], runtime: Backend | None
 ) -> Versions:
-    """`package` is the failing backend's, to which a number that stands alone belongs."""
+    """A number that stands alone is a version of `runtime`, the failing one."""
+    package = package_of(runtime) if runtime else None
     mentions = [
-        *_in_fields(fields, package),
-        *_in_prose(clauses, corrected_posts(blocks), package),
+        *_in_fields(fields, runtime),
+        *_in_prose(clauses, corrected_posts(blocks), runtime),
         *_in_listings(blocks),
     ]
     stated: dict[str, str] = {}
     for mention in sorted(mentions, key=lambda mention: mention.rank):
-        if mention.package == "onnxruntime" and mention.version.startswith("2.0.0-"):
-            continue  # Rust's `ort` crate
         if mention.rank != _SAID_TO_WORK or mention.package != package:
             stated.setdefault(mention.package, mention.version)
     good = [m.version for m in mentions if m.rank == _SAID_TO_WORK and m.package == package]
@@ -124,7 +94,15 @@ def versions_of(
         and not re.search(r"regress|upgrad|latest|newer", _all(clauses), re.I)
     ):
         stated[package] = good[0]
+    imply = runtime and runtime.mentions.implied_version
+    if package and package not in stated and imply and (implied := imply(stated)):
+        stated[package] = implied
     return Versions(stated, next((v for v in good if v != stated.get(package or "")), None))
+
+
+def package_of(runtime: Backend) -> str:
+    """The name under which its version is stated, which is not always the one that is installed."""
+    return runtime.name if runtime.name in _SPELLINGS else runtime.package
 
 
 def _all(clauses: Sequence[Clause]) -> str:
@@ -135,14 +113,20 @@ def _package(match: re.Match[str]) -> str:
     return next(name for index, name in enumerate(_SPELLINGS) if match[f"p{index}"])
 
 
-def _in_fields(fields: Sequence[Field], failing: str | None) -> Iterator[_StatedVersion]:
+def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_StatedVersion]:
     for label, value in fields:
         named = _LABEL.fullmatch(label)
         if not named:
             continue
         package = _package(named)
-        if package == "onnxruntime" and failing == "onnxruntime-web" and "version" in label:
-            package = failing  # the web form asks for it under the general name
+        wrapped = runtime and runtime.mentions.wraps and backends.find(runtime.mentions.wraps)
+        if (
+            runtime
+            and wrapped
+            and package == wrapped.package
+            and runtime.mentions.releases == wrapped.mentions.releases
+        ):
+            package = package_of(runtime)  # they are released together, and share a form
         numbers = [
             (number[1], verdict)
             for text, verdict in judged(value.partition("\n")[0])
@@ -157,7 +141,7 @@ def _in_fields(fields: Sequence[Field], failing: str | None) -> Iterator[_Stated
 
 
 def _in_prose(
-    clauses: Sequence[Clause], corrections: set[int], failing: str | None
+    clauses: Sequence[Clause], corrections: set[int], runtime: Backend | None
 ) -> Iterator[_StatedVersion]:
     for clause in clauses:
         if not clause.by_reporter:
@@ -168,11 +152,9 @@ def _in_prose(
         if commit := _AT_COMMIT.search(text):
             yield _StatedVersion(_COMMIT_ONLY, _package(commit), commit["commit"])
         found = [(match, _package(match), False) for match in named]
-        if failing in _SERIES:
+        if runtime and (series := runtime.mentions.releases):
             bare = (m for m in _BARE.finditer(text) if m.start("version") not in taken)
-            found += [
-                (m, failing, True) for m in bare if failing and re.match(_SERIES[failing], m["version"])
-            ]
+            found += [(m, package_of(runtime), True) for m in bare if re.match(series, m["version"])]
         for match, package, is_bare in found:
             before = text[max(0, match.start("version") - 40) : match.start("version")]
             if re.search(r"\b(not|fixed in|said|wrote|typed|rather than|instead of) (\S+ )?\W?v?$", before):

@@ -6,7 +6,7 @@ from typing import Any
 
 from runners.devices import apple
 from runners.errors import NotRun
-from runners.spec import Backend, Options, Phrase, Requirements, Trial, Values
+from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Trial, Values
 
 # The last Python with wheels for coremltools 3, whose private modules onnx-coreml imports.
 OLD_PYTHON = "3.7"
@@ -126,6 +126,21 @@ BACKENDS = (
         pools=("cpu", "macos-arm"),
         package="coremltools",
         requirements=coremltools_requirements,
+        mentions=Mentions(
+            prose=r"core ?ml ?tools|ct\.convert|mlpackage|mlmodel",
+            code=r"import coremltools|from coremltools|\bct\.convert",
+            error=r"coremltools|PyTorch convert function|MIL Ops",
+            form=r"coremltools version:",
+            repository=r"coremltools",
+            error_line=r"Warning: You will not be able to run predict|convert function for op",
+            imports={
+                "coremltools": "import coremltools",
+                "ct": "import coremltools as ct",
+                "mb": "from coremltools.converters.mil import Builder as mb",
+            },
+            spellings={"coremltools": r"core ?ml ?tools|ct"},
+            releases=r"\d{1,2}\.\d(?!\d)",
+        ),
         compare_url="https://github.com/apple/coremltools/compare/{old}...{new}",
         access=apple.access_if_mac,
         coarse_float32=True,
@@ -139,6 +154,14 @@ BACKENDS = (
         pools=("cpu", "macos-arm"),
         package="onnx-coreml",
         requirements=onnx_coreml_requirements,
+        mentions=Mentions(
+            wraps="coremltools",
+            prose=r"onnx[-_]coreml(?! ?version)",
+            code=r"onnx_coreml|converters\.onnx",
+            error=r"onnx_coreml|converters[./]onnx",
+            repository=r"onnx-coreml",
+            spellings={"onnx-coreml": r"onnx[-_]coreml"},
+        ),
         run=run,
         preload=preload,
         default_version="1.3",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from runners.backends import onnxruntime_mentions as mentions
 from runners.backends.onnxruntime_grammar import GRAMMAR
 from runners.spec import Backend, Options, Requirements, Trial, Values
 
@@ -150,5 +151,6 @@ CPU = Backend(
     unoptimized=unoptimized,
     without=without,
     grammar=GRAMMAR,
+    mentions=mentions.CPU,
 )
 BACKENDS = (CPU,)

@@ -11,6 +11,7 @@ from typing import Any, Callable
 from runners import devices
 from runners.backends import coreml_options
 from runners.backends import onnxruntime as cpu
+from runners.backends import onnxruntime_mentions as mentions
 from runners.devices import apple, nvidia, vulkan
 from runners.errors import NotRun, UnknownRelease
 from runners.spec import Backend, Options, Requirements, Trial, Values
@@ -198,15 +199,17 @@ ON_NVIDIA = {
 BACKENDS = (
     _backend(
         COREML,
+        mentions=mentions.COREML,
         pools=("cpu", "macos-arm"),
         access=apple.access,
         alternatives=_coreml_alternatives,
         static=True,
     ),
-    _backend(CUDA, access=nvidia.access, **ON_NVIDIA),
-    _backend(TENSORRT, access=nvidia.access_with_tensorrt, **ON_NVIDIA),
+    _backend(CUDA, mentions=mentions.CUDA, access=nvidia.access, **ON_NVIDIA),
+    _backend(TENSORRT, mentions=mentions.TENSORRT, access=nvidia.access_with_tensorrt, **ON_NVIDIA),
     _backend(
         WEBGPU,
+        mentions=mentions.WEBGPU,
         requirements=webgpu_requirements,
         access=lambda: vulkan.access(lavapipe=False),
         coarse_float32=False,

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from runners.adapters.browser import chromium
 from runners.adapters.browser.scripts import Library
+from runners.backends import onnxruntime_mentions as mentions
 from runners.backends.onnxruntime import CPU, LEVELS, release
 from runners.errors import NotInstallable, NotRun
 from runners.spec import Backend, Options, Requirements, Trial, Values
@@ -145,5 +146,6 @@ BACKENDS = (
         unoptimized=CPU.unoptimized,
         without=CPU.without,
         alternatives=alternatives,
+        mentions=mentions.WEB,
     ),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from runners.spec import Backend, Options, Phrase, Requirements, Trial, Values
+from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Trial, Values
 
 IMPORT_ARGUMENTS = ("shape_dict", "dtype_dict", "opset", "keep_params_in_input", "sanitize_input_names")
 # Passes that a build can do without. The last two are in every pipeline.
@@ -156,5 +156,30 @@ CPU = Backend(
     unoptimized=unoptimized,
     without=without,
     grammar=GRAMMAR,
+    mentions=Mentions(
+        prose=r"tvm|relax\b|relay\b|tvmscript|from_onnx|from_exported_program|from_fx",
+        code=r"import tvm|from tvm|\btvmc |apache-tvm|--target[ =](llvm|cuda|metal)|\brela[xy]\.",
+        error=r"tvm[./:]|TVMError|relax\.|Error converting operator",
+        form=r"(triage|tvm( version)?):",
+        repository=r"tvm",
+        error_line=r"Check failed|Error converting operator|LLVM ERROR",
+        headings=r"triage",
+        imports={
+            "tvm": "import tvm",
+            "relax": "from tvm import relax",
+            "from_onnx": "from tvm.relax.frontend.onnx import from_onnx",
+            "from_exported_program": "from tvm.relax.frontend.torch import from_exported_program",
+            "I": "from tvm.script import ir as I",
+            "R": "from tvm.script import relax as R",
+        },
+        spellings={"apache-tvm": r"(?:apache[-_ ])?tvm"},
+        releases=r"0\.(\d\d(?!\d)|[6-9]\.)",
+        default_provider=Mentions(prose=r"cpu|llvm", code=r"[\"']llvm"),
+        other_providers={
+            "Vulkan": Mentions(prose=r"vulkan", code=r"[\"']vulkan", error=r"Vulkan"),
+            "OpenCL": Mentions(prose=r"opencl", code=r"[\"']opencl", error=r"OpenCL"),
+            "ROCm": Mentions(prose=r"rocm", code=r"[\"']rocm", error=r"HIP failure|MIOPEN"),
+        },
+    ),
 )
 BACKENDS = (CPU,)

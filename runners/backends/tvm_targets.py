@@ -16,7 +16,7 @@ from runners import devices
 from runners.backends import tvm as cpu
 from runners.devices import apple, nvidia
 from runners.errors import NotRun
-from runners.spec import Backend, Options, Requirements, Trial, Values
+from runners.spec import Backend, Mentions, Options, Requirements, Trial, Values
 
 # TVM's GPU schedules need the size of shared memory. These are what every such device has.
 SHARED_MEMORY = {"cuda": 49152, "metal": 32768}
@@ -72,6 +72,24 @@ BACKENDS = (
         requirements=cuda_requirements,
         preload=preload_cuda,
         access=nvidia.access,
+        mentions=Mentions(
+            provider_of="tvm",
+            prose=r"cuda",
+            code=r"(arget\W{1,3}|device\(.)(cuda|nvidia/)|tvm\.cuda",
+            error=r"CUDA (failure|error)|CUBLAS|CUDNN|cudaError|CUDA_ERROR|nvcc|nvrtc",
+            fallback=True,
+        ),
     ),
-    _backend("metal", title="TVM Metal", pools=("macos-arm",), access=apple.access),
+    _backend(
+        "metal",
+        title="TVM Metal",
+        pools=("macos-arm",),
+        access=apple.access,
+        mentions=Mentions(
+            provider_of="tvm",
+            prose=r"metal",
+            code=r"[\"' ]metal\b|tvm\.metal|apple/m\d",
+            error=r"Metal|metal_",
+        ),
+    ),
 )

@@ -8,7 +8,7 @@ from typing import Any
 from runners.adapters.browser import chromium
 from runners.adapters.browser.scripts import Library
 from runners.errors import NotRun
-from runners.spec import Backend, Options, Phrase, Trial, Values
+from runners.spec import Backend, Mentions, Options, Phrase, Trial, Values
 
 LIBRARY = Library("@webonnx/wonnx-wasm", "wonnx.js", "wonnx")
 GRAMMAR = (
@@ -71,5 +71,14 @@ BACKENDS = (
         compare_url="https://github.com/webonnx/wonnx/compare/v{old}...v{new}",
         access=chromium.access,
         page=page,
+        mentions=Mentions(
+            prose=r"wonnx|\bnnx",
+            code=r"wonnx|\bnnx ",
+            error=r"wonnx|GpuError|SessionError|IR error|wgpu",
+            form=r"wonnx.*:",
+            repository=r"wonnx",
+            spellings={"wonnx": r"(?:@webonnx/)?wonnx(?:-wasm)?"},
+            releases=r"0\.\d\.",
+        ),
     ),
 )
