@@ -9,6 +9,10 @@ class NotRun(Exception):
     """Nothing was learnt about the backend. The message is the reason that people read."""
 
 
+class OwnFault(NotRun):
+    """whichop itself failed."""
+
+
 class SandboxUnavailable(NotRun):
     """The sandbox cannot start on this host. The message says how to mend it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+import msgspec
 from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session, selectinload
@@ -56,8 +57,8 @@ def main(arguments: argparse.Namespace) -> int:
                     page_url(settings, job),
                 )
                 print(job.comment or "There is no result yet." if number else "\t".join(filter(None, row)))
-    except ValueError as error:
-        raise BadInput(str(error)) from None
+    except msgspec.MsgspecError as error:
+        raise BadInput(f"a stored case cannot be read: {error}") from None
     except SQLAlchemyError:
         raise BadInput("the database cannot be read: has `whichop serve` run with these settings?") from None
     return 0

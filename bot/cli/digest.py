@@ -67,7 +67,7 @@ def _show(service: Service, session: Session, repository: Repository) -> None:
         time.sleep(POLL_SECONDS)
     if not news.changed:
         print(f"{repository.full_name}: nothing changed, so this would not be posted", file=sys.stderr)
-    print("# {}\n\n{}".format(*weekly.worded(service, repository, news, week)))
+    print("# {}\n\n{}".format(*weekly.title_and_body(service, repository, news, week)))
 
 
 def _post(service: Service, session: Session, repository: Repository) -> None:

@@ -1,4 +1,4 @@
-"""`whichop doctor`: run a known-good model on each backend, and say how to mend those that fail."""
+"""`whichop doctor`: run a known-good model on each backend, and say how to fix those that fail."""
 
 from __future__ import annotations
 

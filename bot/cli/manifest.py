@@ -34,7 +34,7 @@ class Created(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Wish:
+class NewApp:
     """The App that the operator wants."""
 
     name: str
@@ -61,12 +61,12 @@ def convert(settings: Settings, code: str) -> Created:
     return Connection(settings, lambda: None).call("POST", path, Created)
 
 
-class Flow(ThreadingHTTPServer):
+class SetupServer(ThreadingHTTPServer):
     """Serves the form that sends the manifest to GitHub, and takes the code that GitHub sends back."""
 
-    def __init__(self, settings: Settings, wish: Wish, port: int, keep: Callable[[Created], None]) -> None:
+    def __init__(self, settings: Settings, app: NewApp, port: int, keep: Callable[[Created], None]) -> None:
         super().__init__(("127.0.0.1", port), _Page)
-        self.settings, self.wish, self.keep = settings, wish, keep
+        self.settings, self.app, self.keep = settings, app, keep
         # Another user of this machine, or another site in the browser, could else slip in an App of theirs.
         self.state = secrets.token_urlsafe(16)
         self.origin = f"http://127.0.0.1:{self.server_port}"
@@ -74,34 +74,34 @@ class Flow(ThreadingHTTPServer):
         self.created: Created | None = None
 
     def form(self) -> str:
-        owner = f"/organizations/{quote(self.wish.organization, safe='')}" if self.wish.organization else ""
+        owner = f"/organizations/{quote(self.app.organization, safe='')}" if self.app.organization else ""
         action = f"{web_url(self.settings.github_api_url)}{owner}/settings/apps/new?state={self.state}"
-        manifest = msgspec.json.encode(self.wish.manifest(f"{self.origin}/created")).decode()
-        return render("setup.html", action=action, manifest=manifest, wish=self.wish)
+        manifest = msgspec.json.encode(self.app.manifest(f"{self.origin}/created")).decode()
+        return render("setup.html", action=action, manifest=manifest, app=self.app)
 
 
 class _Page(BaseHTTPRequestHandler):
-    server: Flow
+    server: SetupServer
 
     def do_GET(self) -> None:
-        flow, address = self.server, urlsplit(self.path)
+        server, address = self.server, urlsplit(self.path)
         query = {name: values[0] for name, values in parse_qs(address.query).items()}
-        if not secrets.compare_digest(query.get("state", "").encode(), flow.state.encode()):
+        if not secrets.compare_digest(query.get("state", "").encode(), server.state.encode()):
             text = "Open the address that whichop setup printed."
             return self._answer(403, render("message.html", title="Wrong address", text=text))
         if address.path != "/created":
-            return self._answer(200, flow.form())
+            return self._answer(200, server.form())
         try:
-            created = convert(flow.settings, query.get("code", ""))
+            created = convert(server.settings, query.get("code", ""))
         except GitHubError as error:
             text = f"{error}. Reload this page to try again."
             return self._answer(502, render("message.html", title="The App's key did not come", text=text))
-        flow.keep(created)
-        flow.created = created
+        server.keep(created)
+        server.created = created
         try:
             self._answer(200, render("created.html", app=created))
         finally:
-            flow.shutdown()
+            server.shutdown()
         return None
 
     def _answer(self, status: int, page: str) -> None:

@@ -82,7 +82,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     exit_on_sigterm()
     with job_folder(host.cache) as folder:
-        result = answer(sources, choices, folder, host, offline=arguments.offline, table=not chosen)
+        result = answer(sources, choices, folder, host, offline=arguments.offline, table=not chosen).result
         text = comment(result)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")

@@ -10,18 +10,19 @@ import socket
 from contextlib import ExitStack
 
 import uvicorn
-from filelock import FileLock, Timeout
 
 from bot.errors import BadInput
+from bot.service.context import open_service
 from bot.service.hosting import processes
 from bot.service.hosting.children import exit_on_signals, running
 from bot.service.hosting.health import watched
 from bot.service.hosting.private_redis import private_redis
 from bot.service.hosting.start import join, open_bot, refusing
-from bot.service.listener import application
+from bot.service.listener import serving
 from bot.service.store.database import connect
 from bot.settings import Settings, load
 from runners import backends
+from runners.locks import locked
 from workers.contracts.messages import BOT_QUEUE
 from workers.fleet.logs import start_logging
 
@@ -56,8 +57,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _start_redis(stack: ExitStack, settings: Settings) -> None:
     try:
-        stack.enter_context(FileLock(settings.data_dir / "serve.lock", timeout=0))
-    except Timeout:
+        stack.enter_context(locked(settings.data_dir / "serve.lock", wait=False))
+    except BlockingIOError:
         raise BadInput(f"another `whichop serve` is using {settings.data_dir}") from None
     with refusing():
         os.environ["WHICHOP_BROKER_URL"] = stack.enter_context(private_redis(settings.data_dir))
@@ -84,7 +85,7 @@ def main(arguments: argparse.Namespace) -> int:
         fleet = join()
         runners = [processes.worker([pool], _runner_variables(settings)) for pool in pools]
         stack.enter_context(running([*runners, processes.worker([BOT_QUEUE], dict(os.environ))]))
-        listener = watched(application(load()), fleet, connect(settings.database))
+        listener = watched(serving(open_service(load())), fleet, connect(settings.database))
         log.info("listening on http://%s:%d/webhook", *server.getsockname()[:2])
         # No access log: a page's address is its password.
         options = uvicorn.Config(

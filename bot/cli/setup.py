@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from bot.cli.manifest import Created, Flow, Wish, convert
+from bot.cli.manifest import Created, NewApp, SetupServer, convert
 from bot.errors import BadInput
 from bot.github import configuration
 from bot.github.errors import GitHubError
@@ -42,9 +42,9 @@ def main(arguments: argparse.Namespace) -> int:
         return _check(arguments.check)
     settings = _settings(arguments)
     name = arguments.name or f"whichop-{arguments.organization or secrets.token_hex(3)}"[:_LONGEST_NAME]
-    wish = Wish(name, settings.public_url, arguments.organization, arguments.public)
+    app = NewApp(name, settings.public_url, arguments.organization, arguments.public)
     if arguments.manifest:
-        print(json.dumps(wish.manifest(), indent=2))
+        print(json.dumps(app.manifest(), indent=2))
         return 0
     if settings.github_app_id and not arguments.replace:
         raise BadInput(f"the App {settings.github_app_id} is set up already: pass --replace for a new one")
@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> int:
         ) from None
 
     created = (
-        _by_code(settings, arguments.code) if arguments.code else _by_browser(settings, wish, arguments.port)
+        _by_code(settings, arguments.code) if arguments.code else _by_browser(settings, app, arguments.port)
     )
     print(f"Created {created.slug}. Its settings are in {settings.data_dir / FILE_NAME}.")
     print(f"Start `whichop serve`, and then install the App: {created.install_url}")
@@ -95,18 +95,18 @@ def _by_code(settings: Settings, text: str) -> Created:
     return created
 
 
-def _by_browser(settings: Settings, wish: Wish, port: int) -> Created:
+def _by_browser(settings: Settings, app: NewApp, port: int) -> Created:
     try:
-        flow = Flow(settings, wish, port, partial(_keep, settings))
+        server = SetupServer(settings, app, port, partial(_keep, settings))
     except (OSError, OverflowError) as error:
         raise BadInput(f"port {port} cannot be used: {error}") from None
-    with flow:
-        print(f"Open this in a browser that is signed in to GitHub:\n\n    {flow.address}\n")
-        tunnel = f"{flow.server_port}:127.0.0.1:{flow.server_port}"
+    with server:
+        print(f"Open this in a browser that is signed in to GitHub:\n\n    {server.address}\n")
+        tunnel = f"{server.server_port}:127.0.0.1:{server.server_port}"
         print(f"From another machine, first run: ssh -L {tunnel} THIS-HOST", flush=True)
-        flow.serve_forever()
-    assert flow.created
-    return flow.created
+        server.serve_forever()
+    assert server.created
+    return server.created
 
 
 def _write_secret(path: Path, text: str) -> None:

@@ -55,5 +55,5 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         # Workers' words are not to be trusted with the terminal.
         for line in _lines(now):
-            print("".join(sign if sign.isprintable() else " " for sign in line))
+            print("".join(letter if letter.isprintable() else " " for letter in line))
     return 0 if now.healthy else 1

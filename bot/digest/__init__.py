@@ -1,1 +1,1 @@
-"""The weekly digest: stored cases, run again on the releases and builds that they have not met."""
+"""The weekly digest: stored cases, run again on untested releases and builds."""

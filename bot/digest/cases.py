@@ -12,7 +12,7 @@ from workers.contracts.observation import Finding
 from workers.releases.versions import ordinal
 
 ModelSize = Literal["minimal", "original"]
-Standing = Literal["fails", "passes"]
+SettledOutcome = Literal["fails", "passes"]
 
 
 class PastRun(Struct, frozen=True, kw_only=True):
@@ -48,7 +48,7 @@ class StoredCase(Struct, frozen=True, kw_only=True):
     def is_flaky(self, version: str) -> bool:
         return any(len(set(self.outcomes(version, model))) > 1 for model in ("minimal", "original"))
 
-    def outcome(self, version: str) -> Standing | None:
+    def outcome(self, version: str) -> SettledOutcome | None:
         """It passes only if the largest model that is stored does."""
         if self.is_flaky(version):
             return None
@@ -64,10 +64,12 @@ class StoredCase(Struct, frozen=True, kw_only=True):
         return all(one.new for one in self.runs(version))
 
     def line(self, build: str | None) -> list[str]:
-        """The versions that it has met, in order: the releases, and after them one build's."""
-        met = dict.fromkeys(one.version for one in self.history)
-        releases = in_order(version for version in met if build_name(version) is None)
-        return releases if build is None else [*releases, *(one for one in met if build_name(one) == build)]
+        """The versions that it was run on, in order: the releases, and after them one build's."""
+        tested = dict.fromkeys(one.version for one in self.history)
+        releases = in_order(version for version in tested if build_name(version) is None)
+        return (
+            releases if build is None else [*releases, *(one for one in tested if build_name(one) == build)]
+        )
 
     def before(self, version: str) -> str | None:
         """The version with a known outcome that precedes this one."""

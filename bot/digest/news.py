@@ -46,12 +46,12 @@ def news(cases: Sequence[StoredCase], reports: Sequence[NewReport]) -> News:
         for one in passing
         if "original" not in one.case.models
     ]
-    setbacks = [(case, reason) for case in cases if (reason := _setback(case))]
-    told = {case.number for case, _ in setbacks}
-    standing = [
+    inconclusive = [(case, reason) for case in cases if (reason := _why_inconclusive(case))]
+    listed = {case.number for case, _ in inconclusive}
+    unsettled = [
         (case, _why(case, version))
         for case in cases
-        if case.number not in told and (version := _unsettled_on(case))
+        if case.number not in listed and (version := _unsettled_on(case))
     ]
     regressed = {change.case.number for change in regressions}
     return News(
@@ -60,9 +60,14 @@ def news(cases: Sequence[StoredCase], reports: Sequence[NewReport]) -> News:
         other_fixes=tuple(one for one in fixes if not one.case.reported),
         reports=tuple(reports),
         failing=tuple(case for case in cases if case.number not in regressed and _fails_now(case)),
-        not_run=(*unproved, *setbacks, *standing, *((case, case.blocked) for case in cases if case.blocked)),
+        not_run=(
+            *unproved,
+            *inconclusive,
+            *unsettled,
+            *((case, case.blocked) for case in cases if case.blocked),
+        ),
         # A pool that has no worker week after week is no news.
-        changed=bool(regressions or passing or reports or setbacks),
+        changed=bool(regressions or passing or reports or inconclusive),
     )
 
 
@@ -99,7 +104,7 @@ def _why(case: StoredCase, version: str) -> str:
     return f"on {version}, {reasons[-1] if reasons else 'time ran out'}"
 
 
-def _setback(case: StoredCase) -> str | None:
+def _why_inconclusive(case: StoredCase) -> str | None:
     """Why the latest version that this digest tried gave no answer."""
     for build in dict.fromkeys(build_name(one.version) for one in case.history if one.new):
         for version in case.line(build)[-1:]:

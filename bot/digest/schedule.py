@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.digest.cases import ModelSize, StoredCase, build_name, in_order
+from workers.releases.versions import ordinal
 
 # After a long pause only the latest are run. A change is then known to a range.
 MOST_RELEASES = 6
@@ -12,21 +13,19 @@ MOST_RELEASES = 6
 TRIES = 2
 
 
-def unmet(case: StoredCase, offered: Sequence[str]) -> list[str]:
+def untested(case: StoredCase, offered: Sequence[str]) -> list[str]:
     """Of the releases and builds on offer, those that are this digest's to run."""
-    met = [version for version in case.line(None) if not case.is_new(version)]
+    tested = [version for version in case.line(None) if not case.is_new(version)]
     releases = in_order(version for version in offered if build_name(version) is None)
-    if met:
-        later = [version for version in releases if version != met[-1] == in_order([version, met[-1]])[0]]
-    else:
-        later = releases[-1:]
+    last = ordinal(tested[-1]) if tested else None
+    later = [one for one in releases if (ordinal(one) or last) > last] if last else releases[-1:]
     builds = [version for version in offered if build_name(version) and case.is_new(version)]
     return [*later[-MOST_RELEASES:], *builds]
 
 
 def needed(case: StoredCase, offered: Sequence[str]) -> list[tuple[str, ModelSize]]:
     """The next runs, as (version, model). Ask again when they are in, until there are none."""
-    versions = unmet(case, offered)
+    versions = untested(case, offered)
     first = [(version, model) for version in versions for model in _next_model(case, version)]
     repeats = [
         (version, model) for version in versions if case.runs(version) for model in case.unrepeated(version)

@@ -17,6 +17,7 @@ import httpx
 from bot.fetch import store
 from bot.fetch.errors import FetchError, Forbidden, NoSuchFile, OurLimit, TooLarge
 from bot.fetch.policy import Policy
+from runners.settings import GIB
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class Downloader:
     started: float = field(default_factory=time.monotonic)
 
     def get(self, url: str, what: str) -> Path:
-        """`what` names the link in a clause, as in "the Drive link". Raises Unfetched."""
+        """`what` names the link in a clause, as in "the Drive link". Raises FetchError."""
         with store.partial(self.folder) as path:
             tag: list[str] = []  # of the bytes in hand, which lets a later try resume
             for pause in (*self.policy.pauses, None):
@@ -59,7 +60,7 @@ class Downloader:
     def expect(self, size: int, what: str) -> None:
         """Refuse early what is known to be too large."""
         if self.taken + size > self.policy.size:
-            limit = f"{self.policy.size / (1 << 30):.3g} GiB"
+            limit = f"{self.policy.size / GIB:.3g} GiB"
             raise TooLarge(f"{what} takes the report's files over the download limit of {limit}")
 
     def _try(self, url: str, what: str, path: Path, tag: list[str]) -> Path:

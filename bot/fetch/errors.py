@@ -2,7 +2,7 @@
 
 
 class FetchError(Exception):
-    """The reporter can mend it. The message is one clause that names the cause."""
+    """The reporter can fix it. The message is one clause that names the cause."""
 
 
 class NoSuchFile(FetchError):

@@ -52,7 +52,7 @@ _EXTENSIONS = {
 class LinkFailure(Struct, frozen=True):
     url: str
     reason: str  # one clause
-    ours: bool = False  # the reporter cannot mend it
+    ours: bool = False  # the reporter cannot fix it
     too_large: bool = False
 
 
@@ -73,7 +73,7 @@ def gather(
     offline: bool = False,
     policy: Policy | None = None,
 ) -> Gathered:
-    """A link that gives no file is a Failure, never an exception. A bad setting raises ValueError."""
+    """A link that gives no file is a LinkFailure, never an exception. A bad setting raises ValueError."""
     job = _Gathering(report, folder, store, policy or operator_policy(), offline)
     for path in local:
         job.add_local(path)
@@ -89,7 +89,7 @@ def gather(
         job.leave_out(link.url, f"only the first {_MOST_LINKS} links of a report are fetched")
     linked = {sites.hub_place(link)[0].id for link in links if link.kind == "hub"}
     for number, model in enumerate(report.hub_models):
-        if (model.id in linked or job.has_model or has_model) and not _script_names(model, report):
+        if (model.id in linked or job.models or has_model) and not _script_names(model, report):
             continue
         url = f"https://huggingface.co/{model.id}"
         if number >= _MOST_HUB_MODELS:
@@ -126,10 +126,6 @@ class _Gathering:
     hub_models: dict[str, str] = field(default_factory=dict)
     failures: list[LinkFailure] = field(default_factory=list)
     models: dict[Path, str] = field(default_factory=dict)  # fetched ONNX files, and their addresses
-
-    @property
-    def has_model(self) -> bool:
-        return bool(self.models)
 
     @cached_property
     def downloader(self) -> Downloader:

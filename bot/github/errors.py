@@ -62,7 +62,7 @@ def classify(error: GithubException, default_wait: float) -> GitHubError:
     message = f"GitHub answered {error.status}: {said}"
     if error.status == 403 and any(word in said.lower() for word in ("is locked", "archived")):
         return GitHubRefused(message)
-    # A 403 that is no rate limit is a suspension or a permission, which an administrator can mend.
+    # A 403 that is no rate limit is a suspension or a permission, which an administrator can fix.
     # Content that is created too fast gets a 422.
     if error.status in (401, 403, 429) or "too quickly" in str(error.data):
         return Limited(message, stated_wait(error) or default_wait)

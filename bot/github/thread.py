@@ -49,7 +49,7 @@ class Thread:
         """Those of the links that are no longer here."""
         texts = (self.issue.body, *(one.body for one in self.comments if not one.author.is_bot))
         missing = {link for link in links if not any(link in (text or "") for text in texts)}
-        # Reading gives a link its scheme and drops invisible signs, so it may differ from the text.
+        # Reading gives a link its scheme and drops invisible characters, so it may differ from the text.
         return missing and missing - {link.url for link in self.report(asked=True).links}
 
     def before(self, event: Event) -> Thread:

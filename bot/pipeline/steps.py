@@ -74,6 +74,7 @@ class Wait(Struct, frozen=True):
 
 class Done(Struct, frozen=True):
     result: Result
+    own_fault: bool = False  # whichop itself failed in a step, so another try may show more
 
 
 NextStep = Fetch | Prepare | Investigate | SearchReleases | Wait | Done
@@ -88,7 +89,10 @@ def next_step(known: Known) -> NextStep:
         return Wait()
     if not known.stopped and (searches := _searches_due(known, result)):
         return SearchReleases(searches)
-    return Wait() if any(one.pending for one in (*known.attempts, *known.searches)) else Done(result)
+    if any(one.pending for one in (*known.attempts, *known.searches)):
+        return Wait()
+    observed = [one.investigation for one in known.attempts if one.investigation]
+    return Done(result, prepared.own_fault or any(one.own_fault for one in observed))
 
 
 def _prepared(known: Known) -> Prepared | None:

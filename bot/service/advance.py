@@ -97,12 +97,14 @@ def _dispatch(service: Service, session: Session, job: Job) -> None:
 
 
 def _next_step(service: Service, job: Job) -> pipeline.NextStep:
-    wishes = job.case.repository.configuration
-    unasked = WhenToSearch.IF_REPRODUCED if service.settings.bisect and wishes.bisect else WhenToSearch.NEVER
+    configured = job.case.repository.configuration
+    unasked = (
+        WhenToSearch.IF_REPRODUCED if service.settings.bisect and configured.bisect else WhenToSearch.NEVER
+    )
     choices = Choices(
         backends=job.targets,
-        defaults=wishes.backends,
-        table=orders.announced(service),
+        defaults=configured.backends,
+        table=orders.proved_backends(service),
         search=WhenToSearch.ALWAYS if job.bisect else unasked,
     )
     return pipeline.next_step(results.known_of(job, choices))

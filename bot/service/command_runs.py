@@ -28,9 +28,9 @@ def run_command(
     remote = service.remote(case.repository)
     by_maintainer = remote.can_triage(comment.author.login)
     if not by_maintainer and not quotas.may_be_answered(session, comment.author.id):
-        audible = False
+        may_reply = False
     else:
-        audible = not service.in_shadow(case.repository)
+        may_reply = not service.in_shadow(case.repository)
 
     # `answer` is always said, and `receipt` only where a reaction cannot be.
     answer = receipt = None
@@ -53,7 +53,7 @@ def run_command(
             understood = answer is None
     session.commit()
 
-    if audible:
+    if may_reply:
         reacted = remote.react(comment.id, "eyes" if understood else "confused")
         _answer(service, session, case, thread, comment, answer or (None if reacted else receipt))
 

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from bot.github.thread import Thread
 from bot.service.context import Service
 from bot.service.store.locks import hold
-from bot.service.store.tables import Case, Erasure, Job, Repository
+from bot.service.store.tables import Case, Erasure, Job, Repository, find_case
 
 log = logging.getLogger(__name__)
 
@@ -62,11 +62,7 @@ def case(service: Service, session: Session, unwanted: Case | None) -> None:
 def repository(service: Service, session: Session, unwanted: Repository) -> None:
     for number in session.scalars(select(Case.number).filter_by(repository_id=unwanted.id)).all():
         with service.issue_lock(unwanted.id, number):
-            case(
-                service,
-                session,
-                session.scalar(select(Case).filter_by(repository_id=unwanted.id, number=number)),
-            )
+            case(service, session, find_case(session, unwanted.id, number))
     session.delete(unwanted)
     session.commit()
 

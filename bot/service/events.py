@@ -19,7 +19,7 @@ from bot.service import command_runs, erase, jobs, orders, quotas
 from bot.service.context import Service
 from bot.service.retries import attempt, later_if_missing, schedule, wake
 from bot.service.store.locks import hold
-from bot.service.store.tables import Case, Delivery, Repository
+from bot.service.store.tables import Case, Delivery, Repository, find_case
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ def _remember(session: Session, repository: Repository) -> Repository:
 def _on_issue(service: Service, session: Session, delivery: Delivery, event: Event) -> None:
     assert event.issue and event.repository
     number = event.issue.number
-    case = session.scalar(select(Case).filter_by(repository_id=event.repository.id, number=number))
+    case = find_case(session, event.repository.id, number)
     if delivery.name == "issues" and event.action in ("deleted", "transferred"):
         # The comment moves with a transferred issue, and the `opened` at its new place finds it.
         return erase.case(service, session, case)
@@ -150,14 +150,14 @@ def _command(event: Event) -> commands.Command | None:
 
 
 def _triggered(case: Case, thread: Thread, event: Event) -> bool:
-    wishes, issue = case.repository.configuration, thread.issue
+    configured, issue = case.repository.configuration, thread.issue
     if case.muted or issue.state != "open" or issue.locked or thread.veto:
         return False
-    if wishes.trigger == "label":
-        return wishes.label.lower() in issue.label_names
+    if configured.trigger == "label":
+        return configured.label.lower() in issue.label_names
     # A triage bot may put on the trigger's label, but its other labels start nothing.
     labelled_by_bot = event.action == "labeled" and event.sender and event.sender.is_bot
-    return wishes.trigger == "issues" and not labelled_by_bot
+    return configured.trigger == "issues" and not labelled_by_bot
 
 
 def _is_new(case: Case, thread: Thread, event: Event, report: Report) -> bool:
@@ -177,7 +177,9 @@ def _start_unasked(
     if not _triggered(case, thread, event) or jobs.was_started(case, delivery.id):
         return
     report = thread.report()
-    if not _is_new(case, thread, event, report) or not would_start(report, orders.within_reach(service)):
+    if not _is_new(case, thread, event, report) or not would_start(
+        report, orders.available_backends(service)
+    ):
         return
     person = thread.issue.author.id
     if limit := quotas.reached(session, service.settings, case.repository.id, person):

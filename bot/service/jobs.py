@@ -22,7 +22,7 @@ from bot.service import erase, orders, quotas, results
 from bot.service.context import Service
 from bot.service.retries import TASKS, attempt, schedule
 from bot.service.store.locks import hold
-from bot.service.store.tables import Case, Job, Unfetched
+from bot.service.store.tables import Case, Job
 from runners.settings import MIB
 from workers.contracts.messages import new_token
 from workers.fleet.files.disk import need_room
@@ -86,7 +86,7 @@ def _turn(service: Service, downloads: bool) -> Iterator[bool]:
 
 
 @contextmanager
-def _settling(service: Service, session: Session, job: Job) -> Iterator[bool]:
+def _if_still_wanted(service: Service, session: Session, job: Job) -> Iterator[bool]:
     """Takes the issue's lock, and gives whether the job is still wanted."""
     case = job.case
     with service.issue_lock(case.repository_id, case.number):
@@ -101,7 +101,7 @@ def _settling(service: Service, session: Session, job: Job) -> Iterator[bool]:
 
 
 def _give_up(service: Service, session: Session, job: Job) -> None:
-    with _settling(service, session, job) as wanted:
+    with _if_still_wanted(service, session, job) as wanted:
         if wanted:
             job.ended = OUR_FAULT
 
@@ -134,15 +134,15 @@ def _fetch(service: Service, session: Session, job: Job) -> None:
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
-    available = orders.within_reach(service)
-    with _settling(service, session, job) as wanted:
+    available = orders.available_backends(service)
+    with _if_still_wanted(service, session, job) as wanted:
         size = sum(blob.size for blob in files.values())
         quotas.charge(session, job.case.repository_id, job.person, "mib", size / MIB)
         if wanted and held:
             job.ended = too_large
         elif wanted:
             job.files, job.available = files, available
-            job.unfetched = tuple(Unfetched(one.url, one.reason, one.ours) for one in gathered.failures)
+            job.unfetched = gathered.failures
             job.materials = plan.materials(
                 job.report, gathered.files, gathered.hub_models, chosen=job.targets
             )

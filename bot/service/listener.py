@@ -15,8 +15,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from bot.service import deliveries, views
-from bot.service.context import Service, open_service
-from bot.settings import Settings
+from bot.service.context import Service
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +72,3 @@ def serving(service: Service) -> Starlette:
             return _say(400, "The body was cut short.")
 
     return Starlette(routes=[Route("/webhook", webhook, methods=["POST"]), *views.routes(service)])
-
-
-def application(settings: Settings) -> Starlette:
-    return serving(open_service(settings))

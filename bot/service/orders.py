@@ -64,13 +64,13 @@ def withdraw(service: Service, unwanted: Iterable[OrderRecord], reason: str) -> 
             service.fleet.cancel(order.token)
 
 
-def within_reach(service: Service) -> tuple[str, ...]:
+def available_backends(service: Service) -> tuple[str, ...]:
     """The backends whose pool has a worker. That of `cpu` may be starting, but it will come."""
-    pools = {"cpu"}.union(*(worker.pools for worker in service.fleet.workers()))
+    pools = {"cpu", *service.fleet.pools()}
     return tuple(backend.name for backend in backends.every() if backend.real_pool in pools)
 
 
-def announced(service: Service) -> tuple[str, ...]:
+def proved_backends(service: Service) -> tuple[str, ...]:
     """The backends that a worker of their own pool has proved, or is about to."""
     workers = service.fleet.workers()
     return tuple(
@@ -93,15 +93,11 @@ def _unserved(service: Service, order: OrderRecord) -> str | None:
 def dispatch(service: Service) -> None:
     """Sends the open orders that can be taken now, and notes why the others cannot."""
     with hold(service.engine, "dispatch"), service.session() as session:
-        workers = Counter(pool for worker in service.fleet.workers() for pool in worker.pools)
-        query = (
-            select(OrderRecord)
-            .where(OrderRecord.open)
-            .options(defer(OrderRecord.message), defer(OrderRecord.reply))
-        )
-        waiting = session.scalars(
-            query.order_by(OrderRecord.purpose.in_(BACKGROUND), OrderRecord.week.is_not(None), OrderRecord.id)
-        ).all()
+        workers = service.fleet.pools()
+        query = select(OrderRecord).where(OrderRecord.open)
+        query = query.options(defer(OrderRecord.message), defer(OrderRecord.reply))
+        urgency = (OrderRecord.purpose.in_(BACKGROUND), OrderRecord.week.is_not(None), OrderRecord.id)
+        waiting = session.scalars(query.order_by(*urgency)).all()
         busy = Counter(order.pool for order in waiting if order.sent_at)
         sent, reasons = [], {}
         for order in waiting:
@@ -134,7 +130,7 @@ def dispatch(service: Service) -> None:
 
 def follow(service: Service) -> None:
     """Sends lost orders again, collects lost replies, and gives up on orders that waited too long."""
-    pools = {pool for worker in service.fleet.workers() for pool in worker.pools}
+    pools = set(service.fleet.pools())
     now = time.time()
     with service.session() as session:
         session.execute(

@@ -16,7 +16,7 @@ from bot.service.store.tables import Case, Job
 
 MARKER = "<!-- whichop -->"
 # GitHub ends a request after ten seconds, so by then a comment is either there or never will be.
-_SETTLING_SECONDS = 12
+_IN_FLIGHT_SECONDS = 12
 
 
 def _look(service: Service, remote: RepositoryApi, case: Case) -> int | None:
@@ -24,8 +24,8 @@ def _look(service: Service, remote: RepositoryApi, case: Case) -> int | None:
     found = remote.own_comments(case.number, MARKER)
     for extra in found[1:]:
         remote.delete_comment(extra.id)
-    settling = min(_SETTLING_SECONDS, service.settings.github_wait_seconds)
-    if not found and case.posting_at and (wait := case.posting_at + settling - time.time()) > 0:
+    in_flight = min(_IN_FLIGHT_SECONDS, service.settings.github_wait_seconds)
+    if not found and case.posting_at and (wait := case.posting_at + in_flight - time.time()) > 0:
         raise Later("a comment may still be on its way", wait)
     return found[0].id if found else None
 

@@ -57,16 +57,9 @@ def _history(order: OrderRecord, reply: Reply, run: Run, finding: Finding | None
 
 
 def _record(session: Session, order: OrderRecord, reply: Reply) -> None:
-    if assignment := order.message.assignment:
-        target, found = assignment.target, reply.investigation
-        lost = Run(
-            backend=target.backend,
-            version=target.version,
-            pool=order.pool,
-            outcome="not-run",
-            reason=reply.fault,
-        )
-        for run in (*found.runs, *found.searched) if found else (lost,):
+    if order.message.assignment:
+        found = reply.investigation
+        for run in (*found.runs, *found.searched) if found else (order.not_run(reply.fault),):
             findings = found.findings if found and run.outcome == "fails" else ()
             finding = next((one for one in findings if one.version == run.version), None)
             if run.variant is None:

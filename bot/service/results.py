@@ -20,7 +20,7 @@ from workers.contracts.messages import Manifest
 from workers.contracts.observation import Finding, Minimal
 from workers.contracts.subject import Assignment, Prepared, Target
 
-# Enough to mend a file in one go, and short enough for the room that a comment leaves.
+# Enough to fix a file in one go, and short enough for the room that a comment leaves.
 _MOST_MISTAKES = 3
 _POOL_WORDS = {"cpu": "CPU", "browser": "browser", "linux-gpu": "GPU", "macos-arm": "macOS"}
 _USUAL_BACKENDS = {
@@ -70,10 +70,6 @@ def _attempts(job: Job, purpose: str) -> tuple[Attempt, ...]:
         found = reply.investigation if reply else None
         attempts.append(Attempt(assignment, found, reply.fault if reply else order.unserved))
     return tuple(attempts)
-
-
-def attempts_of(job: Job) -> list[Attempt]:
-    return known_of(job).searched_attempts()
 
 
 def _absent_pools(job: Job, attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -143,11 +139,13 @@ def page_url(settings: Settings, job: Job) -> str | None:
 
 
 def configuration_note(repository: Repository) -> str:
-    wishes = repository.configuration
-    if not wishes.mistakes:
+    configured = repository.configuration
+    if not configured.mistakes:
         return ""
-    said = " ".join(f"{plain(mistake, 400).rstrip('.?')}." for mistake in wishes.mistakes[:_MOST_MISTAKES])
-    effect = "Until that is mended, only commands start a run." if wishes.trigger == "commands" else ""
+    said = " ".join(
+        f"{plain(mistake, 400).rstrip('.?')}." for mistake in configured.mistakes[:_MOST_MISTAKES]
+    )
+    effect = "Until that is fixed, only commands start a run." if configured.trigger == "commands" else ""
     return f"> `{PATH}` has a mistake: {said} {effect}".rstrip()
 
 

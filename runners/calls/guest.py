@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import io
 import json
 import os
@@ -23,6 +22,7 @@ from runners.errors import SandboxUnavailable
 from runners.formats import wire
 from runners.guest.server import CHUNK, FRAME
 from runners.host import Host
+from runners.locks import locked
 from runners.sandbox import Sandbox
 from runners.sandbox.enclosure import Enclosure
 from runners.spec import Access, Requirements
@@ -82,7 +82,7 @@ class Guest:
             self.environment = held.enter_context(environment(self.host, self.requirements))
             if self._access.exclusive:
                 name = re.sub(r"\W", "-", self._access.exclusive)
-                fcntl.flock(held.enter_context((self.host.cache / f"{name}.lock").open("a")), fcntl.LOCK_EX)
+                held.enter_context(locked(self.host.cache / f"{name}.lock"))
             self._start()
             self._held = held.pop_all()
         return self
@@ -147,7 +147,7 @@ class Guest:
             errors = self.scrub(sandbox.errors.decode(errors="replace")).strip()
             last = errors.splitlines()[-1] if errors else str(error)
             if not (self._greeted or sandbox.excess):
-                mend = sandbox.started.mend
+                mend = sandbox.started.advice
                 raise SandboxUnavailable(f"the sandbox did not start ({last}). {mend}".strip()) from None
             return CallResult("fault", message=sandbox.excess or f"the sandbox stopped: {last}", log=errors)
         return msgspec.structs.replace(reply, message=self.scrub(reply.message), log=self.scrub(reply.log))

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from runners.environments.uv import DOWNLOADS_LOCK
 from runners.host import Host
+from runners.locks import locked
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +38,14 @@ def evict(host: Host) -> None:
         return
     for lock in places:
         if excess > 0 and sizes[lock]:
-            with _alone(lock) as free:
-                if free:
-                    log.info("Removing the environment %s to make room", lock.stem)
-                    # The marker first, so that half is never taken for whole.
-                    lock.with_suffix(".json").unlink(missing_ok=True)
-                    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
-                    excess -= sizes[lock]
-    with _alone(host.cache / DOWNLOADS_LOCK) as free:
-        if free:
-            shutil.rmtree(host.cache / "uv", ignore_errors=True)
+            with contextlib.suppress(BlockingIOError), locked(lock, wait=False):
+                log.info("Removing the environment %s to make room", lock.stem)
+                # The marker first, so that half is never taken for whole.
+                lock.with_suffix(".json").unlink(missing_ok=True)
+                shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+                excess -= sizes[lock]
+    with contextlib.suppress(BlockingIOError), locked(host.cache / DOWNLOADS_LOCK, wait=False):
+        shutil.rmtree(host.cache / "uv", ignore_errors=True)
 
 
 def _recorded_size(environment: Path) -> int:
@@ -56,15 +53,3 @@ def _recorded_size(environment: Path) -> int:
         return int(json.loads(environment.with_suffix(".json").read_text())["size"])
     except (OSError, ValueError, LookupError, TypeError):
         return size_of(environment)  # being built, or left by a builder that was killed
-
-
-@contextlib.contextmanager
-def _alone(lock: Path) -> Iterator[bool]:
-    """Whether nobody else holds the lock. If so, nobody can until the block ends."""
-    with lock.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield False
-        else:
-            yield True

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import fcntl
 import hashlib
 import json
 import logging
@@ -19,7 +18,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from runners.environments import builds
 from runners.environments.bytecode import compile_all
@@ -27,6 +25,7 @@ from runners.environments.eviction import evict, size_of
 from runners.environments.uv import OWN_PYTHON, PYTHONS, check_size, explain, find_python, run_uv, wheels_only
 from runners.errors import NotInstallable, UnknownRelease
 from runners.host import Host
+from runners.locks import locked
 from runners.spec import Requirements
 
 log = logging.getLogger(__name__)
@@ -98,12 +97,12 @@ def _named(requirements: Requirements) -> str:
     return ", ".join((*requirements.npm, *requirements.packages))
 
 
-def _take_turn(lock: IO[str], requirements: Requirements) -> None:
+def _lock_build(stack: contextlib.ExitStack, lock: Path, requirements: Requirements) -> int:
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return stack.enter_context(locked(lock, wait=False))
     except BlockingIOError:
         log.info("Waiting for another process to install %s", _named(requirements))
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        return stack.enter_context(locked(lock))
 
 
 def _build(host: Host, requirements: Requirements, path: Path, lock: int) -> None:
@@ -145,20 +144,19 @@ def environment(host: Host, requirements: Requirements) -> Iterator[Environment]
         return
     path = location(host, requirements)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_suffix(".use").open("a") as use:
-        fcntl.flock(use, fcntl.LOCK_SH)
+    with locked(path.with_suffix(".use"), shared=True) as use:
         if not _ready(path):
-            with path.with_suffix(".build").open("a") as build:
-                _take_turn(build, requirements)
+            with contextlib.ExitStack() as stack:
+                build = _lock_build(stack, path.with_suffix(".build"), requirements)
                 if not _ready(path):
                     path.with_suffix(".json").unlink(missing_ok=True)
                     try:
-                        _build(host, requirements, path, build.fileno())
+                        _build(host, requirements, path, build)
                     except NotInstallable:
                         shutil.rmtree(path, ignore_errors=True)
                         raise
                     evict(host)
-        os.utime(use.fileno(), ns=(time.time_ns(),) * 2)  # for eviction: when it was last wanted
+        os.utime(use, ns=(time.time_ns(),) * 2)  # for eviction: when it was last wanted
         ready = _ready(path)
         if ready is None:
             raise NotInstallable(f"the environment {path.name} has no working interpreter")

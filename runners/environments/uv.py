@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import configparser
 import contextlib
-import fcntl
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from runners.errors import NotInstallable
 from runners.host import Host
+from runners.locks import locked
 from runners.settings import GIB
 
 # CUDA wheels are gigabytes, and a slow line moves about one in ten minutes.
@@ -36,15 +35,6 @@ def find_links() -> list[str]:
     return next(filter(None, links), "").split()
 
 
-@contextlib.contextmanager
-def _downloading(host: Host) -> Iterator[int]:
-    """Keeps eviction away from the download caches. Gives the lock's descriptor."""
-    host.cache.mkdir(parents=True, exist_ok=True)
-    with (host.cache / DOWNLOADS_LOCK).open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        yield lock.fileno()
-
-
 def run_uv(
     host: Host, *arguments: str | Path, text: str = "", hold: tuple[int, ...] = ()
 ) -> subprocess.CompletedProcess[str]:
@@ -54,8 +44,9 @@ def run_uv(
     # Interpreters come from GitHub rather than an index, so the operator must ask for that.
     defaults = {"UV_CACHE_DIR": str(host.cache / "uv"), "UV_PYTHON_DOWNLOADS": "never"}
     pipe = subprocess.PIPE
+    host.cache.mkdir(parents=True, exist_ok=True)
     with (
-        _downloading(host) as lock,
+        locked(host.cache / DOWNLOADS_LOCK, shared=True) as lock,  # keeps eviction away from uv's downloads
         subprocess.Popen(
             [find_uv_bin(), "--color", "never", *arguments],
             env={**defaults, **os.environ},

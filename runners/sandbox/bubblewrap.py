@@ -24,7 +24,7 @@ WRITABLE = ("/tmp", "/dev/shm")
 SCRATCH = "/tmp/scratch"
 # Threads count as a sixteenth of a process: a browser or a thread pool has dozens.
 THREADS_PER_PROCESS = 16
-MEND = (
+ADVICE = (
     "It needs unprivileged user namespaces. On Ubuntu 24.04 or later, give /usr/bin/bwrap an AppArmor "
     "profile with `userns,` or run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; elsewhere check "
     "`sysctl user.max_user_namespaces`; in a container, see docs/fleet.md"
@@ -44,11 +44,14 @@ def _command(enclosure: Enclosure, info: int) -> list[str]:
     program, features = _program()
     words = [program, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--info-fd", str(info)]
-    words += ["--disable-userns"] * ("--disable-userns" in features)
+    if "--disable-userns" in features:
+        words.append("--disable-userns")
     words += ["--proc", "/proc", "--dev", "/dev"]
     for path in WRITABLE:
         # Before 0.7 there is no --size, and the watchdog alone holds the limit.
-        words += ["--size", str(enclosure.limits.disk)] * ("--size" in features) + ["--tmpfs", path]
+        if "--size" in features:
+            words += ["--size", str(enclosure.limits.disk)]
+        words += ["--tmpfs", path]
     for link in map(Path, MERGED):
         if link.is_symlink():
             words += ["--symlink", str(link.readlink()), str(link)]
@@ -107,5 +110,5 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
             kill_pid(first or process.pid)
 
     return Started(
-        process, lambda: _usage(first, enclosure.limits.memory) if first else ResourceUse(), kill, MEND
+        process, lambda: _usage(first, enclosure.limits.memory) if first else ResourceUse(), kill, ADVICE
     )

@@ -34,7 +34,7 @@ class Started:
     process: subprocess.Popen[bytes]  # with all three streams piped
     usage: Callable[[], ResourceUse]
     kill: Callable[[], None]  # ends everything inside
-    mend: str = ""  # what to tell the operator if the command never starts
+    advice: str = ""  # what to tell the operator if the command never starts
 
 
 def spawn(

@@ -12,6 +12,14 @@ import psutil
 from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, spawn
 
 
+def size_of(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with contextlib.suppress(OSError):
+            total += path.lstat().st_size
+    return total
+
+
 def start(
     enclosure: Enclosure, cleanup: contextlib.ExitStack, wrap: Callable[[Path], list[str]] = lambda _: []
 ) -> Started:
@@ -32,14 +40,11 @@ def start(
         return list(known)
 
     def usage() -> ResourceUse:
-        members, memory, disk = alive(), 0, 0
+        members, memory = alive(), 0
         for member in members:
             with contextlib.suppress(psutil.Error):
                 memory += member.memory_info().rss
-        for path in scratch.rglob("*"):
-            with contextlib.suppress(OSError):
-                disk += path.lstat().st_size
-        return ResourceUse(memory, disk, len(members))
+        return ResourceUse(memory, size_of(scratch), len(members))
 
     def kill() -> None:
         for member in alive():

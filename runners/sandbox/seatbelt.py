@@ -16,7 +16,9 @@ from runners.sandbox import plain
 from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, kill_pid
 
 PROGRAM = "/usr/bin/sandbox-exec"
-MEND = "Run whichop outside any other sandbox; `log stream --predicate 'sender == \"Sandbox\"'` shows denials"
+ADVICE = (
+    "Run whichop outside any other sandbox; `log stream --predicate 'sender == \"Sandbox\"'` shows denials"
+)
 # confstr's names for the user's temporary and cache folders, which Apple's frameworks use over TMPDIR.
 USER_FOLDERS = (65537, 65538)
 
@@ -117,10 +119,7 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
     started = plain.start(enclosure, cleanup, wrap)
 
     def usage() -> ResourceUse:
-        used, cached = started.usage(), 0
-        for path in (path for folder in private for path in folder.rglob("*")):
-            with contextlib.suppress(OSError):
-                cached += path.lstat().st_size
+        used, cached = started.usage(), sum(map(plain.size_of, private))
         return ResourceUse(
             used.memory, used.disk + cached, max(used.processes, len(_session(started.process.pid)))
         )
@@ -130,4 +129,4 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
         for pid in _session(started.process.pid):
             kill_pid(pid)
 
-    return dataclasses.replace(started, usage=usage, kill=kill, mend=MEND)
+    return dataclasses.replace(started, usage=usage, kill=kill, advice=ADVICE)

@@ -192,7 +192,7 @@ class InlineService:
 
 
 @contextmanager
-def open_desk(folder, monkeypatch, broker_url, database):
+def open_inline(folder, monkeypatch, broker_url, database):
     """`database` is an SQLite file to start from, or the address of a PostgreSQL database."""
     with _GitHub(folder) as github:
         variables = github.environment | {
@@ -209,17 +209,17 @@ def open_desk(folder, monkeypatch, broker_url, database):
         else:
             variables["WHICHOP_DATABASE_URL"] = database
             migrate(load(variables).database)
-        desk = InlineService(github, variables)
-        monkeypatch.setattr(tasks, "this_service", lambda: desk.service)
+        inline = InlineService(github, variables)
+        monkeypatch.setattr(tasks, "this_service", lambda: inline.service)
         monkeypatch.setattr(tasks, "_caught_up_to", 0)
         monkeypatch.setenv("WHICHOP_FETCH_ALLOW", "127.0.0.1")
         try:
-            yield desk
+            yield inline
         finally:
-            with desk.engine.begin() as connection:
+            with inline.engine.begin() as connection:
                 for table in reversed(Base.metadata.sorted_tables):
                     connection.execute(table.delete())
-            desk.engine.dispose()
+            inline.engine.dispose()
 
 
 @contextmanager

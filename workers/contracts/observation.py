@@ -166,3 +166,4 @@ class Observation(Struct, frozen=True, kw_only=True):
     texts: dict[str, str] = {}  # path -> content, for the scripts that a comment quotes
     log: str = ""
     script: ScriptRun | None = None  # when the subject is a script
+    own_fault: bool = False  # it was not run for a fault of whichop's

@@ -80,6 +80,7 @@ class Prepared(Struct, frozen=True, kw_only=True):
     not_run: str | None = None  # with no subject: why, when the reporter cannot help
     script: ScriptRun | None = None
     refused_model: bool = False  # `missing` is about a file that was given as a model or its inputs
+    own_fault: bool = False  # `not_run` is a fault of whichop's
 
 
 class Assignment(Struct, frozen=True, kw_only=True):

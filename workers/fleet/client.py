@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -170,6 +171,10 @@ class Fleet:
             else:
                 self.redis.srem(keys.WORKERS, name)
         return tuple(living)
+
+    def pools(self) -> Counter[str]:
+        """How many workers each pool has."""
+        return Counter(pool for worker in self.workers() for pool in worker.pools)
 
     def waiting(self) -> dict[str, int]:
         """How many messages each queue holds."""

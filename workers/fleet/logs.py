@@ -25,7 +25,17 @@ _SHORTEST_SECRET = 6
 # Room for a traceback.
 _LONGEST_FIELD = 16_000
 # They log each request or message, with its address or arguments.
-_TALKATIVE = ("alembic", "botocore", "celery", "github", "httpcore", "httpx", "kombu", "urllib3", "uvicorn")
+_VERBOSE_LIBRARIES = (
+    "alembic",
+    "botocore",
+    "celery",
+    "github",
+    "httpcore",
+    "httpx",
+    "kombu",
+    "urllib3",
+    "uvicorn",
+)
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message", "data"}
 
 
@@ -74,5 +84,5 @@ def start_logging(process: str, secrets: Iterable[str] = ()) -> None:
     logging.captureWarnings(True)
     # A log on a full disk is no reason to print the raw record somewhere else.
     logging.raiseExceptions = False
-    for name in _TALKATIVE:
+    for name in _VERBOSE_LIBRARIES:
         logging.getLogger(name).setLevel(logging.WARNING)

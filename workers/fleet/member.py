@@ -47,7 +47,7 @@ class Member:
 
     def presence(self) -> Presence:
         held = self._held
-        proved, refused, proving = self._proofs.standing() if self._proofs else ((), {}, ())
+        proved, refused, proving = self._proofs.summary() if self._proofs else ((), {}, ())
         return Presence(
             name=self.name,
             release=self.release,
@@ -113,14 +113,14 @@ class Member:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
             signal.signal(number, self._signalled)
         self._beat()
-        heart = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
-        heart.start()
+        heartbeat = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+        heartbeat.start()
         log.info("joined", extra={"worker": self.name, "pools": ",".join(self.pools)})
         try:
             yield
         finally:
             self.leaving.set()
-            heart.join()
+            heartbeat.join()
             with suppress(*UNREACHABLE):
                 self.fleet.withdraw(self.name)
             log.info("left", extra={"worker": self.name})

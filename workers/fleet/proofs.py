@@ -12,10 +12,10 @@ from importlib.metadata import version
 
 import msgspec
 import psutil
-from filelock import FileLock
 
 from runners import backends
 from runners.host import Host
+from runners.locks import locked
 from runners.settings import FleetSettings
 from workers.fleet.files import need_room
 from workers.fleet.logs import redact
@@ -23,18 +23,18 @@ from workers.releases.proof import examine
 
 log = logging.getLogger(__name__)
 
-# An index that was down or a driver that was missing may have been mended since.
-_REFUSAL_STANDS_SECONDS = 600
+# An index that was down or a driver that was missing may have been fixed since.
+_RETRY_AFTER_SECONDS = 600
 
 
-class _Tried(msgspec.Struct, frozen=True):
+class _ProofRecord(msgspec.Struct, frozen=True):
     reason: str | None  # None: proved
     device: str | None
     at: float
     release: str
 
-    def stands(self) -> bool:
-        return self.reason is None or time.time() - self.at < _REFUSAL_STANDS_SECONDS
+    def is_current(self) -> bool:
+        return self.reason is None or time.time() - self.at < _RETRY_AFTER_SECONDS
 
 
 class Proofs:
@@ -48,28 +48,28 @@ class Proofs:
         self._floor = settings.floor
         self._folder = settings.data_dir / "proofs"
         self._release = version("whichop")
-        self._tried: dict[tuple[str, str], _Tried] = {}
+        self._tried: dict[tuple[str, str], _ProofRecord] = {}
         for key in self._wanted:
             if shared := self._shared(*key, refusals_since=math.inf):
                 self._tried[key] = shared
         self._began = time.time()
 
-    def _shared(self, name: str, pool: str, refusals_since: float) -> _Tried | None:
+    def _shared(self, name: str, pool: str, refusals_since: float) -> _ProofRecord | None:
         with suppress(OSError, msgspec.DecodeError):
-            tried = msgspec.json.decode((self._folder / f"{name}.{pool}").read_bytes(), type=_Tried)
-            # Restarting a worker is how an operator says that the machine has been mended.
+            tried = msgspec.json.decode((self._folder / f"{name}.{pool}").read_bytes(), type=_ProofRecord)
+            # Restarting a worker is how an operator says that the machine has been fixed.
             since = refusals_since if tried.reason else psutil.boot_time()
-            if tried.release == self._release and tried.at > since and tried.stands():
+            if tried.release == self._release and tried.at > since and tried.is_current():
                 return tried
         return None
 
-    def _examine(self, name: str, pool: str) -> _Tried:
+    def _examine(self, name: str, pool: str) -> _ProofRecord:
         proof = examine(self._host, backends.find(name), pool=pool)
         if proof.reason:
             # A full disk passes, and must not be remembered against the backend.
             for place in (self._host.cache, self._folder):
                 need_room(place, self._floor)
-        tried = _Tried(proof.reason and redact(proof.reason), proof.device, time.time(), self._release)
+        tried = _ProofRecord(proof.reason and redact(proof.reason), proof.device, time.time(), self._release)
         fields = {"backend": name, "pool": pool, "device": tried.device, "reason": tried.reason}
         log.info("cannot run a backend" if tried.reason else "proved a backend", extra=fields)
         (self._folder / f"{name}.{pool}").write_bytes(msgspec.json.encode(tried))
@@ -80,9 +80,9 @@ class Proofs:
         if pool not in backends.find(name).pools:
             return None
         tried = self._tried.get((name, pool))
-        if not tried or not tried.stands():
+        if not tried or not tried.is_current():
             self._folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self._folder / f"{name}.{pool}.lock"):
+            with locked(self._folder / f"{name}.{pool}.lock"):
                 tried = self._shared(name, pool, self._began) or self._examine(name, pool)
             self._tried[name, pool] = tried
         return tried.reason
@@ -91,7 +91,7 @@ class Proofs:
         tried = self._tried.get((name, pool))
         return {"device": tried.device} if tried and tried.device else {}
 
-    def standing(self) -> tuple[tuple[str, ...], dict[str, str], tuple[str, ...]]:
+    def summary(self) -> tuple[tuple[str, ...], dict[str, str], tuple[str, ...]]:
         """The backends that are proved, those refused with their reasons, and those still to be tried."""
         tried = dict(self._tried)
         # One that was proved only because a report asked for it is not offered for other reports' tables.

@@ -34,7 +34,7 @@ class _NotMine(Exception):
 
 
 @dataclass(frozen=True)
-class Bench:
+class RunnerContext:
     """What a runner worker works with."""
 
     member: Member
@@ -43,19 +43,19 @@ class Bench:
     folder: Path
 
 
-def _check_room(bench: Bench, size: int = 0) -> None:
-    floor = bench.member.fleet.settings.floor
-    need_room(bench.folder, floor, size)
-    need_room(bench.host.cache, floor)
+def _check_room(context: RunnerContext, size: int = 0) -> None:
+    floor = context.member.fleet.settings.floor
+    need_room(context.folder, floor, size)
+    need_room(context.host.cache, floor)
 
 
-def _ready(bench: Bench, order: Order) -> bool:
+def _ready(context: RunnerContext, order: Order) -> bool:
     """Whether there is disk and storage for the order, after waiting up to a lease for them."""
-    member, fleet = bench.member, bench.member.fleet
+    member, fleet = context.member, context.member.fleet
     deadline = time.monotonic() + fleet.settings.lease_seconds
     while time.monotonic() < deadline:
         try:
-            _check_room(bench, sum(blob.size for blob in order.files.values()))
+            _check_room(context, sum(blob.size for blob in order.files.values()))
             fleet.files.storage.check()
         except OSError as error:
             if not member.paused:
@@ -68,30 +68,32 @@ def _ready(bench: Bench, order: Order) -> bool:
     return False
 
 
-def _step(bench: Bench, order: Order, folder: Path) -> Reply:
-    fleet, assignment = bench.member.fleet, order.assignment
-    if assignment and (refusal := bench.proofs.refusal(assignment.target.backend, order.pool)):
+def _step(context: RunnerContext, order: Order, folder: Path) -> Reply:
+    fleet, assignment = context.member.fleet, order.assignment
+    if assignment and (refusal := context.proofs.refusal(assignment.target.backend, order.pool)):
         able = (order.pool in it.pools and assignment.target.backend in it.backends for it in fleet.workers())
         raise _NotMine if any(able) else NotRun(refusal)
     fleet.files.restore(order.scope, order.files, folder)
     try:
         if assignment:
-            reply = Reply(token=order.token, investigation=child.investigate(assignment, folder, bench.host))
+            reply = Reply(
+                token=order.token, investigation=child.investigate(assignment, folder, context.host)
+            )
         else:
             assert order.materials is not None
-            reply = Reply(token=order.token, prepared=child.prepare(order.materials, folder, bench.host))
+            reply = Reply(token=order.token, prepared=child.prepare(order.materials, folder, context.host))
     finally:
         # Whatever came out while the disk was full says more about the disk than about the backend.
-        if not bench.member.stopping:
-            _check_room(bench)
+        if not context.member.stopping:
+            _check_room(context)
     return replace(reply, files=fleet.files.save(order.scope, folder, skip=order.files))
 
 
-def _attempt(bench: Bench, order: Order) -> Reply:
+def _attempt(context: RunnerContext, order: Order) -> Reply:
     """Raises only what another attempt may cure."""
-    folder = bench.folder / order.token
+    folder = context.folder / order.token
     try:
-        return _step(bench, order, folder)
+        return _step(context, order, folder)
     except (NotRun, UnknownBackend, MissingFile, BadMessage) as error:
         return Reply(token=order.token, fault=redact(str(error)))
     except (OSError, _NotMine, *UNREACHABLE):
@@ -103,32 +105,32 @@ def _attempt(bench: Bench, order: Order) -> Reply:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _answer(bench: Bench, order: Order, lease: Lease, start: int) -> None:
-    member, began = bench.member, time.monotonic()
+def _answer(context: RunnerContext, order: Order, lease: Lease, start: int) -> None:
+    member, began = context.member, time.monotonic()
     step = "investigate" if order.assignment else "prepare"
     backend = order.assignment.target.backend if order.assignment else ""
     fields = {"order": order.token[:8], "pool": order.pool, "step": step, "backend": backend}
     log.info("began an order", extra=fields | {"start": start})
     with member.holding(lease, f"{step} {backend}".strip()), member.interruptible():
-        reply = _attempt(bench, order) if start <= MOST_STARTS else Reply(token=order.token, fault=GAVE_UP)
+        reply = _attempt(context, order) if start <= MOST_STARTS else Reply(token=order.token, fault=GAVE_UP)
         seconds = round(time.monotonic() - began, 3)
-        tools = {"whichop": member.release} | bench.proofs.tools(backend, order.pool)
+        tools = {"whichop": member.release} | context.proofs.tools(backend, order.pool)
         lease.answer(replace(reply, worker=member.name, pool=order.pool, seconds=seconds, tools=tools))
     log.info("answered an order", extra=fields | {"seconds": seconds, "fault": reply.fault})
     member.fleet.count("orders", pool=order.pool, step=step, end="fault" if reply.fault else "done")
     member.fleet.count("order_seconds", seconds, pool=order.pool, step=step)
 
 
-def _take(bench: Bench, order: Order) -> None:
-    member = bench.member
+def _take(context: RunnerContext, order: Order) -> None:
+    member = context.member
     with member.interruptible():
-        if not _ready(bench, order):
+        if not _ready(context, order):
             return
     lease = Lease(member.fleet, order.token, member.name)
     if not (start := lease.claim()):
         return
     try:
-        _answer(bench, order, lease, start)
+        _answer(context, order, lease, start)
     except (Interrupted, _NotMine, *UNREACHABLE) as reason:
         log.info("gave an order back", extra={"order": order.token[:8], "why": type(reason).__name__})
         lease.end(counted=False)
@@ -144,7 +146,7 @@ def _take(bench: Bench, order: Order) -> None:
         lease.end()
 
 
-def carry_out(bench: Bench, token: str, text: str) -> None:
+def carry_out(context: RunnerContext, token: str, text: str) -> None:
     """Whatever is left undone here, the bot's sweep sends again."""
     with suppress(Interrupted, *UNREACHABLE):
         try:
@@ -153,8 +155,8 @@ def carry_out(bench: Bench, token: str, text: str) -> None:
             log.warning("left an order to another worker: %s", error)
         except BadMessage as error:
             log.error("refused an order: %s", error)
-            reply = Reply(token=token, worker=bench.member.name, fault=f"a fault of ours: {error}")
-            with bench.member.interruptible():
-                Lease(bench.member.fleet, token, bench.member.name).answer(reply)
+            reply = Reply(token=token, worker=context.member.name, fault=f"a fault of ours: {error}")
+            with context.member.interruptible():
+                Lease(context.member.fleet, token, context.member.name).answer(reply)
         else:
-            _take(bench, order)
+            _take(context, order)

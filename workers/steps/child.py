@@ -39,7 +39,7 @@ SECRETS = (
     *(f"WHICHOP_{name}_" for name in ("GITHUB", "WEBHOOK", "BROKER", "DATABASE", "FILES")),
     *("AWS_", "GITHUB_TOKEN", "GH_TOKEN"),
 )
-RAISED = {kind.__name__: kind for kind in (errors.SandboxUnavailable, errors.UnknownRelease)}
+RAISED = {kind.__name__: kind for kind in (errors.SandboxUnavailable, errors.UnknownRelease, errors.OwnFault)}
 PR_SET_PDEATHSIG = 1
 
 
@@ -103,7 +103,7 @@ def _run(
             log.info("%s", line.progress)
         raise errors.NotRun("whichop ran out of memory or time")
     except (msgspec.MsgspecError, BrokenPipeError) as error:
-        raise errors.NotRun(f"whichop itself failed ({error})") from error
+        raise errors.OwnFault(f"whichop itself failed ({error})") from error
     finally:
         timer.cancel()
         child.terminate()
@@ -125,7 +125,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
     except errors.SandboxUnavailable:
         raise
     except errors.NotRun as error:
-        return Prepared(not_run=str(error))
+        return Prepared(not_run=str(error), own_fault=isinstance(error, errors.OwnFault))
 
 
 def investigate(
@@ -151,7 +151,7 @@ def investigate(
             reason=str(error),
             asked=assignment.asked,
         )
-        return Observation(runs=(run,))
+        return Observation(runs=(run,), own_fault=isinstance(error, errors.OwnFault))
     return msgspec.structs.replace(investigation, log="\n".join([*progress, investigation.log]).strip())
 
 
@@ -199,7 +199,8 @@ def _child() -> None:
     except Exception as error:
         if local_settings().debug:
             sys.excepthook(type(error), error, error.__traceback__)
-        say(_Line(error=f"whichop itself failed ({type(error).__name__}: {str(error)[:300]})"))
+        reason = f"whichop itself failed ({type(error).__name__}: {str(error)[:300]})"
+        say(_Line(error=reason, raised=errors.OwnFault.__name__))
     os._exit(0)  # Nothing is left to flush, and tearing down numpy and onnx takes a tenth of a second.
 
 

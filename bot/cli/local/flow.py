@@ -18,7 +18,7 @@ from bot import pipeline
 from bot.cli.local.sources import Sources
 from bot.errors import BadInput
 from bot.fetch import gather, prune
-from bot.judge import Attempt, Result
+from bot.judge import Attempt
 from bot.pipeline import Choices, Known, plan
 from runners import backends
 from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
@@ -58,7 +58,7 @@ def job_folder(cache: Path) -> Iterator[Path]:
 
 def answer(
     sources: Sources, choices: Choices, folder: Path, host: Host, *, offline: bool, table: bool
-) -> Result:
+) -> pipeline.Done:
     """With `table`, a model is also run once on every other backend that this machine has."""
     known = Known(report=sources.report, choices=choices, veto=sources.veto)
     spares: list[child.StepProcess] = []
@@ -84,9 +84,9 @@ def answer(
                         raise AssertionError("each step here is finished before the next")
             except (SandboxUnavailable, UnknownRelease) as error:
                 raise BadInput(str(error)) from None
-    if not sources.told and not (known.prepared and known.prepared.subjects):
+    if not sources.has_report_or_script and not (known.prepared and known.prepared.subjects):
         raise BadInput(f"nothing to run: {_why_nothing(known)}")
-    return step.result
+    return step
 
 
 def _fetched(known: Known, files: Sequence[Path], folder: Path, host: Host, offline: bool) -> Known:

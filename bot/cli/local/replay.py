@@ -20,7 +20,7 @@ from bot.errors import BadInput
 from bot.github.thread import Thread
 from bot.intake import Report
 from bot.judge import Result, would_start
-from bot.pipeline import Choices, Known
+from bot.pipeline import Choices, Done, Known
 from bot.render import comment
 from runners.host import Host
 from runners.settings import local_settings
@@ -30,8 +30,6 @@ log = logging.getLogger(__name__)
 
 # Written last, so a folder that has it is complete.
 RECORD = "replay.json"
-# How a step, and this module, begin the reason for a fault of whichop's own.
-_OWN_FAULT = "whichop itself failed"
 _NOT_STARTED = "the App would run it only when asked"
 _VERSION = version("whichop")
 
@@ -74,15 +72,16 @@ class Replay:
                 record = replace(record, listing=listing, report=self._digest(report))
                 if earlier and not earlier.faulted and earlier.report == record.report:
                     return _keep(replace(earlier, listing=listing), folder), True
-                result = self._answer(report, thread, job)
+                done = self._answer(report, thread, job)
+                result, faulted = done.result, done.own_fault
                 text = comment(result, commands=True)
             except BadInput:
                 raise  # It is about this machine, so every later issue would meet it too.
             except Exception as error:
                 if local_settings().debug:
                     raise
-                why = _text(f"{_OWN_FAULT} ({type(error).__name__}: {error!s:.300})")
-                result = Result(verdict="not-run", reason=why, quiet=True, silence=why)
+                why = _text(f"whichop itself failed ({type(error).__name__}: {error!s:.300})")
+                result, faulted = Result(verdict="not-run", reason=why, quiet=True, silence=why), True
                 text = comment(result)
             _clear(folder, earlier)
             out.make_folder(folder)
@@ -96,19 +95,19 @@ class Replay:
             ran=any(run.outcome != "not-run" for run in result.runs),
             comment=text,
             files=tuple(result.files),
-            faulted=(result.reason or "").startswith(_OWN_FAULT),
+            faulted=faulted,
         )
         return _keep(record, folder), False
 
-    def _answer(self, report: Report, thread: Thread, job: Path) -> Result:
+    def _answer(self, report: Report, thread: Thread, job: Path) -> Done:
         if thread.veto or not would_start(report):
             unstarted = Prepared(not_run=_NOT_STARTED if report.has_material else None)
             result = Known(report=report, prepared=unstarted, veto=thread.veto).result()
             assert result
-            return result
+            return Done(result)
         if report.has_material:
             log.info("Starting on #%d: %s", thread.issue.number, report.title)
-        sources = Sources(report=report, files=(), told=True)
+        sources = Sources(report=report, files=(), has_report_or_script=True)
         return flow.answer(sources, Choices(), job, self.host, offline=self.offline, table=False)
 
     def _digest(self, value: object) -> str:

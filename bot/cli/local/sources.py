@@ -34,7 +34,7 @@ ROLES: dict[str, Role] = {
     ".htm": "page",
 }
 # A file with one of these endings promises to be something, so a wrong one is refused at once.
-PROMISES = {
+EXPECTED_CONTENT = {
     ".onnx": "an ONNX model",
     ".ort": "an onnxruntime model",
     ".mlmodel": "a Core ML model",
@@ -42,7 +42,7 @@ PROMISES = {
     ".npy": "a NumPy array",
     ".zip": "a zip archive",
 }
-IMPOSTORS: dict[FileKind, str] = {
+WRONG_CONTENT: dict[FileKind, str] = {
     "html": "it is a web page, so download the file itself rather than the page that shows it",
     "lfs-pointer": "it is a Git LFS pointer, so fetch the file with `git lfs pull`",
     "text": "it is plain text",
@@ -55,7 +55,7 @@ IMPOSTORS: dict[FileKind, str] = {
 class Sources(Struct, frozen=True, kw_only=True):
     report: intake.Report
     files: tuple[Path, ...]
-    told: bool  # someone wrote a report or a script, so a lack of material is an answer and not a mistake
+    has_report_or_script: bool  # then a lack of material is an answer, and not a mistake
     veto: str | None = None  # as a thread's
 
 
@@ -94,7 +94,7 @@ def gather_sources(words: Sequence[str], offline: bool) -> Sources:
     return Sources(
         report=replace(report, scripts=(*scripts, *report.scripts), links=(*links, *report.links)),
         files=files,
-        told=bool(reports or scripts),
+        has_report_or_script=bool(reports or scripts),
         veto=veto,
     )
 
@@ -130,8 +130,8 @@ def _role(path: Path) -> Role:
         return "file"
     if kind == "empty":
         raise BadInput(f"{path} is empty")
-    if suffix in PROMISES and kind in IMPOSTORS:
-        raise BadInput(f"{path} is not {PROMISES[suffix]}: {IMPOSTORS[kind]}")
+    if suffix in EXPECTED_CONTENT and kind in WRONG_CONTENT:
+        raise BadInput(f"{path} is not {EXPECTED_CONTENT[suffix]}: {WRONG_CONTENT[kind]}")
     if suffix in ROLES:
         return ROLES[suffix]
     if kind == "python" and _parses(_text(path)):

@@ -1,4 +1,4 @@
-"""Runs a repository's stored cases on what they have not met, a round of orders at a time."""
+"""Runs a repository's stored cases on untested releases, a round of orders at a time."""
 
 from __future__ import annotations
 
@@ -22,13 +22,14 @@ from runners.environments import builds
 from runners.environments.releases import releases
 from runners.errors import NotRun
 from runners.host import this_host
+from runners.settings import DAY
 from workers.fleet import UNREACHABLE
 
-WEEK_SECONDS = 7 * 86400
+WEEK_SECONDS = 7 * DAY
 # Every reply makes the service look over all open orders, so they are placed this many at a time.
 ROUND = 200
 # The states of a digest after which its results are no longer news.
-TOLD = ("posted", "quiet")
+REPORTED_STATES = ("posted", "quiet")
 
 
 def _on_offer(name: str) -> list[str] | str:
@@ -45,7 +46,7 @@ def _on_offer(name: str) -> list[str] | str:
 
 def _served(service: Service) -> set[str]:
     try:
-        return {pool for worker in service.fleet.workers() for pool in worker.pools}
+        return set(service.fleet.pools())
     except UNREACHABLE:
         return set()
 
@@ -73,16 +74,16 @@ def advance(
     waiting = session.scalars(theirs.where(OrderRecord.purpose == stored.PURPOSE, OrderRecord.open)).all()
     if not out_of_time and any(patient or not order.unserved for order in waiting):
         return None
-    # Deleted, not answered, so that their releases still count as unmet next week.
+    # Deleted, not answered, so that their releases still count as untested next week.
     orders.withdraw(service, waiting, "the digest is over")
     for order in waiting:
         session.delete(order)
     session.commit()
 
-    told = select(func.max(Digest.finished_at)).where(
-        Digest.repository_id == repository, Digest.state.in_(TOLD)
+    last_reported = select(func.max(Digest.finished_at)).where(
+        Digest.repository_id == repository, Digest.state.in_(REPORTED_STATES)
     )
-    since = session.scalar(told)
+    since = session.scalar(last_reported)
     entries, reports = stored.read(session, repository, since or 0)
     offer, served = functools.cache(_on_offer), _served(service)
     cases, placed, stuck = [], 0, False

@@ -10,13 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from bot.digest.cases import ModelSize, StoredCase
-from bot.digest.history import Ran, followed, history, investigated
+from bot.digest.history import CaseRun, followed, history, investigated
 from bot.digest.news import NewReport
 from bot.judge import Attempt, Result
 from bot.service import results
 from bot.service.store.tables import Case, Job, OrderRecord
 from runners import backends
-from workers.contracts.observation import Run
 from workers.contracts.subject import Assignment, Subject
 
 PURPOSE = "digest"
@@ -99,20 +98,13 @@ def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[ModelSize, Subject]]
         yield "original", original
 
 
-def _rerun(order: OrderRecord, since: float) -> Ran:
+def _rerun(order: OrderRecord, since: float) -> CaseRun:
     """Filed under the version that was ordered, whatever a worker says, so that ordering ends."""
     assert order.message.assignment and order.reply
     target, found = order.message.assignment.target, order.reply.investigation
-    lost = Run(
-        backend=target.backend,
-        version=target.version,
-        pool=order.pool,
-        outcome="not-run",
-        reason=order.reply.fault,
-    )
-    return Ran(
+    return CaseRun(
         version=target.version or "",
-        run=found.runs[0] if found and found.runs else lost,
+        run=found.runs[0] if found and found.runs else order.not_run(order.reply.fault),
         finding=found.findings[0] if found and found.findings else None,
         model=order.model,
         new=order.placed_at > since,
@@ -128,7 +120,7 @@ def _is_reported(result: Result) -> bool:
 
 
 def _entry(case: Case, job: Job, since: float) -> Entry | None:
-    result, attempts = results.result_of(job), results.attempts_of(job)
+    result, attempts = results.result_of(job), results.known_of(job).searched_attempts()
     if result is None or (attempt := _attempt(result, attempts)) is None:
         return None
     assignment = attempt.assignment

@@ -42,7 +42,7 @@ def lock(service: Service, repository: Repository, wait: bool = True) -> Abstrac
     return hold(service.engine, f"digest {repository.id}", wait)
 
 
-def worded(service: Service, repository: Repository, news: News, week: str) -> tuple[str, str]:
+def title_and_body(service: Service, repository: Repository, news: News, week: str) -> tuple[str, str]:
     """The issue's title and body."""
     issues = f"{web_url(service.settings.github_api_url)}/{repository.full_name}/issues"
     return render.heading(news, week), render.body(news, issues)
@@ -97,7 +97,7 @@ def step(
         return digest
     if not news.changed:
         return _finish(session, digest, "quiet", read_at)
-    return _post(service, session, digest, read_at, *worded(service, repository, news, digest.week))
+    return _post(service, session, digest, read_at, *title_and_body(service, repository, news, digest.week))
 
 
 def _current(session: Session, repository: Repository, now: float, asked: bool) -> Digest:

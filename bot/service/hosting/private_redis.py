@@ -23,8 +23,8 @@ _START_SECONDS = 20
 
 
 def _write_private(path: Path, text: str) -> None:
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(text)
+    path.touch(mode=0o600)
+    path.write_text(text)
 
 
 def _await_predecessor(folder: Path) -> None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Engine, func, select, text
+
+from runners.locks import locked
 
 
 @contextmanager
@@ -18,18 +19,16 @@ def _file_lock(engine: Engine, key: int, wait: bool) -> Iterator[bool]:
     folder.mkdir(exist_ok=True)
     path = folder / f"{key:x}"
     while True:
-        with path.open("a") as file:
+        with ExitStack() as stack:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                descriptor = stack.enter_context(locked(path, wait=wait))
             except BlockingIOError:
                 yield False
                 return
             # A holder unlinks its file, so that the folder does not grow. Who waited for it starts again.
-            if os.fstat(file.fileno()).st_nlink:
-                try:
-                    yield True
-                finally:
-                    path.unlink(missing_ok=True)
+            if os.fstat(descriptor).st_nlink:
+                stack.callback(path.unlink, missing_ok=True)
+                yield True
                 return
 
 
@@ -47,10 +46,8 @@ def _advisory_lock(engine: Engine, key: int, wait: bool) -> Iterator[bool]:
         yield wait or bool(connection.scalar(select(func.pg_try_advisory_xact_lock(key))))
 
 
-@contextmanager
-def hold(engine: Engine, name: str, wait: bool = True) -> Iterator[bool]:
+def hold(engine: Engine, name: str, wait: bool = True) -> AbstractContextManager[bool]:
     """Gives whether the lock is held, which it always is with `wait`. Not re-entrant."""
     key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
     lock = _file_lock if engine.dialect.name == "sqlite" else _advisory_lock
-    with lock(engine, key, wait) as held:
-        yield held
+    return lock(engine, key, wait)

@@ -5,23 +5,17 @@ from __future__ import annotations
 import time
 from typing import Any, ClassVar
 
-from msgspec import Struct
-from sqlalchemy import BigInteger, Double, ForeignKey, MetaData, UniqueConstraint
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy import BigInteger, Double, ForeignKey, MetaData, UniqueConstraint, select
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, relationship
 
+from bot.fetch import LinkFailure
 from bot.github.configuration import Configuration
 from bot.github.payloads import Event
 from bot.intake import Report
 from bot.service.store.columns import Json, Words
 from workers.contracts import messages
-from workers.contracts.observation import Finding
+from workers.contracts.observation import Finding, Run
 from workers.contracts.subject import Materials, Target
-
-
-class Unfetched(Struct, frozen=True):
-    url: str
-    reason: str
-    ours: bool
 
 
 class Base(DeclarativeBase):
@@ -106,6 +100,10 @@ class Case(Scheduled, Base):
         return self.jobs[-1] if self.jobs else None
 
 
+def find_case(session: Session, repository: int, number: int) -> Case | None:
+    return session.scalar(select(Case).filter_by(repository_id=repository, number=number))
+
+
 class Job(Scheduled, Base):
     """One run of a case. It is due until its files are fetched."""
 
@@ -128,7 +126,7 @@ class Job(Scheduled, Base):
     report: Mapped[Report] = mapped_column(Json(Report))
 
     materials: Mapped[Materials | None] = mapped_column(Json(Materials))
-    unfetched: Mapped[tuple[Unfetched, ...]] = mapped_column(Json(tuple[Unfetched, ...]), default=())
+    unfetched: Mapped[tuple[LinkFailure, ...]] = mapped_column(Json(tuple[LinkFailure, ...]), default=())
     # The backends that could have run a model when it started.
     available: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
     # All that is stored in `scope`. Empty once it has expired.
@@ -169,6 +167,14 @@ class OrderRecord(Base):
     served_at: Mapped[float | None]  # when its pool was last seen to have a worker
 
     job: Mapped[Job] = relationship(back_populates="orders")
+
+    def not_run(self, reason: str | None) -> Run:
+        """What stands for an investigation that brought no run."""
+        assert self.message.assignment
+        target = self.message.assignment.target
+        return Run(
+            backend=target.backend, version=target.version, pool=self.pool, outcome="not-run", reason=reason
+        )
 
 
 class History(Base):

@@ -5,12 +5,14 @@ SQLite's own wait polls ever more slowly, so the bot's busy threads would starve
 
 from __future__ import annotations
 
-import fcntl
 import sqlite3
 import threading
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+
+from runners.locks import locked
 
 WRITES = ("INSERT", "UPDATE", "DELETE")
 # Writes take milliseconds, so a longer wait means a stalled disk.
@@ -24,8 +26,8 @@ class TurnTaking(sqlite3.Connection):
     """Holds its turn from its first write until the transaction ends."""
 
     def __init__(self, database: str, *arguments: Any, **options: Any) -> None:
-        self._queue, self._has_turn = _queues[database], False
-        self._file = Path(f"{database}-turn").open("a")  # noqa: SIM115
+        self._queue, self._file = _queues[database], Path(f"{database}-turn")
+        self._has_turn, self._turn = False, ExitStack()
         super().__init__(database, *arguments, **options)
 
     def take_turn(self) -> None:
@@ -33,30 +35,21 @@ class TurnTaking(sqlite3.Connection):
             if not self._queue.acquire(timeout=PATIENCE_SECONDS):
                 raise sqlite3.OperationalError("database is locked")
             self._has_turn = True
-            fcntl.flock(self._file, fcntl.LOCK_EX)
-
-    def _end_turn(self) -> None:
-        if self._has_turn:
-            self._has_turn = False
-            fcntl.flock(self._file, fcntl.LOCK_UN)
-            self._queue.release()
+            self._turn.callback(setattr, self, "_has_turn", False)
+            self._turn.callback(self._queue.release)
+            self._turn.enter_context(locked(self._file))
 
     def commit(self) -> None:
-        try:
+        with self._turn:
             super().commit()
-        finally:
-            self._end_turn()
 
     def rollback(self) -> None:
-        try:
+        with self._turn:
             super().rollback()
-        finally:
-            self._end_turn()
 
     def close(self) -> None:
-        super().close()
-        self._end_turn()
-        self._file.close()
+        with self._turn:
+            super().close()
 
 
 def before_execute(_: object, cursor: Any, statement: str, *__: object) -> None:

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.digest.cases import StoredCase
-from bot.digest.history import Ran, followed, history, investigated
+from bot.digest.history import CaseRun, followed, history, investigated
 from bot.digest.news import news
 from bot.digest.render import body, heading
 from bot.digest.schedule import needed
@@ -33,7 +33,7 @@ def fails(like, **changes):
 def week(own, *behaviours, **fields):
     """The report ran on 1.0, and 1.1 and so on each have a behaviour. Gives the news."""
     offered = {f"1.{number}": behave for number, behave in enumerate(behaviours, 1)}
-    runs = [Ran(version="1.0", run=run("1.0", "fails" if own else "passes"), finding=own)]
+    runs = [CaseRun(version="1.0", run=run("1.0", "fails" if own else "passes"), finding=own)]
     case = StoredCase(number=1, title="It breaks", open=True, backend="tvm", models=("minimal", "original"))
     while True:
         bug = followed(own, runs)
@@ -43,7 +43,7 @@ def week(own, *behaviours, **fields):
         assert len(runs) < 30
         for version, model in wanted:
             there, found = offered[version](version, model)
-            runs.append(Ran(version=version, run=there, finding=found, model=model, new=True))
+            runs.append(CaseRun(version=version, run=there, finding=found, model=model, new=True))
 
 
 @pytest.mark.parametrize(

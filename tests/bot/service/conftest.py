@@ -1,7 +1,7 @@
 import pytest
 
 from bot.service.store.database import migrate
-from tests.support.inline_service import download_site, open_desk
+from tests.support.inline_service import download_site, open_inline
 from tests.support.servers import postgres, redis_server
 
 
@@ -28,7 +28,7 @@ def postgresql():
 def inline(request, tmp_path, monkeypatch, broker_url):
     """On SQLite, unless the test is given "postgresql" as an indirect parameter."""
     database = request.getfixturevalue(getattr(request, "param", "sqlite"))
-    with open_desk(tmp_path, monkeypatch, broker_url, database) as opened:
+    with open_inline(tmp_path, monkeypatch, broker_url, database) as opened:
         yield opened
 
 
