@@ -8,6 +8,8 @@ import zlib
 from typing import Any
 
 import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
 
 from workers.contracts.paths import Refused
 from workers.contracts.text import quoted
@@ -16,6 +18,7 @@ from workers.prepare.sandboxed import Sandboxed
 
 # Parsed JSON takes about ten times its size in memory.
 _MOST_JSON = 256 << 20
+_DAMAGE = (ValueError, TypeError, KeyError, OSError, EOFError, DecodeError, zipfile.BadZipFile, zlib.error)
 
 
 def load(item: Item, sandboxed: Sandboxed) -> Any:
@@ -27,7 +30,7 @@ def load(item: Item, sandboxed: Sandboxed) -> Any:
             return _tensor(item)
         if item.kind in ("npy", "npz") and (arrays := _plain_arrays(item)) is not None:
             return arrays
-    except (ValueError, TypeError, KeyError, OSError, EOFError, zipfile.BadZipFile, zlib.error):
+    except _DAMAGE:
         raise Refused(f"{quoted(item.name)} is cut short or damaged") from None
     except (MemoryError, RecursionError):
         raise Refused(f"{quoted(item.name)} is too large to load") from None
@@ -54,13 +57,7 @@ def _json(item: Item) -> Any:
 
 
 def _tensor(item: Item) -> Any:
-    import onnx
-    from google.protobuf.message import DecodeError
-
-    try:
-        tensor = onnx.load_tensor(str(item.path), format="protobuf")
-    except DecodeError as error:
-        raise ValueError(error) from None
+    tensor = onnx.load_tensor(str(item.path), format="protobuf")
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
         raise Refused(f"{quoted(item.name)} keeps its values in another file")
     array = onnx.numpy_helper.to_array(tensor)

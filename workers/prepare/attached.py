@@ -6,23 +6,22 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
 from runners.errors import NotInstallable
+from runners.formats import wire
 from workers.contracts.deviation import Deviation
 from workers.contracts.paths import Refused
 from workers.contracts.subject import Materials, Subject
 from workers.contracts.text import quoted, quoted_list
+from workers.prepare import arrays, feeds
 from workers.prepare.inventory import MODELS, Inventory, Item
 from workers.prepare.kinds import FileKind
 from workers.prepare.models import likeliest_first, whole_model
 from workers.prepare.outline import Outline
 from workers.prepare.sandboxed import Sandboxed
-
-if TYPE_CHECKING:
-    from workers.prepare.feeds import Matched
 
 # Each is investigated in turn. A report compares two models, rarely three.
 MOST_SUBJECTS = 4
@@ -43,9 +42,8 @@ class Attached:
     out: Path
     sandboxed: Sandboxed
     refusals: list[str] = field(default_factory=list)  # of models
-    with_weights: dict[str, str] = field(
-        default_factory=dict
-    )  # place -> where it lies beside its external data
+    # place -> where it lies beside its external data
+    with_weights: dict[str, str] = field(default_factory=dict)
     _loaded: dict[Item, Any] = field(default_factory=dict)
 
     def subjects(self) -> tuple[Subject, ...]:
@@ -108,10 +106,6 @@ class Attached:
             items.append(Item(pasted, "json", pasted.name))
         if not items or not shape.inputs:
             return None, ()
-        # Only now, so that a bare model is prepared without numpy.
-        from runners.formats import wire
-        from workers.prepare import arrays, feeds
-
         files = feeds.likeliest_first(
             [i for i in items if i.kind in _DATA], model, self.materials.named_files
         )
@@ -175,7 +169,7 @@ def _sentences(refusals: Sequence[str], effect: str) -> list[str]:
     return [*texts, f"Of the other files, {more:,} could not be used either."] if more else texts
 
 
-def _unused(matched: Matched, files: Sequence[Item], unopened: Sequence[Item]) -> Iterator[str]:
+def _unused(matched: feeds.Matched, files: Sequence[Item], unopened: Sequence[Item]) -> Iterator[str]:
     with_spare = [item for item in files if item.place in matched.unused]
     for item in [item for item in with_spare if item.place in matched.files][:_MOST_REFUSALS]:
         yield f"From {quoted(item.place)}, {quoted_list(matched.unused[item.place])} went unused."
@@ -188,7 +182,7 @@ def _unused(matched: Matched, files: Sequence[Item], unopened: Sequence[Item]) -
         )
 
 
-def _made_up(matched: Matched, lacking: Sequence[str], files: Sequence[Item]) -> Iterator[str]:
+def _made_up(matched: feeds.Matched, lacking: Sequence[str], files: Sequence[Item]) -> Iterator[str]:
     for name, file in list(matched.unusable.items())[:_MOST_REFUSALS]:
         yield f"The value for the input {quoted(name)} in {quoted(file)} is no array, so one was made up."
     if rest := [name for name in lacking if name not in matched.unusable]:

@@ -1,4 +1,7 @@
-"""Judge a file by its content, whatever it is called. Nothing is loaded: only headers are read."""
+"""Judge a file by its content, whatever it is called. Nothing is loaded: only headers are read.
+
+The bot's own process calls this, so a protobuf is never parsed: only its top-level tags are read.
+"""
 
 from __future__ import annotations
 

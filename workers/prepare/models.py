@@ -8,11 +8,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from google.protobuf.message import DecodeError
+
 from workers.contracts.paths import Refused, inside
 from workers.contracts.text import quoted
 from workers.prepare.inventory import NOT_THE_FILE, Inventory, Item
 from workers.prepare.kinds import kind_of
-from workers.prepare.outline import Damaged, Outline, outline
+from workers.prepare.outline import Outline, outline
 
 # What people call the model that shows the bug, and the one that they attach to compare with.
 _FAILING = re.compile(r"bug|bad|fail|crash|broken|repro|wrong|error|(?<![a-z])min|reduc|issue", re.I)
@@ -42,7 +44,7 @@ def whole_model(model: Item, inventory: Inventory, spare: Path) -> tuple[Path, O
     """Where the model lies with its external data beside it. Raises Refused if that cannot be."""
     try:
         shape = outline(model.path)
-    except Damaged:
+    except DecodeError:
         raise Refused(f"{quoted(model.name)} is cut short or damaged") from None
     try:
         wanted = {location: inside(model.path.parent, location) for location in shape.locations}

@@ -21,7 +21,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
     """Writes only under `prepared/`. Raises only SandboxUnavailable."""
     folder = folder.absolute()
     (folder / "prepared").mkdir(exist_ok=True)
-    # A folder of its own, so that a step which is run again never meets its own leftovers.
+    # A folder of its own, so that a step which is run again does not find the files of its earlier run.
     out = Path(tempfile.mkdtemp(dir=folder / "prepared", prefix=""))
     inventory = take_inventory((*materials.files, *materials.hub_models.values()), folder, out / "unpacked")
     files: tuple[Subject, ...] = ()

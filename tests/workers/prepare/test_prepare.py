@@ -2,20 +2,20 @@
 
 import json
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import onnx
 import pytest
+from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
 
 from bot.intake import read
+from runners.calls.guest import Guest
 from runners.formats import wire
 from tests.support.materials import model_bytes, npy, npz, prepared, values, with_weights_in, zipped
-from workers.prepare.outline import Damaged, Port, outline
+from workers.prepare.outline import Port, outline
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.ones(3, np.float32)
@@ -33,17 +33,10 @@ def told(subject, kind):
     return " ".join(one.text for one in subject.deviations)
 
 
-def test_a_plain_model_needs_neither_onnx_nor_a_sandbox(tmp_path):
-    (tmp_path / "net.onnx").write_bytes(ADD)
-    (tmp_path / "in.npz").write_bytes(npz(x=X, b=B))
-    program = """if True:
-        import pathlib, sys
-        from runners.host import this_host
-        from workers.prepare.prepare import prepare
-        from workers.contracts.subject import Materials
-        found = prepare(Materials(files=("net.onnx", "in.npz")), pathlib.Path(sys.argv[1]), this_host())
-        assert found.subjects[0].inputs and not {"onnx", "runners.calls.guest"} & set(sys.modules)"""
-    assert subprocess.run([sys.executable, "-c", program, tmp_path], check=False).returncode == 0
+def test_a_plain_model_needs_no_sandbox(tmp_path, monkeypatch):
+    monkeypatch.setattr(Guest, "__enter__", lambda _: pytest.fail("a sandbox was started"))
+    (subject,) = prepared(tmp_path, {"net.onnx": ADD, "in.npz": npz(x=X, b=B)}).subjects
+    assert values(tmp_path, subject.inputs) == BOTH
 
 
 @pytest.mark.parametrize(
@@ -302,6 +295,11 @@ def test_the_outline_agrees_with_onnx(tmp_path):
     assert outline(tmp_path / "m").inputs == (Port("x", "float32", (None, 3)), Port("s", "float32", ()))
 
 
+def test_a_name_that_is_not_utf8_is_still_text(tmp_path):
+    (tmp_path / "m").write_bytes(model_bytes("Relu", name=[2]).replace(b"name", b"nam\xff"))
+    assert [port.name for port in outline(tmp_path / "m").inputs] == ["nam\ufffd"]
+
+
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.integers(0, 150), st.binary(max_size=6))
 def test_a_corrupted_model_is_outlined_or_called_damaged(tmp_path_factory, at, junk):
@@ -310,7 +308,7 @@ def test_a_corrupted_model_is_outlined_or_called_damaged(tmp_path_factory, at, j
     path.write_bytes(whole[:at] + junk + whole[at + len(junk) :])
     try:
         assert all(isinstance(port.name, str) for port in outline(path).inputs)
-    except Damaged:
+    except DecodeError:
         assert junk
 
 
