@@ -48,7 +48,7 @@ def _feature(feature: Any) -> dict[str, Any]:
     elif kind == "imageType":
         image = feature.type.imageType
         space = type(image).ColorSpace.Name(image.colorSpace)
-        shape = [image.height, image.width] + [3] * (space in ("RGB", "BGR"))
+        shape = [image.height, image.width, 3] if space in ("RGB", "BGR") else [image.height, image.width]
         described.update(dtype="float32" if space == "GRAYSCALE_FLOAT16" else "uint8", shape=shape)
     return described
 

@@ -16,7 +16,7 @@ from typing import IO, Any, Self
 
 import msgspec
 
-from runners.calls.outcome import RunDetails, Status
+from runners.calls.outcome import Outcome
 from runners.environments.python import environment
 from runners.errors import SandboxUnavailable
 from runners.formats import wire
@@ -41,19 +41,6 @@ VARIABLES = {
 }
 # They choose kernels that work on this processor, and hold no secret.
 INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-
-
-class CallResult(msgspec.Struct, frozen=True):
-    status: Status
-    value: Any = None
-    message: str = ""
-    exception: str | None = None
-    signal: str | None = None
-    stage: str | None = None
-    told: RunDetails = RunDetails()
-    log: str = ""
-    seconds: float = 0
-    own_seconds: float = 0
 
 
 class Guest:
@@ -131,7 +118,7 @@ class Guest:
 
     def call(
         self, function: str, seconds: float | None = None, patience: float | None = None, **arguments: Any
-    ) -> CallResult:
+    ) -> Outcome:
         """Run "module:function" in a fork. Whatever it does is a reply; only SandboxUnavailable is raised.
 
         It is stopped after `seconds` on the wall, or `patience` on its own clock (`runners.guest.clock`).
@@ -149,12 +136,12 @@ class Guest:
             if not (self._greeted or sandbox.excess):
                 mend = sandbox.started.advice
                 raise SandboxUnavailable(f"the sandbox did not start ({last}). {mend}".strip()) from None
-            return CallResult("fault", message=sandbox.excess or f"the sandbox stopped: {last}", log=errors)
+            return Outcome("fault", message=sandbox.excess or f"the sandbox stopped: {last}", log=errors)
         return msgspec.structs.replace(reply, message=self.scrub(reply.message), log=self.scrub(reply.log))
 
     def _exchange(
         self, sandbox: Sandbox, request: memoryview, seconds: float, patience: float | None
-    ) -> CallResult:
+    ) -> Outcome:
         process = sandbox.started.process
         assert process.stdin is not None
         assert process.stdout is not None
@@ -179,7 +166,8 @@ class Guest:
                 if kind != b"D":
                     break
                 spool.write(payload)
-            reply = msgspec.convert(_printable(json.loads(payload)), CallResult)
+            reply = msgspec.convert(_printable(json.loads(payload)), Outcome)
+            reply = msgspec.structs.replace(reply, outputs=(), value=None)  # Values come only by `wire`.
             if reply.status != "pass":
                 return reply
             small = spool.tell() <= SPOOL

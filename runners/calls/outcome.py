@@ -1,8 +1,8 @@
-"""How a trial ended."""
+"""How a trial, or any other call in a guest, ended."""
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -31,3 +31,4 @@ class Outcome(msgspec.Struct, frozen=True):
     log: str = ""  # the end of what it printed
     seconds: float = 0
     own_seconds: float = 0  # without its waits for a processor, if it was run with a `patience`
+    value: Any = None  # what the function returned, for a call that is not a trial

@@ -1,30 +1,17 @@
-"""One release of one backend, warm for the length of a job."""
+"""One release of one backend, warm for the length of an investigation."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from runners import backends
-from runners.calls.guest import CallResult, Guest
+from runners.calls.guest import Guest
 from runners.calls.outcome import Outcome
 from runners.host import Host
 from runners.spec import Backend, Options, Values
-
-
-def outcome_of(reply: CallResult, outputs: tuple[Values, ...] = ()) -> Outcome:
-    return Outcome(
-        status=reply.status,
-        stage=reply.stage,
-        message=reply.message,
-        exception=reply.exception,
-        signal=reply.signal,
-        outputs=outputs,
-        told=reply.told,
-        log=reply.log,
-        seconds=reply.seconds,
-        own_seconds=reply.own_seconds,
-    )
 
 
 class Runner:
@@ -70,12 +57,12 @@ class Runner:
         if reply.status == "hang" and reply.stage is None:
             return Outcome("fault", message=f"{self.backend.title} did not start in time")
         if reply.status != "pass":
-            return outcome_of(reply)
+            return reply
         outputs = reply.value
         if not (isinstance(outputs, list) and [type(values) for values in outputs] == [dict] * len(feeds)):
             return Outcome("fault", message="the backend's outputs came back malformed")
-        return outcome_of(reply, tuple(outputs))
+        return replace(reply, outputs=tuple(outputs), value=None)
 
     def script(self, source: str, seconds: float | None = None) -> Outcome:
         """Run a stand-alone script. It passes if it would exit with 0."""
-        return outcome_of(self.guest.call("runners.guest.trial:script", seconds, source=source))
+        return self.guest.call("runners.guest.trial:script", seconds, source=source)

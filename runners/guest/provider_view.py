@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import uuid
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,7 @@ def optimized(model: str, options: Options) -> bytes:
         level = "disable" if options.get("level") == "disable" else "basic"
         result = _saved(model, {**options, "level": level, "config": {}}, scratch)
         # onnxruntime saves the types only of values that the model lists, so list them all and load again.
-        probe = onnx.ModelProto()
-        probe.CopyFrom(result)
+        probe = deepcopy(result)
         graph = probe.graph
         listed = {value.name for value in (*graph.input, *graph.output, *graph.value_info)}
         for name in {name for node in graph.node for name in node.output if name} - listed:

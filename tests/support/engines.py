@@ -61,7 +61,7 @@ class WarmEngines:
             feeds or {},
             exported,
             seen=seen,
-        ).investigation
+        ).observation
 
     def finding(self, *arguments, **keywords):
         (finding,) = self.investigate(*arguments, **keywords).findings

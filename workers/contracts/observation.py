@@ -125,6 +125,10 @@ class Run(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
+def not_run(backend: str, version: str | None, pool: str, reason: str) -> Run:
+    return Run(backend=backend, version=version, pool=pool, outcome="not-run", reason=reason)
+
+
 class Rewrite(Struct, frozen=True, kw_only=True):
     backend: str
     version: str

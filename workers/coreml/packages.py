@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from runners import backends
-from runners.calls.guest import CallResult
+from runners.calls.outcome import Outcome
 from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.errors import NotRun
@@ -21,7 +21,7 @@ from runners.formats import wire
 from runners.host import Host
 from runners.spec import Values
 from runners.symptom import SymptomKind, observed
-from workers.contracts.observation import Finding, Node, Observation, Run, Setting, Tensor
+from workers.contracts.observation import Finding, Node, Observation, Run, Setting, Tensor, not_run
 from workers.contracts.subject import Assignment
 from workers.onnx.graph.inputs import MAX_ELEMENTS
 from workers.onnx.limits.coreml_converters import MAX_RANK, RANK
@@ -54,9 +54,8 @@ def made_up(inputs: tuple[Tensor, ...], given: Values) -> Values:
             feeds[each.name] = "one"
         else:
             # Pixels take their whole range. Other integers may be indices, and 0 and 1 are the safest.
-            feeds[each.name] = random.uniform(0, 256 if each.dtype == "uint8" else 2, shape).astype(
-                each.dtype
-            )
+            high = 256 if each.dtype == "uint8" else 2
+            feeds[each.name] = random.uniform(0, high, shape).astype(each.dtype)
     return feeds
 
 
@@ -91,7 +90,7 @@ def _too_high(description: Description) -> tuple[Node, ...]:
     return tuple(high)[:1]
 
 
-def _outputs(reply: CallResult) -> Values | None:
+def _outputs(reply: Outcome) -> Values | None:
     valid = isinstance(reply.value, list) and reply.value and isinstance(reply.value[0], dict)
     return reply.value[0] if valid else None
 
@@ -106,7 +105,7 @@ def _on_a_mac(
     options = {**subject.options.get("coremltools", {}), **assignment.target.options}
     units = str(options.get("compute_units", "ALL"))
 
-    def predict(chosen: str) -> CallResult:
+    def predict(chosen: str) -> Outcome:
         log.info("Compiling and predicting with compute units %s", chosen)
         arguments: dict[str, Any] = {"path": folder / subject.path, "feeds": [feeds], "compute_units": chosen}
         return runner.guest.call(f"{GUEST}:predict", assignment.seconds / 2, **arguments)
@@ -146,7 +145,7 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
     """Raises NotRun."""
     backend = backends.find(assignment.target.backend)
     reason = f"compiling and predicting {apple.NO_MAC}".replace("needs", "need")
-    run = Run(backend=backend.name, version=version, pool=assignment.pool, outcome="not-run", reason=reason)
+    run = not_run(backend.name, version, assignment.pool, reason)
     with Runner(host, backend, version, folder) as runner:
         reply = runner.guest.call(f"{GUEST}:describe", path=folder / assignment.subject.path)
         try:
@@ -167,4 +166,4 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
         )
         if assignment.pool == "macos-arm" and apple.is_mac():
             return _on_a_mac(assignment, runner, description, run, limit)
-    return Observation(runs=(run,), findings=(limit,) * bool(limit.culprit))
+    return Observation(runs=(run,), findings=(limit,) if limit.culprit else ())

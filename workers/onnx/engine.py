@@ -1,4 +1,4 @@
-"""One investigation's means: a warm backend, the toolbox, a budget, and the trials run so far."""
+"""What an investigation runs on: a warm backend, the toolbox, a budget, and the trials run so far."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import os
 import threading
 import time
 import uuid
-from collections import OrderedDict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,11 +27,11 @@ from runners.symptom import Symptom
 from workers.search.budget import OutOfTime
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
+    from onnx import ModelProto, TypeProto
 
 # Remembered outputs are dropped beyond this. Failures hold none, and are always remembered.
 REMEMBERED_BYTES = 128 << 20
-# How long a trial may take, beyond the job's patience. TVM compiles a node in about 0.1 s.
+# How long a trial may take, beyond the engine's patience. TVM compiles a node in about 0.1 s.
 SECONDS_PER_NODE = 0.5
 SECONDS_PER_BYTE = 1e-7
 # Granted once, to write up what was found when the budget ended.
@@ -68,10 +67,12 @@ class Engine:
     crashes: list[Outcome] = field(default_factory=list)  # of the model in hand and its cuts
     distrusted: set[str] = field(default_factory=set)  # ops that the toolbox's onnxruntime got wrong
     name: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
-    _remembered: OrderedDict[bytes, tuple[Any, int]] = field(default_factory=OrderedDict)
-    _held: int = 0
-    _in_overtime: bool = False
-    _lock: threading.Lock = field(default_factory=threading.Lock)  # A trial can run beside the toolbox.
+    _remembered: dict[bytes, tuple[Any, int]] = field(default_factory=dict, init=False)
+    _held: int = field(default=0, init=False)
+    _in_overtime: bool = field(default=False, init=False)
+    _lock: threading.Lock = field(
+        default_factory=threading.Lock, init=False
+    )  # Trials run beside the toolbox.
 
     @property
     def backend(self) -> Backend:
@@ -100,20 +101,18 @@ class Engine:
             self._in_overtime, self.deadline = True, time.monotonic() + OVERTIME
 
     def on(self, runner: Runner) -> Engine:
-        """The same job on another release, with no trials behind it."""
-        return Engine(
-            runner,
-            self.toolbox,
-            self.folder,
-            self.models,
-            self.options,
-            self.deadline,
-            self.patience,
-            dirty_runs=self.dirty_runs,
-            warnings=self.warnings,
-            distrusted=self.distrusted,
-            name=self.name,
-        )
+        """The same engine on another release, with no trials behind it."""
+        return replace(self, runner=runner, trials=0, crashes=[])
+
+    @contextlib.contextmanager
+    def using(self, **changes: Any) -> Iterator[None]:
+        """Other values of its fields, for the trials inside."""
+        before = {name: getattr(self, name) for name in changes}
+        vars(self).update(changes)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
 
     @contextlib.contextmanager
     def saved(self, model: ModelProto | Path) -> Iterator[Path]:
@@ -175,7 +174,7 @@ class Engine:
         self.trials += 1
         if outcome.status == "crash":
             self.crashes.append(outcome)
-        if outcome.status == "hang" and outcome.own_seconds < allowed:  # The wall's clock stopped it.
+        if outcome.status == "hang" and outcome.own_seconds < allowed:  # The wall-clock limit stopped it.
             self.remaining()
             if outcome.own_seconds < self.patience:
                 outcome = Outcome("fault", message=f"{outcome.message}, on a machine that was too busy")
@@ -201,6 +200,15 @@ class Engine:
         with self.saved(model) as path:
             return self.toolbox.check(path)
 
+    def infer(self, model: ModelProto) -> dict[str, TypeProto]:
+        """The types that shape inference finds. Raises NotRun if it dies."""
+        from onnx import GraphProto  # Late, so that the guests start first.
+
+        with self.saved(model) as path:
+            return {
+                each.name: each.type for each in GraphProto.FromString(self.toolbox.infer(path)).value_info
+            }
+
 
 @contextlib.contextmanager
 def start_engine(
@@ -219,7 +227,7 @@ def start_engine(
         if run:
             stack.enter_context(runner)
         toolbox = stack.enter_context(Toolbox(host, folder))
-        patience = min(Engine.patience, host.limits.seconds / 2)  # The wall's clock must not run out first.
+        patience = min(Engine.patience, host.limits.seconds / 2)  # It must end before the wall-clock limit.
         try:
             yield Engine(runner, toolbox, folder, model.parent, options, time.monotonic() + seconds, patience)
         finally:

@@ -19,7 +19,7 @@ from runners.calls.outcome import Outcome
 from runners.errors import NotRun
 from runners.spec import Values
 from runners.symptom import SymptomKind, matches
-from workers.contracts.observation import Gap, Observation, Run
+from workers.contracts.observation import Gap, Observation, Run, not_run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import reported
 from workers.onnx.diagnosis import gaps, hangs, repeats
@@ -46,7 +46,7 @@ PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
 
 @dataclass(frozen=True)
 class ModelResult:
-    investigation: Observation
+    observation: Observation
     feeds: Values  # with which the model failed, or passed
     failure: Failure | None = None
     minimal: Cut | None = None
@@ -79,8 +79,8 @@ def _samples(engine: Engine, model: onnx.ModelProto, given: Values, sets: int, t
     first = at(SIZES[0])
     backend = threading.Thread(target=run, args=(first,), daemon=True)
     backend.start()
-    open_to_us = first[0].dynamic and not given.keys() >= {each.name for each in free_inputs(model.graph)}
-    candidates = itertools.chain([first], others() if open_to_us else ())
+    resizable = first[0].dynamic and not given.keys() >= {each.name for each in free_inputs(model.graph)}
+    candidates = itertools.chain([first], others() if resizable else ())
     chosen = next((samples for samples in candidates if samples[0].sound), first)
     if traced:
         _ = chosen[0].trace
@@ -104,7 +104,7 @@ def _from_our_nan(examined: Examination) -> bool:
 def _first_failure(
     samples: list[Sample], made_up: Collection[str], exported: Values | None, thorough: bool
 ) -> Examination:
-    """Or else the first pass."""
+    """The first sample that fails, or else the first that passes."""
     passed: list[Examination] = []
     for sample in samples:
         if passed and not sample.sound:
@@ -160,20 +160,14 @@ def _second_look(
 
 def _variants(sample: Sample, pool: str) -> Iterator[Run]:
     engine = sample.engine
-    for label, options in (
-        engine.backend.alternatives(engine.options) if engine.backend.alternatives else {}
-    ).items():
+    backend = engine.backend
+    alternatives = backend.alternatives(engine.options) if backend.alternatives else {}
+    for label, options in alternatives.items():
         try:
-            yield replace(run_of(examine_with(sample, options), pool), variant=label)
+            run = run_of(examine_with(sample, options), pool)
         except NotRun as reason:
-            yield Run(
-                backend=engine.backend.name,
-                version=engine.version,
-                pool=pool,
-                outcome="not-run",
-                reason=str(reason),
-                variant=label,
-            )
+            run = not_run(backend.name, engine.version, pool, str(reason))
+        yield replace(run, variant=label)
 
 
 def _texts(*written: Written) -> dict[str, str]:
@@ -190,17 +184,8 @@ def _with_cures(found: Observation, whole: Sample, written: Written, diagnosis: 
     log.info("Looking for a rewrite")
     search = find_rewrite(engine, whole.model, whole.feeds, diagnosis)
     later = [finding_of(engine, each, len(whole.view.units)) for each in search.uncovered]
-    return replace(
-        found,
-        findings=(first, *(each.finding for each in later)),
-        rewrite=search.rewrite,
-        rewrites_tried=search.tried,
-        texts={
-            **found.texts,
-            **_texts(*later),
-            **({search.rewrite.script: search.script} if search.rewrite else {}),
-        },
-    )
+    findings = (first, *(each.finding for each in later))
+    return search.added_to(replace(found, findings=findings, texts={**found.texts, **_texts(*later)}))
 
 
 def investigate_model(

@@ -48,7 +48,7 @@ def _located_ops(there: Examination) -> list[str]:
 
 
 class Others:
-    """The other releases of a job's backend, started one at a time."""
+    """The other releases of an engine's backend, started one at a time."""
 
     def __init__(self, own: Runner) -> None:
         self._own = own
@@ -78,9 +78,9 @@ class Others:
 def follow(
     engine: Engine, assignment: Assignment, model: onnx.ModelProto, result: ModelResult, others: Others
 ) -> Observation:
-    """The job's own backend is closed first, since a device takes one at a time."""
-    first = result.investigation.runs[0]
-    symptom = _symptom(result.failure, first.version, _culprit_ops(result.investigation))
+    """The engine's own backend is closed first, since a device takes one at a time."""
+    first = result.observation.runs[0]
+    symptom = _symptom(result.failure, first.version, _culprit_ops(result.observation))
     engine.runner.__exit__()
 
     def attempt(here: Sample, version: str) -> tuple[State, Run]:
@@ -98,4 +98,4 @@ def follow(
     whole = functools.partial(attempt, Sample(engine, model, result.feeds))
     cut = result.minimal
     minimal = functools.partial(attempt, Sample(engine, cut.model, cut.feeds)) if cut else None
-    return follow_with(assignment, result.investigation, engine.runner.host, engine.deadline, whole, minimal)
+    return follow_with(assignment, result.observation, engine.runner.host, engine.deadline, whole, minimal)

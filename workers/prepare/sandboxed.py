@@ -5,16 +5,16 @@ from __future__ import annotations
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from runners.calls.guest import Guest
+from runners.calls.outcome import Outcome
+from runners.calls.toolbox import Toolbox
 from runners.errors import NotRun
 from runners.host import Host
 from workers.contracts.paths import Refused
 from workers.contracts.text import quoted
 from workers.prepare.inventory import Item
-
-if TYPE_CHECKING:
-    from runners.calls.guest import CallResult, Guest
 
 # A gigabyte of arrays unpickles in a few seconds, and importing torch takes some ten.
 _SECONDS = 120
@@ -28,19 +28,16 @@ class Sandboxed:
 
     @cached_property
     def _toolbox(self) -> Guest:
-        from runners.calls.toolbox import Toolbox
-
         return self._held.enter_context(Toolbox(self._host, self._folder)).guest
 
     @cached_property
     def _with_torch(self) -> Guest:
-        from runners.calls.guest import Guest
         from workers.scripts.packages import torch_alone
 
         return self._held.enter_context(Guest(self._host, torch_alone(self._host), self._folder))
 
     def unpickle(self, item: Item) -> Any:
-        def load(guest: Guest) -> CallResult:
+        def load(guest: Guest) -> Outcome:
             return guest.call(
                 "runners.guest.capture.files:unpickle", _SECONDS, path=item.path, kind=item.kind
             )
@@ -58,7 +55,7 @@ class Sandboxed:
         return model
 
 
-def _value(reply: CallResult, clause: str) -> Any:
+def _value(reply: Outcome, clause: str) -> Any:
     if reply.status == "fault":
         raise NotRun(reply.message)
     if reply.status != "pass":

@@ -16,7 +16,7 @@ from runners.environments.releases import releases
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
 from runners.spec import Backend
-from workers.contracts.observation import Finding, Observation, Releases, Run
+from workers.contracts.observation import Finding, Observation, Releases, Run, not_run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, why_unknown
 from workers.releases.versions import nearest, ordinal
@@ -37,28 +37,28 @@ MOST_FOR_EVERY = 8
 
 def follow_with(
     assignment: Assignment,
-    investigation: Observation,
+    observation: Observation,
     host: Host,
     deadline: float,
     whole: Try,
     minimal: Try | None = None,
 ) -> Observation:
     """Adds the newest release's run and, with `assignment.bisect`, the first finding's edges."""
-    first, *others = investigation.runs
+    first, *others = observation.runs
     if not (assignment.newest or assignment.bisect) or first.outcome == "not-run" or first.version is None:
-        return investigation
+        return observation
     backend, place = backends.find(first.backend), ordinal(first.version)
     try:
         known = releases(host, backend)
     except NotRun as reason:
         first = replace(first, notes=(*first.notes, f"No other release was run: {reason}"))
-        return replace(investigation, runs=(first, *others))
+        return replace(observation, runs=(first, *others))
     older = [one for one in reversed(known) if place and Version(one) < place]
     newer = [one for one in known if place and Version(one) > place]
     first = replace(first, newest=first.version == known[-1], oldest=first.version == known[0])
-    finding = next(iter(investigation.findings), None)
+    finding = next(iter(observation.findings), None)
     if finding and (finding.evidence == "static" or finding.kind == "invalid-model"):
-        return replace(investigation, runs=(first, *others))
+        return replace(observation, runs=(first, *others))
 
     stated = ordinal(assignment.target.version or "")
     oldest_passes = first.outcome == "passes" and first.oldest and len(known) <= MOST_FOR_EVERY
@@ -77,14 +77,14 @@ def follow_with(
             )
             hint = assignment.claim.worked_on and nearest(assignment.claim.worked_on, known)
             searched = _searched(finding, backend, older, newer, hint, small, on_whole, ran)
-            investigation = replace(investigation, findings=(searched, *investigation.findings[1:]))
+            observation = replace(observation, findings=(searched, *observation.findings[1:]))
         elif oldest_passes and (assignment.bisect or (stated and stated < Version(known[0]))):
             # A bug of a version before the oldest package can only be answered this way.
             first = replace(first, every_release=all(on_whole(one) == "good" for one in newer[::-1]))
     except OutOfTime:
         first = replace(first, notes=(*first.notes, "Time ran out before all other releases were run."))
     newest = [replace(ran.pop(known[-1]), newest=True)] if known[-1] in ran else []
-    return replace(investigation, runs=(first, *newest, *others), searched=tuple(ran.values()))
+    return replace(observation, runs=(first, *newest, *others), searched=tuple(ran.values()))
 
 
 def _guarded(attempt: Try, what: str, first: Run, deadline: float, ran: dict[str, Run]) -> Test:
@@ -101,9 +101,7 @@ def _guarded(attempt: Try, what: str, first: Run, deadline: float, ran: dict[str
             raise
         except NotRun as reason:
             state = "unknown"
-            ran[version] = Run(
-                backend=first.backend, version=version, pool=first.pool, outcome="not-run", reason=str(reason)
-            )
+            ran[version] = not_run(first.backend, version, first.pool, str(reason))
         if state == "unknown" and ran[version].outcome == "fails" and not ran[version].reason:
             # The digest tells another failure from the finding's own by this.
             ran[version] = replace(ran[version], reason=why_unknown(ran[version]))

@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from runners import backends
-from runners.calls.guest import CallResult
+from runners.calls.outcome import Outcome
 from runners.calls.runner import Runner
 from runners.devices import apple
-from runners.errors import NotRun
+from runners.environments.releases import remembered
+from runners.errors import NotInstallable, NotRun
 from runners.host import Host
 from runners.spec import Backend
 
@@ -21,11 +22,11 @@ CHECKS = "runners.guest.known_good"
 
 
 class Proof(Struct, frozen=True):
-    reason: str | None = None  # why it cannot run here, with the mend. None: it can.
+    reason: str | None = None  # why it cannot run here, and how to fix that. None: it can.
     device: str | None = None
 
 
-def _reply(host: Host, backend: Backend, version: str, pool: str) -> CallResult:
+def _reply(host: Host, backend: Backend, version: str, pool: str) -> Outcome:
     if pool == "macos-arm":
         apple.access()
     with tempfile.TemporaryDirectory() as folder, Runner(host, backend, version, Path(folder)) as runner:
@@ -58,3 +59,14 @@ def examine(host: Host, backend: Backend, version: str | None = None, pool: str 
 def prove(host: Host, backend: Backend, version: str | None = None, pool: str | None = None) -> str | None:
     """Why the backend cannot be trusted here, or None if it can."""
     return examine(host, backend, version, pool).reason
+
+
+def require_proof(host: Host, backend: Backend, version: str, pool: str) -> None:
+    """Raises NotRun if a release's failures would say nothing about a model. A pass is remembered."""
+
+    def ask(_: list[str]) -> list[str]:
+        if reason := prove(host, backend, version, pool):
+            raise NotInstallable(f"the release is not trusted, since {reason}")
+        return []
+
+    remembered(host, f"proved-{backend.name}-{version}-{pool}", ask)

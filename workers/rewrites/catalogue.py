@@ -7,6 +7,7 @@ FAMILY       one of `FAMILIES`
 OPS          the ops that it changes, or "*". Without it, the function takes the whole model and no places
 VARIANTS     sets of keyword arguments, each a candidate of its own
 COST         what the reporter loses by it
+SPREADS_NAN  its cost already says that NaN and infinity give other results
 LATE         it makes many nodes, so a change of rank or type is tried first
 OPSET        the opset that the model is first raised to
 GIVEN        "shapes" or "values": the function takes those of the reporter's inputs
@@ -37,6 +38,7 @@ class Rule:
     ops: frozenset[str]
     variants: tuple[Mapping[str, Any], ...]
     cost: str
+    spreads_nan: bool
     late: bool
     opset: int
     given: str
@@ -65,6 +67,7 @@ def _read(name: str) -> Rule:
         ops=frozenset(declared.get("OPS", "").split()),
         variants=declared.get("VARIANTS", ({},)),
         cost=declared.get("COST", ""),
+        spreads_nan=declared.get("SPREADS_NAN", False),
         late=declared.get("LATE", False),
         opset=declared.get("OPSET", 0),
         given=declared.get("GIVEN", ""),

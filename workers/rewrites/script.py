@@ -91,7 +91,7 @@ def _pieces_of(
     }
     name = ast.unparse(statement.targets[0]) if isinstance(statement, ast.Assign) else vars(statement)["name"]
     text = re.sub(r"  # type: ignore\S*", "", "\n".join(lines[start:end]))
-    yield _Definition("." * method + name, module, text, frozenset(mentions), method)
+    yield _Definition(f".{name}" if method else name, module, text, frozenset(mentions), method)
     for each in methods:
         yield from _pieces_of(each, lines, module, method=True)
 

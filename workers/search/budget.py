@@ -4,4 +4,4 @@ from __future__ import annotations
 
 
 class OutOfTime(Exception):
-    """The job's budget is spent."""
+    """The investigation's budget is spent."""

@@ -25,7 +25,7 @@ import msgspec
 from runners import backends, errors
 from runners.host import Host, Limits
 from runners.settings import local_settings
-from workers.contracts.observation import Observation, Run
+from workers.contracts.observation import Observation, not_run
 from workers.contracts.subject import Assignment, Materials, Prepared
 
 log = logging.getLogger(__name__)
@@ -137,22 +137,16 @@ def investigate(
     request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
     try:
         child = spares.pop() if spares else _start()
-        investigation, progress = _run(child, request, Observation, assignment.seconds)
+        found, progress = _run(child, request, Observation, assignment.seconds)
     except errors.NotRun as error:
         if isinstance(error, errors.SandboxUnavailable) or (
             assignment.exact and isinstance(error, errors.UnknownRelease)
         ):
             raise
-        run = Run(
-            backend=target.backend,
-            version=target.version,
-            pool=assignment.pool,
-            outcome="not-run",
-            reason=str(error),
-            asked=assignment.asked,
-        )
+        run = not_run(target.backend, target.version, assignment.pool, str(error))
+        run = msgspec.structs.replace(run, asked=assignment.asked)
         return Observation(runs=(run,), own_fault=isinstance(error, errors.OwnFault))
-    return msgspec.structs.replace(investigation, log="\n".join([*progress, investigation.log]).strip())
+    return msgspec.structs.replace(found, log="\n".join([*progress, found.log]).strip())
 
 
 def _child() -> None:
@@ -166,7 +160,7 @@ def _child() -> None:
     def say(line: _Line) -> None:
         try:
             parent.write(msgspec.json.encode(line) + b"\n")
-        except BrokenPipeError:  # The worker was killed. A traceback would spoil its log.
+        except BrokenPipeError:  # The worker was killed. A traceback would clutter its log.
             sys.exit(1)
 
     class Progress(logging.Handler):

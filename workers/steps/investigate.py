@@ -15,12 +15,12 @@ from runners.formats import wire
 from runners.host import Host
 from runners.spec import Backend, Values
 from workers.contracts.deviation import Deviation
-from workers.contracts.observation import Observation, Run
+from workers.contracts.observation import Observation, not_run
 from workers.contracts.subject import Assignment, Subject
 from workers.contracts.text import quoted
-from workers.onnx import limits
 from workers.onnx.engine import start_engine
 from workers.releases import resolve
+from workers.releases.proof import require_proof
 from workers.search.budget import OutOfTime
 
 # Modules that import onnx are imported late, once the guests are already importing their own.
@@ -37,9 +37,11 @@ def _values(path: Path) -> Values:
 
 
 def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
-    if assignment.pool == "cpu" and (predicted := limits.predict(assignment, version, folder, host)):
-        return predicted
     subject, backend = assignment.subject, backends.find(assignment.target.backend)
+    if assignment.pool == "cpu" and backend.static:
+        from workers.onnx.limits.prediction import predicted
+
+        return predicted(assignment, version, folder, host)
     options = {**subject.options.get(backend.family, {}), **assignment.target.options}
     path = folder / subject.path
     with start_engine(host, backend, version, folder, path, options, assignment.seconds) as engine:
@@ -53,7 +55,7 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
         same_release = subject.seen_on == f"{backend.name}@{version}"
         seen = _values(folder / subject.seen) if subject.seen and same_release else None
         if not (assignment.newest or assignment.bisect):
-            return investigate_model(engine, assignment, model, given, exported, seen=seen).investigation
+            return investigate_model(engine, assignment, model, given, exported, seen=seen).observation
         from workers.onnx.releases import Others, follow
 
         with contextlib.closing(Others(engine.runner)) as others:
@@ -65,10 +67,7 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
 
 def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     if assignment.prove:
-        from workers.releases.trust import distrust
-
-        if reason := distrust(host, backends.find(assignment.target.backend), version, assignment.pool):
-            raise NotRun(reason)
+        require_proof(host, backends.find(assignment.target.backend), version, assignment.pool)
     if assignment.subject.kind == "script":
         from workers.scripts.investigation import investigate as on_script
 
@@ -101,14 +100,7 @@ def investigate(assignment: Assignment, folder: Path, host: Host) -> Observation
         raise
     except (NotRun, OutOfTime) as stop:
         reason = str(stop) or f"whichop's time ran out after {time.monotonic() - started:.0f} s"
-        run = Run(
-            backend=backend.name,
-            version=release.version,
-            pool=assignment.pool,
-            outcome="not-run",
-            reason=reason,
-        )
-        found = Observation(runs=(run,))
+        found = Observation(runs=(not_run(backend.name, release.version, assignment.pool, reason),))
     first = replace(
         found.runs[0],
         asked=assignment.asked,

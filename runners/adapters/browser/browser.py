@@ -1,4 +1,4 @@
-"""The job's one Chromium, started at first use, and the tab that trials share."""
+"""The guest's one Chromium, started at first use, and the tab that trials share."""
 
 from __future__ import annotations
 

@@ -23,5 +23,5 @@ def access() -> Access:
     if sys.platform != "linux":
         raise NotRun("needs Linux: start `whichop worker --pool browser` there")
     binary, gpu = find(), vulkan.hardware() or Access()
-    variables = {**gpu.variables, SETTING: str(binary), HAS_GPU: "1" * bool(gpu.devices)}
+    variables = {**gpu.variables, SETTING: str(binary), HAS_GPU: "1" if gpu.devices else ""}
     return dataclasses.replace(gpu, read=(*gpu.read, str(binary.parent)), variables=variables)

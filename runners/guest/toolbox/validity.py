@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Callable
 
@@ -110,8 +111,7 @@ def _declared(model: onnx.ModelProto) -> onnx.ModelProto | None:
 
     if not lacking(model.graph):
         return None
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
+    copy = deepcopy(model)
     for port in lacking(copy.graph):
         tensor = port.type.tensor_type
         tensor.elem_type = tensor.elem_type or onnx.TensorProto.FLOAT

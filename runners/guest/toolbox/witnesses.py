@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Sequence
@@ -66,8 +67,7 @@ class Pieces:
 
 def whole(piece: Piece) -> onnx.ModelProto:
     """The piece's model with its external data inside."""
-    model = onnx.ModelProto()
-    model.CopyFrom(piece.model)
+    model = deepcopy(piece.model)
     onnx.load_external_data_for_model(model, str(piece.folder))
     return model
 

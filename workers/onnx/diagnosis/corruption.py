@@ -1,4 +1,4 @@
-"""A node that writes outside its buffer crashes some runs and spoils the values of others, by chance."""
+"""Memory corruption: a node that writes outside its buffer crashes some runs and corrupts others."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MOST_NODES = 12
 
 
 def corruption(crashes: Sequence[Outcome], view: View) -> Failure | None:
-    """The failure that either symptom shows, if one of these crashes was a fault of memory."""
+    """If one of these crashes was a memory fault, a failure that a crash or wrong values both match."""
     crash = next((each for each in crashes if each.signal in MEMORY_SIGNALS), None)
     return replace(failure_of(crash, view), or_wrong_values=True) if crash else None
 

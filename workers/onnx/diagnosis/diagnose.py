@@ -28,7 +28,7 @@ from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
 
-# Among up to this many nodes, each is run alone to find the one that starts the trouble.
+# Among up to this many nodes, each is run alone to find the root cause.
 MOST_ROOTS = 5
 # IR versions and opsets of which every release loads one.
 OLD_FORMATS = ((7, 13), (4, 9))
@@ -56,7 +56,7 @@ def examine(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Examinatio
 
 def diagnose(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Diagnosis | None:
     """None if the model passes. Raises NotRun and OutOfTime."""
-    engine.crashes.clear()  # They were another model's.
+    engine.crashes.clear()  # Those of the model that was diagnosed before.
     examined = examine_sample(Sample(engine, model, feeds, traced=True), thorough=False)
     return explain(examined, examined.failure) if examined.failure else None
 
@@ -77,7 +77,7 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
     if failure.kind in ("crash", "mismatch") and not reduced.unfinished:
         with contextlib.suppress(OutOfTime):
             fewer = without_victims(engine, reduced)
-            if failure.kind == "mismatch" or fewer is not reduced:  # A crash is the graver symptom.
+            if failure.kind == "mismatch" or fewer is not reduced:  # A crash outranks wrong values.
                 failure, reduced = corruption(engine.crashes, sample.view) or failure, fewer
     culprit = tuple(identity(reduced.trace.view.nodes[unit]) for unit in reduced.units)
     found = Diagnosis(
@@ -124,7 +124,9 @@ def _control(like: onnx.ModelProto, shapes: bool) -> Cut:
         helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 4]) for name in "xhy"
     )
     nodes = [helper.make_node("Relu", ["x"], ["h"]), helper.make_node("Sigmoid", ["h"], ["y"])]
-    model.graph.CopyFrom(helper.make_graph(nodes, "control", [first], [last], value_info=[middle] * shapes))
+    model.graph.CopyFrom(
+        helper.make_graph(nodes, "control", [first], [last], value_info=[middle] if shapes else [])
+    )
     return Cut(model, {"x": np.ones((1, 4), np.float32)})
 
 

@@ -25,7 +25,7 @@ BATCH = 32
 # Each suspect costs a trial and the witnesses' time.
 MOST_SUSPECTS = 8
 # Every model runs these, so a backend is least often wrong in them. This only orders the search.
-WELL_TRODDEN = frozenset(
+COMMON_OPS = frozenset(
     """Add BatchNormalization Cast Concat Constant ConstantOfShape Conv Div Equal Erf Expand Flatten Gather
     Gemm GlobalAveragePool Identity LayerNormalization MatMul Mul Pow ReduceMean Relu Reshape Shape Sigmoid
     Slice Softmax Sqrt Sub Tanh Transpose Unsqueeze Where""".split()  # noqa: SIM905
@@ -36,7 +36,7 @@ RARE = 8
 
 @dataclass
 class Divergence:
-    """With no culprit, the difference is allowed, unless some `open` question remains."""
+    """With no culprit, the difference is allowed, unless it is `open`: the witnesses could not settle it."""
 
     culprit: Reduced | None = None
     notes: list[str] = field(default_factory=list)
@@ -46,7 +46,8 @@ class Divergence:
         """Whether that ends the search."""
         if ruling.verdict == "wrong":
             self.culprit, self.notes, self.open = reduced, [], False
-        self.notes += [ruling.note] * bool(ruling.note)
+        if ruling.note:
+            self.notes.append(ruling.note)
         self.open |= ruling.verdict == "open"
         return ruling.verdict == "wrong"
 
@@ -64,7 +65,7 @@ def _upstream(sample: Sample, names: Collection[str], through: Collection[str] |
 def _rare_suspects(sample: Sample, units: list[int]) -> Iterator[int]:
     """The unusual nodes that are wrong on true inputs: one small trial, where the whole graph's is long."""
     view, trace = sample.view, sample.trace
-    rare = [unit for unit in units if view.nodes[unit].op_type not in WELL_TRODDEN]
+    rare = [unit for unit in units if view.nodes[unit].op_type not in COMMON_OPS]
     if not 0 < len(rare) * RARE <= len(units) or not (cut := trace.cut(rare)):
         return
     outcome = sample.engine.trial(cut.model, cut.feeds)

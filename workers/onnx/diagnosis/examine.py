@@ -1,4 +1,4 @@
-"""Runs a case on the backend, and decides whether that is a failure and whose."""
+"""Runs a sample on the backend, and decides whether that is a failure and whose."""
 
 from __future__ import annotations
 
@@ -110,7 +110,7 @@ def examine_sample(
 ) -> Examination:
     """`exported` is what the model's own framework computed. Raises NotRun and OutOfTime.
 
-    Without `thorough`, agreeing with the toolbox's onnxruntime is enough. Most errors that are an invalid
-    model's are only known to be once they have been reduced.
+    Without `thorough`, agreeing with the toolbox's onnxruntime is enough. That an invalid model caused
+    an error is mostly found only later, once the error has been reduced.
     """
     return replace(_examined(sample, made_up, exported, thorough), made_up=made_up)

@@ -16,7 +16,7 @@ from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.view import View
 
-# What a job calls the file that it gives to a trial.
+# What an engine calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
 _TIME_STAMP = re.compile(r"^\d{4}-\d\d-\d\d[ T][\d:.]+ ")
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
@@ -30,7 +30,7 @@ class Failure:
     symptom: Symptom
     names: frozenset[str] = frozenset()  # of the model's nodes and tensors, which messages may quote
     ops: frozenset[str] = frozenset()
-    or_wrong_values: bool = False  # for a crash: they count as the same failure
+    or_wrong_values: bool = False  # for memory corruption: wrong values count as the same failure
     error: str | None = None  # for an invalid model: what the backend raised
 
     def is_like(self, outcome: Outcome, view: View) -> bool:

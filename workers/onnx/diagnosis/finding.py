@@ -25,7 +25,7 @@ from workers.search.budget import OutOfTime
 
 log = logging.getLogger(__name__)
 
-# Runs beyond the first that a crash must survive to be called steady.
+# A crash is flaky unless it comes back in this many more runs.
 CRASH_REPEATS = 2
 MAX_MESSAGE = 4000
 
@@ -84,7 +84,7 @@ def finding_of(engine: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
         # At other sizes a stray write lands elsewhere, and can even deadlock the allocator.
         kept = diagnosis.unfinished or failure.kind == "hang" or failure.or_wrong_values
         small = real if kept else shrunk(engine, failure, real)
-        for cut in [small, real][: 1 + (small is not real)]:
+        for cut in [real] if small is real else [small, real]:
             if made := repro.write(engine, failure, cut, of_nodes):
                 written = Written(replace(finding, minimal=made[0]), made[1], cut)
                 break
@@ -94,11 +94,9 @@ def finding_of(engine: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
         flaky = not all(strictly.shown_by(engine, cut, again=True) for _ in range(repeats))
         searched = not (flaky or diagnosis.whole_graph or failure.kind == "hang")
         optimizers = guilty_optimizers(engine, failure, cut) if searched else None
-        notes = ["It passes with graph optimizations off, and no one optimizer is to blame."] * (
-            optimizers == ()
-        )
-        finding = replace(
-            written.finding, flaky=flaky, optimizers=optimizers or (), notes=(*finding.notes, *notes)
-        )
+        notes = finding.notes
+        if optimizers == ():
+            notes += ("It passes with graph optimizations off, and no one optimizer is to blame.",)
+        finding = replace(written.finding, flaky=flaky, optimizers=optimizers or (), notes=notes)
         return Written(finding, written.script, written.minimal, optimizers is not None)
     return written

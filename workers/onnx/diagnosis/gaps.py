@@ -30,7 +30,7 @@ def not_finite(outputs: Values) -> tuple[str, ...]:
     return tuple(name for name, value in outputs.items() if holds(value))
 
 
-def _spelt(got: Any, wanted: Any) -> tuple[str, str]:
+def _formatted(got: Any, wanted: Any) -> tuple[str, str]:
     """With as few digits as tell them apart."""
     if "float" not in got.dtype.name:
         return str(got), str(wanted)
@@ -56,7 +56,7 @@ def _widest(actual: Values, theirs: Values, witness: str, rounding: bool) -> Gap
             size = np.maximum(np.abs(got.astype(float)), np.abs(wanted.astype(float)))
             relative = np.nan_to_num(apart / size, nan=np.inf, posinf=np.inf)
         worst = int(np.argmax(np.where(relative == relative.max(), apart, 0)))
-        found.append((relative[worst], apart[worst], name, *_spelt(got[worst], wanted[worst])))
+        found.append((relative[worst], apart[worst], name, *_formatted(got[worst], wanted[worst])))
         largest = max(largest, float(apart[np.isfinite(apart)].max(initial=0)))
     if not found:
         return None

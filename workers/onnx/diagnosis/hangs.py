@@ -29,23 +29,18 @@ def _is_tiny(engine: Engine, cut: Cut) -> bool:
 
 def proved(sample: Sample, failure: Failure) -> Reduced:
     """A few nodes that the references run, and that hang on tensors too small to take long. Raises NotRun."""
-    engine, patience = sample.engine, sample.engine.patience
+    engine = sample.engine
     if not sample.sound:
         raise NotRun(f"{failure.message}, and the references do not run the model either")
-    engine.patience = min(patience, SHORT_PATIENCE)
-    try:
+    with engine.using(patience=min(engine.patience, SHORT_PATIENCE)):
         reduced = smallest(sample, failure)
-    finally:
-        engine.patience = patience
     model = self_contained(reduced.cut.model, engine.models) if len(reduced.units) <= MOST_NODES else None
     if model and not reduced.unfinished:
         cut = Cut(model, reduced.cut.feeds)
         small = cut if _is_tiny(engine, cut) else scaled_down(engine, cut)
         if small and _is_tiny(engine, small):
-            # The whole model has had all of the patience already.
-            if (small is cut and reduced.cut.model is sample.model) or failure.shown_by(
-                engine, small, again=True
-            ):
+            already_timed = small is cut and reduced.cut.model is sample.model
+            if already_timed or failure.shown_by(engine, small, again=True):
                 return Reduced(reduced.trace, reduced.units, small)
             raise NotRun(f"{failure.message}, but a smaller version finishes, so it may only be slow")
     raise NotRun(f"{failure.message}, and no small part of the model hangs, so it may only be slow")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from runners.formats import graphs
 from runners.spec import Values
 from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.diagnosis.tolerance import QUANTIZING
-from workers.onnx.graph.view import View, copy
+from workers.onnx.graph.view import View
 from workers.search.comparison import gaps
 
 # Ops that only move, choose or compare values. No backend may round in them.
@@ -68,7 +69,7 @@ def _may_be_fused(view: View, name: str) -> bool:
 
 def _noisy(sample: Sample, seed: int) -> onnx.ModelProto:
     """Each inexact node's first input and first output are off by a rounding error."""
-    model, values, nodes = copy(sample.model), sample.trace.values, []
+    model, values, nodes = deepcopy(sample.model), sample.trace.values, []
     for index, node in enumerate(model.graph.node):
         before, after = [], []
         if node.op_type not in EXACT and node.input and graphs.writes(node):

@@ -16,7 +16,7 @@ from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.search.reduction import each_enough
 
-# A rule, the pass that sets the scene for it, and perhaps one more.
+# A rule, the pass that enables it, and perhaps one more.
 MOST_NAMED = 3
 
 
@@ -37,12 +37,8 @@ def guilty_optimizers(engine: Engine, failure: Failure, cut: Cut) -> tuple[str, 
 
 def examine_with(sample: Sample, options: Options) -> Examination:
     """Raises NotRun."""
-    engine, own = sample.engine, sample.engine.options
-    engine.options = options
-    try:
+    with sample.engine.using(options=options):
         return examine_sample(sample, thorough=False)
-    finally:
-        engine.options = own
 
 
 def cures(sample: Sample, optimizers: Sequence[str]) -> Iterator[Setting]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from runners.calls.outcome import Outcome
@@ -13,7 +13,6 @@ from runners.symptom import Symptom, matches
 from workers.onnx.diagnosis.examine import Examination, examine_sample
 from workers.onnx.diagnosis.failure import symptom_of
 from workers.onnx.diagnosis.sample import Sample
-from workers.onnx.engine import Engine
 from workers.search.budget import OutOfTime
 from workers.search.comparison import differences
 
@@ -23,24 +22,15 @@ RUNS = 2
 MANY_RUNS = 8
 
 
-@contextlib.contextmanager
-def _dirtied(engine: Engine, runs: int) -> Iterator[None]:
-    before, engine.dirty_runs = engine.dirty_runs, runs
-    try:
-        yield
-    finally:
-        engine.dirty_runs = before
-
-
 def _changed(sample: Sample, first: Outcome, outputs: Values) -> bool:
     steady = {name: value for name, value in first.outputs[0].items() if name not in sample.view.random}
     return bool(differences(outputs, steady, sample.tolerance))
 
 
 def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Examination:
-    """If that shows a failure, the job's trials are run in the same way from then on.
+    """If that shows a failure, the engine's trials are run in the same way from then on.
 
-    An error or a crash counts only if it is one of the `wanted`, since dirtying is our own doing.
+    An error or a crash counts only if it is one of the `wanted`, since it is we who dirtied the memory.
     """
     sample, engine = passed.sample, passed.sample.engine
     # No more runs than fit well into the time that a trial has.
@@ -48,7 +38,7 @@ def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Exami
     if runs < 1:
         return passed
     try:
-        with _dirtied(engine, 1):
+        with engine.using(dirty_runs=1):
             outcome = engine.trial(sample.model, *[sample.feeds] * runs)
     except OutOfTime:
         return passed
@@ -64,7 +54,7 @@ def repeated(passed: Examination, runs: int, wanted: Sequence[Symptom]) -> Exami
     else:
         return passed
     with contextlib.suppress(NotRun):
-        with _dirtied(engine, runs):
+        with engine.using(dirty_runs=runs):
             again = examine_sample(sample, passed.made_up, thorough=False)
         if again.failure:
             engine.dirty_runs = runs
@@ -79,7 +69,7 @@ def keep_dirty_if_it_matters(sample: Sample) -> None:
     engine = sample.engine
     if engine.dirty_runs or (first := engine.trial(sample.model, sample.feeds)).status != "pass":
         return
-    with _dirtied(engine, 1):
+    with engine.using(dirty_runs=1):
         outcome = engine.trial(sample.model, sample.feeds)
     if outcome.status == "pass" and _changed(sample, first, outcome.outputs[0]):
         engine.dirty_runs = int(bool(sample.wrong(outcome.outputs[0])))

@@ -10,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from runners.calls.outcome import Outcome
-from runners.calls.runner import outcome_of
 from runners.spec import Values
 from runners.symptom import MEMORY_SIGNALS
 from workers.contracts.observation import Minimal
@@ -29,7 +27,7 @@ CHECK_PAGE = "runners.adapters.browser.repro:check"
 CRASH_RUNS = 3
 
 
-def _telling_words(failure: Failure) -> str:
+def _longest_phrase(failure: Failure) -> str:
     """The longest run of plain words in a warning, which other releases are likeliest to share."""
     runs = re.findall(r"\b[A-Za-z]+(?:,? [A-Za-z]+){2,}\b", failure.message)
     return str(max(runs, key=len, default=""))
@@ -41,7 +39,7 @@ def _text(engine: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     # Memory that is corrupted without a crash shows as wrong values.
     compared = failure.kind == "mismatch" or (failure.kind == "crash" and sample.sound)
     expected = sample.expected if compared else {}
-    warning = _telling_words(failure) if failure.kind == "warning" else ""
+    warning = _longest_phrase(failure) if failure.kind == "warning" else ""
     if failure.kind == "warning" and (backend.page or not warning):
         return None
     if backend.page:
@@ -65,19 +63,16 @@ def _text(engine: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
 
 def _fails(engine: Engine, failure: Failure, cut: Cut, text: str) -> bool:
     seconds = min(engine.patience + len(cut.model.graph.node), engine.remaining())
-    outcome: Outcome
     if engine.backend.page:
-        outcome = outcome_of(engine.runner.guest.call(CHECK_PAGE, seconds, html=text))
+        outcome = engine.runner.guest.call(CHECK_PAGE, seconds, html=text)
     else:
         outcome = engine.runner.script(text, seconds)
     engine.trials += 1
-    if (
-        outcome.exception == ("Mismatch" if engine.backend.page else "AssertionError")
-        and failure.kind != "error"
-    ):
+    wrong_values = "Mismatch" if engine.backend.page else "AssertionError"
+    if outcome.exception == wrong_values and failure.kind != "error":
         return True
     if failure.kind == "mismatch" and outcome.signal in MEMORY_SIGNALS:
-        return True  # Spoilt memory shows as either.
+        return True  # Memory corruption shows as wrong values in one run and as a crash in another.
     unstaged = replace(failure, symptom=replace(failure.symptom, stage=outcome.stage))
     return unstaged.is_like(outcome, View(cut.model))
 
@@ -99,9 +94,8 @@ def write(engine: Engine, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Mi
     if size > MAX_BYTES or not (made := _text(engine, failure, cut)):
         return None
     name, text = made
-    if not any(
-        _fails(engine, failure, cut, text) for _ in range(CRASH_RUNS if failure.kind == "crash" else 1)
-    ):
+    runs = CRASH_RUNS if failure.kind == "crash" else 1
+    if not any(_fails(engine, failure, cut, text) for _ in range(runs)):
         return None
     folder = engine.out / uuid.uuid4().hex[:8]
     folder.mkdir()

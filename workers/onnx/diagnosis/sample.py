@@ -16,7 +16,7 @@ from runners.spec import Options, Values
 from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
-from workers.onnx.graph.inputs import MAX_ELEMENTS, is_fixed, symbols
+from workers.onnx.graph.inputs import MAX_ELEMENTS, has_fixed_shape, symbols
 from workers.onnx.graph.view import View
 from workers.search.comparison import Difference, Tolerance, differences
 
@@ -73,7 +73,7 @@ class Sample:
         """Whether the backend sees an input with an open dimension."""
         imposed = imposed_shapes(self.engine.options)
         kinds = (each.type.tensor_type for name, each in self.view.inputs.items() if name not in imposed)
-        return any(not kind.HasField("shape") or not all(map(is_fixed, kind.shape.dim)) for kind in kinds)
+        return not all(map(has_fixed_shape, kinds))
 
     @cached_property
     def trace(self) -> Trace:
@@ -81,9 +81,8 @@ class Sample:
         values = {**full.evaluation.values, **self.feeds}
         types: dict[str, onnx.TypeProto] = {}
         if self.dynamic or not all(isinstance(values.get(name), np.ndarray) for name in self.view.producer):
-            with self.engine.saved(self.model) as path, contextlib.suppress(NotRun):
-                inferred = onnx.GraphProto.FromString(self.engine.toolbox.infer(path))
-                types = {each.name: each.type for each in inferred.value_info}
+            with contextlib.suppress(NotRun):
+                types = self.engine.infer(self.model)
         # Behind a node that nothing runs, a graph can still be cut wherever the shape is known.
         for name in self.view.producer.keys() & types.keys() - values.keys():
             if (stand_in := _ones(types[name].tensor_type)) is not None:
@@ -93,11 +92,7 @@ class Sample:
 
 def _ones(kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any] | None:
     shape = [dim.dim_value for dim in kind.shape.dim]
-    known = kind.HasField("shape") and all(map(is_fixed, kind.shape.dim))
-    if (
-        not known
-        or kind.elem_type in (0, onnx.TensorProto.STRING)
-        or np.prod(shape, dtype=float) > MAX_ELEMENTS
-    ):
+    numeric = kind.elem_type not in (0, onnx.TensorProto.STRING)
+    if not (numeric and has_fixed_shape(kind)) or np.prod(shape, dtype=float) > MAX_ELEMENTS:
         return None
     return np.ones(shape, helper.tensor_dtype_to_np_dtype(kind.elem_type))

@@ -70,8 +70,7 @@ def shrunk(engine: Engine, failure: Failure, cut: Cut) -> Cut:
     with contextlib.suppress(OutOfTime):
         for sizes in _plans(engine, cut):
             for plain in (True, False) if sizes else (True,):
-                if (candidate := _made(engine, cut, sizes, plain)) and _still_fails(
-                    engine, failure, candidate
-                ):
+                candidate = _made(engine, cut, sizes, plain)
+                if candidate and _still_fails(engine, failure, candidate):
                     return candidate
     return cut

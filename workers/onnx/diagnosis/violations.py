@@ -1,9 +1,10 @@
-"""Whether a violation of the standard is why a backend fails, and is not the work of made-up inputs."""
+"""Whether a violation of the standard is why a backend fails, rather than our made-up inputs."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 
 import onnx
@@ -15,9 +16,9 @@ from workers.onnx.diagnosis.failure import Failure
 from workers.onnx.diagnosis.reduction import Reduced
 from workers.onnx.diagnosis.sample import Sample, imposed_shapes
 from workers.onnx.graph.cut import Cut
-from workers.onnx.graph.inputs import is_fixed, make_inputs, misfits
+from workers.onnx.graph.inputs import has_fixed_shape, make_inputs, misfits
 from workers.onnx.graph.shrink import retyped
-from workers.onnx.graph.view import View, copy
+from workers.onnx.graph.view import View
 
 NO_OUTPUTS = "the model declares no outputs"
 # One node of each op is checked and run alone.
@@ -27,11 +28,11 @@ MOST_OPS = 24
 @dataclass(frozen=True)
 class Violation:
     text: str
-    units: tuple[int, ...] = ()  # the nodes that commit it
+    units: tuple[int, ...] = ()  # the nodes at fault
 
 
 def unfit_inputs(sample: Sample) -> dict[str, str]:
-    """But those whose declarations the reporter overrides in the importer."""
+    """How feeds contradict their declarations, except those that the reporter overrides in the importer."""
     options = sample.engine.options
     overridden = (
         sample.feeds.keys() if options.get("import", {}).get("dtype_dict") else imposed_shapes(options)
@@ -42,7 +43,7 @@ def unfit_inputs(sample: Sample) -> dict[str, str]:
 
 
 def of_the_ports(sample: Sample, failure: Failure | None) -> Violation | None:
-    """Inputs that contradict their declaration, or no outputs, unless the failure outlasts mending that."""
+    """Inputs that contradict their declaration, or no outputs, unless it still fails once that is fixed."""
     engine, wrong = sample.engine, unfit_inputs(sample)
     if wrong:
         text, fitting = "; ".join(wrong.values()), {k: v for k, v in sample.feeds.items() if k not in wrong}
@@ -56,11 +57,10 @@ def of_the_ports(sample: Sample, failure: Failure | None) -> Violation | None:
 
 def _fixed_shapes(sample: Sample) -> set[str]:
     """The tensors whose shapes follow from the model alone."""
-    typed = list(sample.model.graph.input)
-    with sample.engine.saved(sample.model) as path, contextlib.suppress(NotRun):
-        typed += onnx.GraphProto.FromString(sample.engine.toolbox.infer(path)).value_info
-    kinds = ((each.name, each.type.tensor_type) for each in typed)
-    return {name for name, kind in kinds if kind.HasField("shape") and all(map(is_fixed, kind.shape.dim))}
+    typed = [(each.name, each.type) for each in sample.model.graph.input]
+    with contextlib.suppress(NotRun):
+        typed += sample.engine.infer(sample.model).items()
+    return {name for name, kind in typed if has_fixed_shape(kind.tensor_type)}
 
 
 def _holds_for_any(sample: Sample, unit: int, inputs: Collection[str]) -> bool:
@@ -91,7 +91,7 @@ def of_nodes(sample: Sample, made_up: Collection[str], stage: str | None) -> Ite
 
 def _newer_opset(cut: Cut) -> Cut:
     """With the first opset that has all of its ops."""
-    model = copy(cut.model)
+    model = deepcopy(cut.model)
     ops, opset = {op for op in View(model).ops if onnx.defs.has(op)}, graphs.opset(model)
     while not all(onnx.defs.has(op, opset) for op in ops):
         opset += 1
@@ -117,7 +117,7 @@ def _is_harmless(sample: Sample, failure: Failure, reduced: Reduced) -> bool:
 
 
 def behind(sample: Sample, failure: Failure, reduced: Reduced, made_up: Collection[str]) -> Violation | None:
-    """The violation that an error has been reduced to, if it has been."""
+    """The violation that explains a reduced error, if one does."""
     engine, units = sample.engine, reduced.units
     small = Sample.of(engine, reduced.cut)
     for problem in of_nodes(sample, made_up, failure.stage):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from onnx import helper, numpy_helper
 from runners.formats import graphs
 from runners.spec import Values
 from workers.onnx.graph.inputs import is_fixed
-from workers.onnx.graph.view import View, copy, free_inputs
+from workers.onnx.graph.view import View
 
 # A derived constant that is larger is data rather than a parameter, and is cheaper as an input.
 MAX_CONSTANT = 1 << 16
@@ -72,7 +73,8 @@ class Trace:
             elif name in view.constant and isinstance(value, np.ndarray) and value.size <= MAX_CONSTANT:
                 # Constants must stay constants: importers reject a run-time scale or axis.
                 graph.initializer.append(numpy_helper.from_array(value, name))
-                graph.input.extend([self.describe(name)] * (model.ir_version < 4))
+                if model.ir_version < 4:
+                    graph.input.append(self.describe(name))
             else:
                 graph.input.append(view.inputs.get(name) or self.describe(name, loose))
                 feeds[name] = value
@@ -89,7 +91,7 @@ class Trace:
 
     def exposed(self, names: Collection[str]) -> onnx.ModelProto:
         """The whole model, with these tensors as outputs too."""
-        model = copy(self.view.model)
+        model = deepcopy(self.view.model)
         added = [name for name in self.view.producer if name in names and name not in self.view.outputs]
         model.graph.output.extend(self.describe(name, loose=bool(self.symbols)) for name in added)
         return model
@@ -106,18 +108,3 @@ def _drop_unused_functions(model: onnx.ModelProto) -> None:
     for index in reversed(range(len(model.functions))):
         if model.functions[index].name not in used:
             del model.functions[index]
-
-
-def tidy(cut: Cut) -> Cut:
-    """Without the inputs, weights, constants and types that nothing uses any more."""
-    model = copy(cut.model)
-    graph = model.graph
-    used = {name for node in graph.node for name in graphs.reads(node)} | {each.name for each in graph.output}
-    for index in reversed(range(len(graph.node))):
-        if graph.node[index].op_type == "Constant" and graph.node[index].output[0] not in used:
-            del graph.node[index]
-    for field in (graph.input, graph.initializer, graph.value_info):
-        for index in reversed(range(len(field))):
-            if field[index].name not in used:
-                del field[index]
-    return Cut(model, {each.name: cut.feeds[each.name] for each in free_inputs(graph)})

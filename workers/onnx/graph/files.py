@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import heapq
+import contextlib
+import graphlib
 import os
 import uuid
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +66,7 @@ def take_in(tensor: onnx.TensorProto, folder: Path) -> None:
 
 
 def array(tensor: onnx.TensorProto, folder: Path) -> np.ndarray[Any, Any]:
-    whole = onnx.TensorProto()
-    whole.CopyFrom(tensor)
+    whole = deepcopy(tensor)
     take_in(whole, folder)
     return numpy_helper.to_array(whole)
 
@@ -74,8 +75,7 @@ def self_contained(model: onnx.ModelProto, folder: Path) -> onnx.ModelProto | No
     """A copy that holds its external data. None if that is more than a protobuf can."""
     if sum(stored_size(tensor, folder) for tensor in tensors(model)) > MAX_PROTOBUF:
         return None
-    whole = onnx.ModelProto()
-    whole.CopyFrom(model)
+    whole = deepcopy(model)
     for tensor in tensors(whole):
         take_in(tensor, folder)
     return whole
@@ -87,25 +87,15 @@ def _sort(graph: onnx.GraphProto) -> None:
     parents = [{producer[name] for name in graphs.reads(node) if name in producer} for node in graph.node]
     if all(parent < i for i, own in enumerate(parents) for parent in own):
         return
-    children: list[list[int]] = [[] for _ in parents]
-    for i, own in enumerate(parents):
-        for parent in own:
-            children[parent].append(i)
-    ready, order = [i for i, own in enumerate(parents) if not own], []
-    while ready:
-        order.append(heapq.heappop(ready))
-        for child in children[order[-1]]:
-            parents[child].discard(order[-1])
-            if not parents[child]:
-                heapq.heappush(ready, child)
-    if len(order) == len(parents):  # A cycle is left for the checker to describe.
-        nodes = [onnx.NodeProto.FromString(graph.node[i].SerializeToString()) for i in order]
+    with contextlib.suppress(graphlib.CycleError):  # A cycle is left for the checker to describe.
+        order = graphlib.TopologicalSorter(dict(enumerate(parents))).static_order()
+        nodes = [deepcopy(graph.node[i]) for i in order]
         graph.ClearField("node")
         graph.node.extend(nodes)
 
 
 def weights_name() -> str:
-    """For a file of weights that the job deletes when it ends."""
+    """For a file of weights that is deleted when the engine stops."""
     return f"whichop-{os.getpid()}-{uuid.uuid4().hex[:12]}.weights"
 
 

@@ -57,6 +57,10 @@ def is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
     return dim.HasField("dim_value") and dim.dim_value >= 0
 
 
+def has_fixed_shape(tensor: onnx.TypeProto.Tensor) -> bool:
+    return tensor.HasField("shape") and all(map(is_fixed, tensor.shape.dim))
+
+
 def _shape(tensor: onnx.TypeProto.Tensor, size: int, leading: int, sizes: dict[str, int]) -> list[int]:
     if not tensor.HasField("shape"):
         return [leading, size]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from onnx import helper, numpy_helper
 from runners.formats import graphs
 from runners.formats.graphs import Array
 from runners.spec import Values
-from workers.onnx.graph.cut import Cut, tidy
+from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import is_fixed
-from workers.onnx.graph.view import View, copy
+from workers.onnx.graph.view import View, free_inputs
 
 # Up to this many numbers in a row are a parameter, such as a shape, scales or pads, rather than data.
 PARAMETER = 8
@@ -38,14 +39,11 @@ def pattern_of(value: Array) -> tuple[float, ...] | None:
     if value.dtype.kind in "OUS":
         return None
     head = value.reshape(-1)[:PARAMETER]
-    likely = (
-        each
-        for each in (SIGNED, POSITIVE, INDICES)
-        if np.array_equal(head, pattern(head.shape, value.dtype, *each))
-    )
-    return next(
-        (each for each in likely if np.array_equal(value, pattern(value.shape, value.dtype, *each))), None
-    )
+    for arguments in (SIGNED, POSITIVE, INDICES):
+        # The head goes first, since it is cheap and nearly always differs.
+        if all(np.array_equal(part, pattern(part.shape, value.dtype, *arguments)) for part in (head, value)):
+            return arguments
+    return None
 
 
 def _constants(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
@@ -68,7 +66,7 @@ def has_own_weights(model: onnx.ModelProto) -> bool:
 
 
 def _changed(cut: Cut, change: Callable[[Array], Array]) -> Cut:
-    model = copy(cut.model)
+    model = deepcopy(cut.model)
     for tensor in _constants(model):
         tensor.CopyFrom(numpy_helper.from_array(change(numpy_helper.to_array(tensor)), tensor.name))
     feeds = {name: change(v) if isinstance(v, np.ndarray) else v for name, v in cut.feeds.items()}
@@ -76,7 +74,7 @@ def _changed(cut: Cut, change: Callable[[Array], Array]) -> Cut:
 
 
 def with_plain_values(cut: Cut) -> Cut:
-    """Data becomes a pattern. Parameters, NaN and infinity stay, since bugs hang on them."""
+    """Data becomes a pattern. Parameters, NaN and infinity stay, since bugs depend on them."""
 
     def plain(value: Array) -> Array:
         if value.size <= PARAMETER or value.dtype.kind in "OUSb":
@@ -132,7 +130,7 @@ def empty(values: Values) -> set[str]:
 
 def retyped(cut: Cut, values: Values) -> Cut:
     """With outputs and inner tensors declared as the values are. Open dimensions stay open."""
-    model = copy(cut.model)
+    model = deepcopy(cut.model)
     untyped = [each for each in model.graph.input if not each.type.tensor_type.HasField("shape")]
     for each in (*model.graph.output, *model.graph.value_info, *untyped):
         value = values.get(each.name, cut.feeds.get(each.name))
@@ -149,7 +147,7 @@ def retyped(cut: Cut, values: Values) -> Cut:
 
 def with_declared_outputs(cut: Cut, whole: View) -> Cut:
     """Outputs that were inner tensors say no more about their shapes than the whole model did."""
-    model, declared = copy(cut.model), {each.name: each for each in whole.model.graph.value_info}
+    model, declared = deepcopy(cut.model), {each.name: each for each in whole.model.graph.value_info}
     for output in (each for each in model.graph.output if each.name not in whole.outputs):
         if output.name in declared:
             output.CopyFrom(declared[output.name])
@@ -176,7 +174,7 @@ def bypasses(cut: Cut, name: str, values: Values) -> Iterator[Cut]:
         value = values.get(source)
         inner = view.producer.get(source) in view.units
         if inner and isinstance(value, np.ndarray) and (value.shape, value.dtype) == (made.shape, made.dtype):
-            model = copy(cut.model)
+            model = deepcopy(cut.model)
             del model.graph.node[index]
             for node in model.graph.node:
                 node.input[:] = [source if each == name else each for each in node.input]
@@ -191,4 +189,8 @@ def _without_dead_nodes(cut: Cut) -> Cut:
             del graph.node[index]
         else:
             live.update(graphs.reads(graph.node[index]))
-    return tidy(cut)
+    for field in (graph.input, graph.initializer, graph.value_info):
+        for index in reversed(range(len(field))):
+            if field[index].name not in live:
+                del field[index]
+    return Cut(cut.model, {each.name: cut.feeds[each.name] for each in free_inputs(graph)})

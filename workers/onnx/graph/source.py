@@ -121,7 +121,7 @@ def _array(value: Array) -> str:
     numbers = ", ".join(map(_number, flat))
     if len(numbers) > WIDTH and value.dtype != object:
         numbers = "\n" + textwrap.indent(textwrap.fill(numbers, WIDTH, break_on_hyphens=False), "    ") + "\n"
-    return f"np.array([{numbers}], {dtype})" + f".reshape({shape})" * (value.ndim > 1)
+    return f"np.array([{numbers}], {dtype})" + (f".reshape({shape})" if value.ndim > 1 else "")
 
 
 def _tensor(tensor: onnx.TensorProto) -> str:
@@ -184,7 +184,8 @@ def _graph(graph: onnx.GraphProto) -> str:
 def _model(model: onnx.ModelProto) -> str:
     opsets = _list(f"helper.make_opsetid({entry.domain!r}, {entry.version})" for entry in model.opset_import)
     arguments = ["graph", f"ir_version={model.ir_version}", f"opset_imports={opsets}"]
-    arguments += [f"functions={_list(map(_proto, model.functions))}"] * bool(model.functions)
+    if model.functions:
+        arguments.append(f"functions={_list(map(_proto, model.functions))}")
     return f"graph = {_graph(model.graph)}\nmodel = {_call('helper.make_model', arguments)}"
 
 

@@ -23,12 +23,6 @@ def free_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [each for each in graph.input if each.name not in weights]
 
 
-def copy(model: onnx.ModelProto) -> onnx.ModelProto:
-    twin = onnx.ModelProto()
-    twin.CopyFrom(model)
-    return twin
-
-
 class View:
     """Nodes are known by their index. The model must not change while it is viewed."""
 

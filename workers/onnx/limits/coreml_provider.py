@@ -102,7 +102,9 @@ def _fatal(view: Typed, group: set[int], setup: Setup) -> Iterator[Breach]:
             leaves = name in view.outputs or not group.issuperset(view.readers.get(name, []))
             if leaves and view.shape(name) is None:
                 bare = node.op_type == "Squeeze" and not TypedNode(view, node).has(1)
-                cause = ", since a Squeeze without axes may or may not drop a dynamic dimension" * bare
+                cause = (
+                    ", since a Squeeze without axes may or may not drop a dynamic dimension" if bare else ""
+                )
                 message = (
                     f"Its output `{name}` has unknown rank{cause}. That output ends a Core ML partition, "
                     'so the session fails with "Unable to get shape for output".'
@@ -149,12 +151,13 @@ def survey(view: Typed, setup: Setup) -> Survey:
 
     count = (
         f"As {setup.model_format}, Core ML would take {len(view.nodes) - len(reasons)} of {len(view.nodes)} "
-        f"nodes, in {len(groups)} partition{'s' * (len(groups) != 1)}."
+        f"nodes, in {len(groups)} partition{'' if len(groups) == 1 else 's'}."
     )
     slowest, notes = None, [count]
     if (cuts := _splitters(view, reasons, groups)) and len(groups) != 1:
         lines = [f"{len(nodes)} × {what}" for what, nodes in cuts[:LISTED]]
-        lines += [f"and {len(cuts) - LISTED} more kinds"] * (len(cuts) > LISTED)
+        if len(cuts) > LISTED:
+            lines.append(f"and {len(cuts) - LISTED} more kinds")
         lead = (
             "These nodes split the graph, and each split copies data" if groups else "These stay on the CPU"
         )

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 from workers.contracts.observation import FindingKind
 from workers.contracts.symptom import is_said
+from workers.releases.versions import ordinal
 
 Release = tuple[int, int]
 
 
 def release_of(version: str) -> Release:
     """Limits change only between minor releases."""
-    major, minor, *_ = (*map(int, re.findall(r"\d+", version)), 0, 0)
-    return major, minor
+    place = ordinal(version)
+    return (place.major, place.minor) if place else (0, 0)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class ReportedModel:
     """The reporter's model, and what is known beside it."""
 
     engine: Engine
-    started: bool  # the backend's own release is running in the job
+    started: bool  # the backend's own release is running in the engine
     model: onnx.ModelProto
     given: Values
     error: str | None
@@ -67,15 +67,9 @@ class ReportedModel:
         return {}
 
 
-def _inferred(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
-    with reported.engine.saved(model) as path:
-        graph = onnx.GraphProto.FromString(reported.engine.toolbox.infer(path))
-    return Typed(model, {value.name: value.type for value in graph.value_info})
-
-
 def _with_every_rank(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
     """A converter meets the ranks of a real run, which inference may not find."""
-    view = _inferred(reported, model)
+    view = Typed(model, reported.engine.infer(model))
     unknown = [name for name in view.producer if view.shape(name) is None]
     values = reported.values(model, made_up=True) if unknown else {}
     view.types.update((name, kind) for name in unknown if (kind := graphs.type_of(values.get(name))))
@@ -85,8 +79,9 @@ def _with_every_rank(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
 def _as_the_provider_sees(reported: ReportedModel, model: onnx.ModelProto) -> Typed:
     """By the reporter's release on the CPU, which optimizes and infers as it does on a Mac."""
     engine = reported.engine
+    guests = [engine.runner.guest, engine.toolbox.guest] if reported.started else [engine.toolbox.guest]
     with engine.saved(model) as path:
-        for guest in [engine.runner.guest] * reported.started + [engine.toolbox.guest]:
+        for guest in guests:
             reply = guest.call(PROVIDER_VIEW, engine.remaining(), model=path, options=engine.options)
             if isinstance(reply.value, bytes | bytearray | memoryview):
                 return Typed(onnx.ModelProto.FromString(bytes(reply.value)))
@@ -112,7 +107,7 @@ def _provider(reported: ReportedModel, model: onnx.ModelProto) -> tuple[Typed, S
     if other.explains(reported.error) and not survey.explains(reported.error):
         # The format is often chosen in code that the report leaves out.
         return view, dataclasses.replace(other, notes=(*other.notes, f"The pasted error fits only {form}."))
-    clear = " In that format the session should load." * bool(survey.fatal and not other.fatal)
+    clear = " In that format the session should load." if survey.fatal and not other.fatal else ""
     return view, dataclasses.replace(survey, notes=(*survey.notes, other.notes[0] + clear))
 
 
@@ -123,7 +118,7 @@ def _converter(
 
 
 def _binding(reported: ReportedModel, model: onnx.ModelProto) -> tuple[Typed, Survey]:
-    view = _inferred(reported, model)
+    view = Typed(model, reported.engine.infer(model))
     return view, bindings.survey(view, reported.engine.backend.name, release_of(reported.engine.version))
 
 

@@ -17,7 +17,7 @@ from runners.errors import NotInstallable, NotRun
 from runners.formats import wire
 from runners.host import Host
 from runners.spec import Access
-from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.observation import Finding, Observation, not_run
 from workers.contracts.subject import Assignment
 from workers.onnx.diagnosis.describe import describe, neighbours
 from workers.onnx.diagnosis.diagnose import diagnose
@@ -53,7 +53,7 @@ def _finding(reported: ReportedModel, view: Typed, trace: Trace, breaches: Seque
     units = _origins(trace.view, view, first.nodes)
     notes = [f"Upstream states the limit in `{limit.source}`."]
     if others := list(dict.fromkeys(f"`{b.tensor}`" for b in breaches if b.tensor != first.tensor)):
-        more = f" and {len(others) - NAMED} more" * (len(others) > NAMED)
+        more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""
         notes.append(f"The same holds for {', '.join(others[:NAMED])}{more}.")
     return Finding(
         backend=reported.engine.backend.name,
@@ -103,9 +103,9 @@ def _with_a_rewrite(reported: ReportedModel, found: Observation) -> Observation:
     log.info("Looking for a rewrite")
     with contextlib.suppress(OutOfTime, NotRun):
         engine, model, feeds = reported.engine, reported.model, reported.feeds
-        search = find_static_rewrite(engine, model, feeds, lambda draft: _faulty(reported, draft))
-        texts = {**found.texts, **({search.rewrite.script: search.script} if search.rewrite else {})}
-        return replace(found, rewrite=search.rewrite, rewrites_tried=search.tried, texts=texts)
+        return find_static_rewrite(engine, model, feeds, lambda draft: _faulty(reported, draft)).added_to(
+            found
+        )
     return found
 
 
@@ -115,19 +115,13 @@ def _why_not_run(reported: ReportedModel) -> str:
         return "whichop cannot run this API, and only checked its limits"
     if backend.run is None:
         return "it converts torch and MIL programs, not ONNX, so only Core ML's limits were checked"
-    return f"{'it converts, and compiling ' * reported.converts}it {apple.NO_MAC}"
+    return f"it converts, and compiling it {apple.NO_MAC}" if reported.converts else f"it {apple.NO_MAC}"
 
 
 def _surveyed(assignment: Assignment, reported: ReportedModel) -> Observation:
     engine, claim = reported.engine, assignment.claim
     view, survey = PLATFORMS[engine.backend.name](reported, reported.model)
-    run = Run(
-        backend=engine.backend.name,
-        version=engine.version,
-        pool=assignment.pool,
-        outcome="not-run",
-        reason=_why_not_run(reported),
-    )
+    run = not_run(engine.backend.name, engine.version, assignment.pool, _why_not_run(reported))
     if not (answers := relevance.answers(survey, claim)):
         clear = "The model breaks none of the fatal limits that whichop knows."
         return Observation(runs=(replace(run, notes=(clear, *survey.notes)),))
@@ -138,7 +132,7 @@ def _surveyed(assignment: Assignment, reported: ReportedModel) -> Observation:
 
 
 def _in_context(finding: Finding, survey: Survey, error: str | None) -> Finding:
-    context = (*relevance.harmless(survey, error) * finding.fatal, *survey.notes)
+    context = (*relevance.harmless(survey, error), *survey.notes) if finding.fatal else survey.notes
     return replace(
         finding, notes=(*finding.notes, *(note for note in context if note not in finding.message))
     )
@@ -156,10 +150,8 @@ def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> 
             engine = stack.enter_context(start_engine(*arguments, assignment.seconds, started))
         except NotInstallable as error:
             log.info("Going on without that release: %s", error)
-            engine, started = (
-                stack.enter_context(start_engine(*arguments, assignment.seconds, run=False)),
-                False,
-            )
+            started = False
+            engine = stack.enter_context(start_engine(*arguments, assignment.seconds, run=False))
         given = wire.load(folder / subject.inputs) if subject.inputs else {}
         yield ReportedModel(engine, started, files.load(path), given, assignment.claim.error)
 
@@ -170,7 +162,7 @@ def predicted(assignment: Assignment, version: str, folder: Path, host: Host) ->
         if _conversion_fails(reported, reported.model):
             # Its rewrite cannot be run without a Mac either, so it is sought as for a limit.
             unaided = replace(assignment, rewrite=False)
-            found = investigate_model(reported.engine, unaided, reported.model, reported.given).investigation
+            found = investigate_model(reported.engine, unaided, reported.model, reported.given).observation
         else:
             log.info("Checking the model against the limits of %s", reported.engine.backend.title)
             found = _surveyed(assignment, reported)

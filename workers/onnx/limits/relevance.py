@@ -33,6 +33,5 @@ def harmless(survey: Survey, error: str | None) -> list[str]:
     """Says of the warnings that were pasted with an error that they are not its cause."""
     warned = (b.limit.name for b in survey.breaches if not b.limit.fatal and b.limit.explains(error))
     kinds = ", ".join(dict.fromkeys(warned))
-    return [f"The pasted warnings ({kinds}) are not the cause: they only move nodes to the CPU."] * bool(
-        kinds
-    )
+    note = f"The pasted warnings ({kinds}) are not the cause: they only move nodes to the CPU."
+    return [note] if kinds else []

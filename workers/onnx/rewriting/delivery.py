@@ -49,7 +49,7 @@ def _as_text(model: onnx.ModelProto) -> list[str]:
 def _only_in(ours: list[str], theirs: Iterable[str]) -> str:
     known = set(theirs)
     lines = [line for line in ours if line not in known]
-    more = [f"... and {len(lines) - SHOWN_NODES} more"] * (len(lines) > SHOWN_NODES)
+    more = [f"... and {len(lines) - SHOWN_NODES} more"] if len(lines) > SHOWN_NODES else []
     return "\n".join(lines[:SHOWN_NODES] + more)
 
 
@@ -71,7 +71,7 @@ def _slow_down(engine: Engine, problem: Problem, draft: Draft, verdict: Verifica
             return []
     ratio = times[0] / max(times[1], 1e-6)
     slower = ratio >= SLOWER and times[0] - times[1] >= SLOWER_SECONDS
-    return [f"the model is about {ratio:.0f} times slower on onnxruntime's CPU"] * slower
+    return [f"the model is about {ratio:.0f} times slower on onnxruntime's CPU"] if slower else []
 
 
 def _tolerance(problem: Problem, verdict: Verification) -> str:
@@ -89,7 +89,7 @@ def deliver(
     script = assemble(draft.steps)
     (engine.out / "rewrite.py").write_text(script, encoding="utf-8")
     costs = [step.cost for step in draft.steps if step.cost]
-    if verdict.special_values_differ and not any("NaN" in cost for cost in costs):
+    if verdict.special_values_differ and not any(step.rule.spreads_nan for step in draft.steps):
         costs.append("with NaN or infinity in the inputs, the model's results differ from the reference's")
     if verdict.on_cpu:
         costs.append(f"its new {', '.join(verdict.on_cpu)} nodes run on the CPU")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import weakref
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def _relocate(model: onnx.ModelProto, name: str) -> None:
 
 
 def _receive(engine: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -> Draft:
-    """Load a script's output. Its weights lie beside the job's models for as long as the draft is held."""
+    """Load a script's output. Its weights lie in `engine.models` for as long as the draft is held."""
     path = engine.models / files.weights_name()
     model = files.load(written[0])
     locations = {e.value for t in files.tensors(model) for e in t.external_data if e.key == "location"}
@@ -66,9 +67,8 @@ def drafts(engine: Engine, original: onnx.ModelProto, recipes: Sequence[tuple[St
 
 
 def hand_over(engine: Engine, draft: Draft) -> Path:
-    """Write a draft's model into the job's results."""
-    model = onnx.ModelProto()
-    model.CopyFrom(draft.model)
+    """Write a draft's model into `engine.out`."""
+    model = deepcopy(draft.model)
     external = list(filter(files.is_external, files.tensors(model)))
     if sum(files.stored_size(tensor, engine.models) for tensor in external) < ONE_FILE:
         for tensor in external:

@@ -76,7 +76,8 @@ def candidates(
         return [Step(catalogue()["function_body"], tuple(places), op=op) for op, places in newer.items()]
 
     def recipes(rule: Rule) -> Iterator[tuple[Step, ...]]:
-        first = [Step(catalogue()["change_opset"], arguments={"opset": rule.opset})]
+        too_old = graphs.opset(model) < rule.opset
+        first = [Step(catalogue()["change_opset"], arguments={"opset": rule.opset})] if too_old else []
         groups = {"": list(culprit)} if not rule.ops else {}
         for node in _nodes(view, culprit, rule):
             groups.setdefault(node.op_type, []).append(identity(node))
@@ -85,7 +86,7 @@ def candidates(
             for chosen in [places, *([place] for place in places if rule.ops and 1 < len(places) <= 4)]:
                 if step := with_arguments(engine, Step(rule, tuple(chosen), arguments, op), model, feeds):
                     before = expanded(arguments["opset"]) if rule.family == "opset" and not culprit else []
-                    yield (*before, *first * (graphs.opset(model) < rule.opset), step)
+                    yield (*before, *first, step)
 
     def tier(rule: Rule) -> float:
         return rule.tier(fused=len(culprit) > 1 and not static)
@@ -100,15 +101,14 @@ def candidates(
 
 
 def types_of(engine: Engine, model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
-    with engine.saved(model) as path:
-        try:
-            inferred = onnx.GraphProto.FromString(engine.toolbox.infer(path)).value_info
-        except NotRun:
-            inferred = model.graph.value_info
-    types = {each.name: each.type for each in (*inferred, *model.graph.input)}
-    return types | {
+    try:
+        types = engine.infer(model)
+    except NotRun:
+        types = {each.name: each.type for each in model.graph.value_info}
+    weights = {
         t.name: onnx.helper.make_tensor_type_proto(t.data_type, t.dims) for t in model.graph.initializer
     }
+    return types | {each.name: each.type for each in model.graph.input} | weights
 
 
 def twins(

@@ -13,6 +13,7 @@ import onnx
 from runners.errors import NotRun
 from runners.formats.graphs import Array
 from runners.spec import Values
+from workers.onnx.diagnosis.sample import imposed_shapes
 from workers.onnx.engine import Engine
 from workers.onnx.graph.inputs import is_fixed
 from workers.onnx.graph.view import View, free_inputs
@@ -48,7 +49,7 @@ def open_dimensions(
     engine: Engine, model: onnx.ModelProto, feeds: Values
 ) -> dict[str, list[tuple[str, int]]]:
     """Each dimension that the backend sees as dynamic, and the inputs and axes that have it."""
-    fixed = engine.options.get("import", {}).get("shape_dict") or {}
+    fixed = imposed_shapes(engine.options)
     found: dict[str, list[tuple[str, int]]] = {}
     for each in free_inputs(model.graph):
         if each.name not in fixed and isinstance(feeds.get(each.name), np.ndarray):

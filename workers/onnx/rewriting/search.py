@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import onnx
 
 from runners.calls.outcome import Outcome
@@ -15,7 +16,7 @@ from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
 from runners.symptom import matches
-from workers.contracts.observation import Rewrite
+from workers.contracts.observation import Observation, Rewrite
 from workers.onnx.diagnosis.diagnose import Diagnosis, diagnose
 from workers.onnx.diagnosis.failure import symptom_of
 from workers.onnx.engine import Engine
@@ -60,9 +61,13 @@ class RewriteSearch:
     script: str = ""  # the text of rewrite.py
     held: tuple[Draft, ...] = ()  # whose weights `uncovered` refers to
 
+    def added_to(self, found: Observation) -> Observation:
+        texts = {**found.texts, self.rewrite.script: self.script} if self.rewrite else found.texts
+        return msgspec.structs.replace(found, rewrite=self.rewrite, rewrites_tried=self.tried, texts=texts)
+
 
 class _Incurable(Exception):
-    """A fault that no step made has no cure, so other cures for the faults before it would not help."""
+    """A fault of the original model has no cure, so curing the earlier ones in other ways would not help."""
 
 
 class _Spent(Exception):
@@ -191,7 +196,7 @@ class _Searcher:
         engine, model, promising = self.engine, small.view.model, []
         failure = engine.trial(model, small.probes[0].feeds)
         for recipes in tiers:
-            blemished = []
+            second_best = []
             for draft in drafts(engine, model, recipes):
                 if not path:
                     log.info("Trying a rewrite: %s", draft.steps[-1].summary)
@@ -199,11 +204,11 @@ class _Searcher:
                 verdict = self.judge(small, draft)
                 if verdict.failed:
                     promising.append((_promise(small, draft, verdict, failure), draft, verdict))
-                elif verdict.blemished:
-                    blemished.append(draft.steps)
+                elif verdict.has_drawbacks:
+                    second_best.append(draft.steps)
                 else:
                     yield draft.steps
-            yield from blemished
+            yield from second_best
         promising.sort(key=lambda each: -each[0])
         faults = ((p, draft, self.next_fault(small, draft, v)) for p, draft, v in promising if p)
         for promise, draft, fault in itertools.islice((each for each in faults if each[2]), FOLLOWED):
@@ -230,16 +235,23 @@ class _Searcher:
         for step in cured.steps[:-1]:
             fewer = tuple(other for other in steps if other is not step)
             for draft in drafts(self.engine, small.view.model, [fewer]):
-                if not (now := self.judge(small, draft)).failed and now.blemished <= verdict.blemished:
+                if (
+                    not (now := self.judge(small, draft)).failed
+                    and now.has_drawbacks <= verdict.has_drawbacks
+                ):
                     steps = fewer
         return steps
 
     def from_given(self, problem: Problem, cured: Draft, verdict: Verification) -> tuple[Draft, Verification]:
         """Fixing sizes or parameters often makes the steps before it needless."""
         rest = tuple(itertools.dropwhile(lambda step: not step.rule.given, cured.steps))
+        shorter = [rest] if 0 < len(rest) < len(cured.steps) else []
         with contextlib.suppress(OutOfTime, _Spent):
-            for draft in drafts(self.engine, problem.view.model, [rest] * (0 < len(rest) < len(cured.steps))):
-                if not (now := self.judge(problem, draft)).failed and now.blemished <= verdict.blemished:
+            for draft in drafts(self.engine, problem.view.model, shorter):
+                if (
+                    not (now := self.judge(problem, draft)).failed
+                    and now.has_drawbacks <= verdict.has_drawbacks
+                ):
                     return draft, now
         return cured, verdict
 
@@ -323,7 +335,7 @@ def _problem(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Problem:
 def find_rewrite(
     engine: Engine, model: onnx.ModelProto, feeds: Values, diagnosis: Diagnosis
 ) -> RewriteSearch:
-    """Search until the whole model passes on the job's backend, or the budget ends."""
+    """Search until the whole model passes on the engine's backend, or the budget ends."""
     searcher = _Searcher(engine, engine.trials + MOST_TRIALS, [diagnosis])
     try:
         problem = _problem(engine, model, feeds)

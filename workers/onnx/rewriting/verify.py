@@ -43,7 +43,7 @@ class Verification:
     on_cpu: tuple[str, ...] = ()  # the ops of new nodes that the backend left to the CPU
 
     @property
-    def blemished(self) -> bool:
+    def has_drawbacks(self) -> bool:
         return self.special_values_differ or bool(self.on_cpu)
 
 
@@ -71,7 +71,7 @@ def _in_class_order(view: View, expected: Values) -> Values:
 
 
 def probes_for(problem: Problem, draft: Draft) -> list[Probe]:
-    """Those that a draft with a changed interface still answers to, in its terms."""
+    """The probes that a draft with a changed interface still accepts, in its own types."""
     if not any(step.rule.family == "interface" for step in draft.steps):
         return list(problem.probes)
     reported, graph = problem.probes[0].feeds, draft.model.graph
@@ -90,7 +90,7 @@ def probes_for(problem: Problem, draft: Draft) -> list[Probe]:
 
 
 def _where_finite(actual: Values, expected: Values) -> Values:
-    """The outputs, with no say where made-up inputs drove the reference out of its range."""
+    """The outputs, masked wherever made-up inputs made the reference's NaN or infinite."""
 
     def masked(ours: Any, theirs: Any) -> Any:
         comparable = (

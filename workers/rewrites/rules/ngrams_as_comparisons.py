@@ -20,7 +20,7 @@ def ngrams_as_comparisons(at: Place) -> Any:
     last, length = rank(at, x) - 1, static(at, x, -1)
     counts, columns, first = [], [], 0
     for n, flat in enumerate(np.split(pool, at.get("ngram_counts")[1:]), 1):
-        grams, steps = flat.reshape(-1, n), range(1, 2 + at.get("max_skip_count") * (n > 1))
+        grams, steps = flat.reshape(-1, n), range(1, 2 + at.get("max_skip_count") if n > 1 else 2)
         places = [range(i, i + n * step, step) for step in steps for i in range(length - (n - 1) * step)]
         if places and len(grams) and at.get("min_gram_length") <= n <= at.get("max_gram_length"):
             seen = unsqueeze(at, at.Gather(x, np.array(places), axis=last), [last + 1])

@@ -9,6 +9,7 @@ from workers.rewrites.interpolation import mixtures
 FAMILY = "decomposition"
 OPS = "Resize Upsample"
 COST = "a NaN or infinity spreads along the resized axes"
+SPREADS_NAN = True
 
 
 @at_places

@@ -24,7 +24,7 @@ def members(at: Place, sequence: str) -> list[str]:
     if node.op_type in ("SequenceInsert", "SequenceErase"):
         found, inserts = members(at, given[0]), node.op_type == "SequenceInsert"
         position = at.value(given[-1]).item() if len(given) > 1 + inserts else len(found) - (not inserts)
-        position += len(found) * (position < 0)
+        position += len(found) if position < 0 else 0
         return [*found[:position], *given[1 : 1 + inserts], *found[position + (not inserts) :]]
     require(node.op_type == "SplitToSequence")
     stated = {attribute.name: attribute.i for attribute in node.attribute}
@@ -45,4 +45,4 @@ def sequence_as_tensors(at: Place) -> Any:
     if at.node.op_type == "SequenceAt":
         return found[at.value(at.input(1)).item()]
     axis = at.get("axis")
-    return join(at, [unsqueeze(at, x, [axis] * at.get("new_axis")) for x in found], axis)
+    return join(at, [unsqueeze(at, x, [axis] if at.get("new_axis") else []) for x in found], axis)

@@ -8,6 +8,7 @@ from workers.rewrites.idioms import is_float, rank, split_sizes
 FAMILY = "decomposition"
 OPS = "Split"
 COST = "a NaN or infinity in one channel spreads to the others"
+SPREADS_NAN = True
 
 
 @at_places

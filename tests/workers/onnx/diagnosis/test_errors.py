@@ -305,7 +305,7 @@ def test_an_output_without_a_type_does_not_make_a_refused_model_invalid(warm):
     assert warm.finding(NEW, model, {"x": floats(3)}).kind != "invalid-model"
 
 
-def test_spoilt_memory_is_blamed_on_the_node_that_spoils_it_and_not_on_its_neighbours(warm):
+def test_memory_corruption_is_blamed_on_the_node_that_causes_it_and_not_on_its_neighbours(warm):
     text = """g (float[8,256] x, int64[1,1] at, float[1,256] row) => (float[8,256] y) {
       a = Tanh(x) b = Neg(row) s = ScatterND(a, at, b) y = Sigmoid(s) }"""
     feeds = {"x": floats(8, 256), "at": np.array([[-1]]), "row": floats(1, 256, seed=1)}

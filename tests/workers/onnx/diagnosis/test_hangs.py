@@ -8,7 +8,6 @@ import time
 import pytest
 
 from runners.calls.outcome import Outcome
-from runners.calls.runner import outcome_of
 from runners.errors import NotRun
 from runners.guest.clock import LOOK_SECONDS, Clock
 from tests.support.engines import floats, ops
@@ -34,7 +33,7 @@ def test_what_never_finishes_on_small_tensors_is_a_hang(warm, monkeypatch):
         if b"Tanh" not in model.read_bytes():
             return trial(model, *feeds, **{**keywords, "patience": None})
         call = engine.runner.guest.call
-        return outcome_of(call("runners.guest.trial:script", patience=keywords["patience"], source=SPIN))
+        return call("runners.guest.trial:script", patience=keywords["patience"], source=SPIN)
 
     monkeypatch.setattr(engine.runner, "trial", stuck_in_tanh)
     text = "g (float[300,300] x) => (float[300,300] y) { a = Tanh(x) y = Neg(a) }"
