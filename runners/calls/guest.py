@@ -1,7 +1,5 @@
 """The host's end of a guest: one warm sandbox whose functions can be called."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import json

@@ -1,7 +1,5 @@
 """How a trial, or any other call in a guest, ended."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 import msgspec

@@ -1,7 +1,5 @@
 """One release of one backend, warm for the length of an investigation."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Self
 

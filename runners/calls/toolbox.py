@@ -1,7 +1,5 @@
 """The host's end of the toolbox: one guest with pinned `onnx` and `onnxruntime`, which every pool has."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Investigates a Core ML model or package: its limits anywhere, and compiling and predicting on a Mac."""
 
-from __future__ import annotations
-
 import logging
 import math
 import platform

@@ -1,7 +1,5 @@
 """One ONNX model on one started backend: its run, its findings and a rewrite."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import itertools

@@ -1,7 +1,5 @@
 """Tries an ONNX model, and its minimal model, on other releases."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import functools

@@ -1,7 +1,5 @@
 """Load the values in a reporter's data files. Whatever needs unpickling is loaded in the sandbox."""
 
-from __future__ import annotations
-
 import json
 import zipfile
 import zlib

@@ -1,7 +1,5 @@
 """Work out which of a reporter's values is for which of a model's inputs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """List what a report's files hold, with archives opened, and why any of them is of no use."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Choose among a report's models, and see that each has all its weights, inside the job's folder."""
 
-from __future__ import annotations
-
 import re
 import shutil
 import tempfile

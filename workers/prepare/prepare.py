@@ -1,7 +1,5 @@
 """The prepare step: a report's materials become the subjects that every backend is given."""
 
-from __future__ import annotations
-
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Have the sandbox open the files that could run code or crash a parser."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path

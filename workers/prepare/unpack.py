@@ -1,7 +1,5 @@
 """Unpack strangers' archives, nested ones too, within limits and never outside the folder given."""
 
-from __future__ import annotations
-
 import bz2
 import errno
 import gzip

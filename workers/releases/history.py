@@ -1,7 +1,5 @@
 """Adds what other releases do to an investigation, given a way to try one."""
 
-from __future__ import annotations
-
 import functools
 import logging
 import time

@@ -1,7 +1,5 @@
 """Shows that this host can run a backend: a known-good model passes on it, inside the sandbox."""
 
-from __future__ import annotations
-
 import tempfile
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """From the version that someone stated to one that can be installed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -15,8 +15,6 @@ ONLY         "static": it answers only a limit that is known without running, "w
              failure for which no node is to blame, or "NaN": several nodes only if their inputs hold one
 """
 
-from __future__ import annotations
-
 import functools
 import importlib
 import pkgutil

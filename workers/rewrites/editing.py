@@ -1,7 +1,5 @@
 """What rules edit a model with. The parts that a rewrite uses are copied into its `rewrite.py`."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Iterator

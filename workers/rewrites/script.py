@@ -1,7 +1,5 @@
 """Assemble `rewrite.py` from the source of the rules, with only the definitions that they use."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import inspect

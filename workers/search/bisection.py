@@ -1,7 +1,5 @@
 """Finds the edges of a bug among releases, knowing only their order and a test. Pure."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whether two values differ by more than rounding."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Finds a small set of units that still fails, knowing only a predicate and what feeds what."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar

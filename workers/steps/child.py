@@ -3,8 +3,6 @@
 A step parses strangers' protobufs and archives, so its death is a result, never a dead worker.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import importlib

@@ -1,7 +1,5 @@
 """The `investigate` step: one subject on one backend and release, then on other releases."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 import time

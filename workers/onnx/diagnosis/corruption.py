@@ -1,7 +1,5 @@
 """Memory corruption: a node that writes outside its buffer crashes some runs and corrupts others."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

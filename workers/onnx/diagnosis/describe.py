@@ -1,7 +1,5 @@
 """Nodes as a result shows them: with the types and shapes that they had in the failing run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From a failure to its culprit and the smallest model that shows it."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 from dataclasses import dataclass, replace

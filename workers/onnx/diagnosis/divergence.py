@@ -1,7 +1,5 @@
 """Finds where a backend's values first go wrong, or that they only drift by rounding."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Runs a sample on the backend, and decides whether that is a failure and whose."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 

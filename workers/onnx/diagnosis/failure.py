@@ -1,7 +1,5 @@
 """One way in which a backend fails, and whether another model fails in that same way."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A diagnosis as a finding: its nodes described, its optimizer named, its repro written and run."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import logging

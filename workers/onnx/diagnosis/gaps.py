@@ -1,7 +1,5 @@
 """How far a passing run's values are from each witness's, however little, and what the script itself saw."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Whether a trial that did not finish hangs, or is only slow."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from runners.errors import NotRun

@@ -1,7 +1,5 @@
 """What lies inside an If, Loop, Scan or function call, as models with the values that they get."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Whether rounding explains a difference: the references run again, with rounding errors put in."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from typing import Any
 

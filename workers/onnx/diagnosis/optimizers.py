@@ -1,7 +1,5 @@
 """Which optimizer is at fault, and which settings let the whole model pass."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Cuts a failing graph down to the nodes that it cannot fail without."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

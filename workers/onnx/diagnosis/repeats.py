@@ -1,7 +1,5 @@
 """Runs a passing trial again on dirtied memory. A fresh process is handed zeros, which can look right."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace

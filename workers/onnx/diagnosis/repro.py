@@ -1,7 +1,5 @@
 """Writes a finding's minimal model, inputs and stand-alone repro, once the repro has been seen to fail."""
 
-from __future__ import annotations
-
 import re
 import uuid
 import zipfile

@@ -1,7 +1,5 @@
 """Makes a minimal model's tensors small and its values plain, for as long as it fails in the same way."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """How much rounding a graph's types and depth allow."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import Any

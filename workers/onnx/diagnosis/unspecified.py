@@ -1,7 +1,5 @@
 """Results that the standard leaves to the backend: ties, and what it calls undefined."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whether a violation of the standard is why a backend fails, rather than our made-up inputs."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Collection, Iterator
 from copy import deepcopy

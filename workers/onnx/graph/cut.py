@@ -1,7 +1,5 @@
 """Makes a model of some of a graph's nodes, fed with the values that they had in the whole."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Loads a model so that copies of it are cheap: large weights stay on disk, beside it."""
 
-from __future__ import annotations
-
 import contextlib
 import graphlib
 import os

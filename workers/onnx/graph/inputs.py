@@ -1,7 +1,5 @@
 """Makes up inputs that a model accepts: indices in range, masks, lengths and token ids."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Smaller and plainer versions of a cut. The caller finds out whether they still make sense."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy

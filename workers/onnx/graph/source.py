@@ -1,7 +1,5 @@
 """A small model and its inputs as a Python script. Every name goes through `repr`, so it stays text."""
 
-from __future__ import annotations
-
 import base64
 import re
 import textwrap

@@ -1,7 +1,5 @@
 """A graph's structure, indexed once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The values that onnxruntime's Objective-C and JavaScript APIs can pass in and read back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from workers.onnx.limits.limit import Breach, Limit, Release, Survey

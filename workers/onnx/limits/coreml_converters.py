@@ -1,7 +1,5 @@
 """What Core ML cannot take from a converter: a rank over five, and what onnx-coreml translates wrongly."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator
 

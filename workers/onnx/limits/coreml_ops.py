@@ -4,8 +4,6 @@ The conditions follow `onnxruntime/core/providers/coreml/builders/impl/*_op_buil
 releases follow the op tables (`tools/mobile_helpers/`) and log messages in each release's macOS wheel.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What onnxruntime's Core ML provider would do with a graph: which nodes it takes, and where it fails."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass

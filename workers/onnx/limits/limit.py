@@ -1,7 +1,5 @@
 """A limit of a platform, and a place where a model breaks one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from workers.contracts.observation import FindingKind

@@ -1,7 +1,5 @@
 """Groups the nodes that a provider takes into partitions, as onnxruntime's `partitioning_utils.cc` does."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Container, Sequence
 

@@ -1,7 +1,5 @@
 """For each platform: the graph as it would see it, and the limits to hold that graph to."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import re

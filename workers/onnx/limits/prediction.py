@@ -1,7 +1,5 @@
 """Turns the limits that a model breaks into static findings, and looks for a rewrite that clears them."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import logging

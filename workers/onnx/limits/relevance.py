@@ -1,7 +1,5 @@
 """Chooses which broken limits answer the report, and in what order."""
 
-from __future__ import annotations
-
 import re
 
 from runners.symptom import is_warning

@@ -1,7 +1,5 @@
 """A graph with its inferred types, arranged for asking about one node at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A verified draft as a Rewrite: its files, its costs, and its change in words and as text."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable
 from typing import Literal

@@ -1,7 +1,5 @@
 """Makes rewritten models. Each is what its own `rewrite.py` wrote, run in the toolbox on the original."""
 
-from __future__ import annotations
-
 import shutil
 import weakref
 from collections.abc import Iterator, Sequence

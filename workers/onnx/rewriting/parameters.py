@@ -1,7 +1,5 @@
 """Which of a model's inputs are parameters, such as axes or a shape, rather than data."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which rules could cure a culprit, and where else in the model the same fault lies."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace

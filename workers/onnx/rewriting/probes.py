@@ -1,7 +1,5 @@
 """The sets of inputs that a rewrite is verified on, each with what the original model should give."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal

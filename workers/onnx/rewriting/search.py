@@ -1,7 +1,5 @@
 """Finds steps that make a failing model pass: screened on the minimal model, verified on the whole."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import logging

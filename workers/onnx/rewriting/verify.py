@@ -1,7 +1,5 @@
 """Whether a rewritten model gives what the original should, on every probe."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
