@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bot.intake.report import Comment, HubModel, Link, Report
-from bot.intake.text import decode
+from workers.contracts.text import decode
 
 if TYPE_CHECKING:
     from bot.intake.reading import read

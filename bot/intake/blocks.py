@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 
-from bot.intake import layout, python, vocabulary
+from bot.intake import python, vocabulary
 from bot.intake.report import Comment
 
 BlockKind = Literal["heading", "prose", "python", "broken", "shell", "javascript", "foreign", "model", "log"]
@@ -80,7 +80,7 @@ _SHELL = re.compile(
 _LABELS: dict[str, BlockKind] = dict.fromkeys(
     ("js", "javascript", "ts", "typescript", "html", "jsx"), "javascript"
 )
-# A line longer than any that is typed by hand, with marks of blocks inside it, is a flattened page.
+# A line this long with headings or fences inside it is a page that has lost its line breaks.
 _FLATTENED = 400
 
 
@@ -130,7 +130,7 @@ def _mended(text: str) -> list[str]:
         if opened:
             same = fence and fence[2].startswith(opened[1])
             if same and fence and not fence[3].strip():
-                # Markdown wants it no deeper than the opening one.
+                # Markdown closes a fence only if it is indented no deeper than the opening one.
                 line, fence, opened = (
                     lines[opened[0]].partition(opened[1])[0].translate(_NO_BULLET) + fence[2],
                     None,
@@ -173,7 +173,7 @@ def _fences_apart(text: str) -> Iterator[str]:
 
 
 def _without_gutter(text: str) -> str:
-    """A listing without the line numbers of an editor, or the plus signs of a new file's diff."""
+    """A listing without the line numbers of an editor, or the `+` of a new file's diff."""
     lines = text.rstrip("\n").split("\n")
     for gutter in (r" *\d+(?:[\t ]|$)", r"\+"):
         marks = [re.match(gutter, line) for line in lines]
@@ -196,8 +196,7 @@ def _fenced(text: str, label: str) -> Iterator[Block]:
     damaged = any(stretch.kind == "broken" for stretch in found)
     one_line = "\n" not in text.strip() and re.match(r"\s*(import|from) \w", text) and not python.whole(text)
     if one_line or (damaged and _is_script(text)):
-        restored = layout.restore(text) or python.up_to_cut(text)
-        yield Block("python", restored) if restored else Block("broken", text)
+        yield _damaged(text)
         return
     # What parses only by chance, between the lines of a log, stays in the log.
     if len(found) > 1 and not any(s.kind == "python" and _is_program(s.text, text) for s in found):
@@ -211,6 +210,11 @@ def _fenced(text: str, label: str) -> Iterator[Block]:
             yield Block("python", part, name)
         else:
             yield Block("shell" if _SHELL.search(part) else _LABELS.get(label, "log"), part)
+
+
+def _damaged(script: str) -> Block:
+    head = python.up_to_cut(script)
+    return Block("python", head) if head else Block("broken", script)
 
 
 def _is_script(damaged: str) -> bool:
@@ -248,8 +252,7 @@ def _mixed(text: str) -> Iterator[Block]:
         if kind == "python":
             yield Block("python", part, name)
         elif kind == "broken" and _is_script(part):
-            restored = layout.restore(part) or python.up_to_cut(part)
-            yield Block("python", restored) if restored else Block("broken", part)
+            yield _damaged(part)
         else:
             yield from _paragraphs(part)
 

@@ -43,7 +43,7 @@ _WORDS = re.compile(r"([^\W\d]+,? ){3}|[^ -~]{3}")
 _TALK = re.compile(
     r"(I|My|We|But|However|Any|Can|Could|How|Please|Thanks?|Operating System|OS)\b|\W*$|[^ -~]"
 )
-# It introduces the error in the next block.
+# A line such as "Error:", which only introduces the next block.
 _LABEL = re.compile(r"\W*(?:\w{1,12} ){0,2}(?:Error|Exception)\W*")
 # A browser quotes the message, which would then be taken for a name and left out of comparisons.
 _AS_A_CONSOLE_SHOWS = re.compile(r"""^(\w{0,40}Error) (['"])(.{20,})\2$""", re.M)

@@ -54,7 +54,9 @@ def _in_code(block: Block, constants: dict[str, str]) -> Iterator[HubModel]:
             (name, text or constants.get(variable, "")) for name, text, variable in _ARGUMENT.findall(call[2])
         ]
         named = dict(arguments)
-        placed = [value for name, value in arguments if not name][call[1] == "pipeline" :]
+        placed = [value for name, value in arguments if not name]
+        if call[1] == "pipeline":
+            placed = placed[1:]  # the task comes first
         id = next((named[key] for key in _ID_KEYWORDS if named.get(key)), placed[0] if placed else "")
         if not _is_id(id):
             continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
@@ -10,7 +11,7 @@ from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 from bot.intake import vocabulary
 from bot.intake.blocks import Block
 from bot.intake.report import Link, LinkKind
-from bot.intake.wording import corrected_posts
+from bot.intake.wording import Clause, corrected_posts
 
 _MODEL = r"onnx|ort|mlmodel|mlpackage|onnxtxt"
 _DATA = r"onnx[_.]data(?:_\d+)?|data|npy|npz|pb|pkl|pickle|pt|pth|pt2|safetensors"
@@ -18,6 +19,7 @@ _ARCHIVE = r"zip|tar|tgz|gz|bz2|xz|7z|rar"
 MODEL_FILE = re.compile(
     rf"(?<![\w.+-])(\w[\w.+-]{{0,120}}?\.(?:{_MODEL}))(?:\.txt)?(?![A-Za-z0-9_(]|\.\w)", re.A
 )
+_MODULE = re.compile(r"(^|\.)(torch|ai|frontend|microsoft|keras|contrib)\.onnx$")
 _IS_MODEL = re.compile(rf"\.({_MODEL})(\.(txt|log|zip|gz))?$", re.I)
 _IS_DATA = re.compile(rf"\.({_DATA})(\.(txt|log))?$", re.I)
 _IS_ARCHIVE = re.compile(rf"\.({_ARCHIVE})$", re.I)
@@ -65,7 +67,7 @@ _SHARE_HOSTS = re.compile(
 _SERVES_FILE = re.compile(r"\w/download/?\?|/ndownloader/|[?&](dl|download|raw)=(1|true)\b")
 _HUB_PAGES = {"docs", "blog", "papers", "collections", "learn", "settings", "tasks", "models", "posts", "api"}
 _THEIR_MACHINE = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|(10|192\.168)\.[\d.]+|::1")
-# They only choose among a report's models, of which a few are run.
+# Names only help to choose among a report's models, so a few are enough.
 _MOST_NAMES = 16
 
 
@@ -83,7 +85,7 @@ def links_of(blocks: Sequence[Block]) -> tuple[Link, ...]:
     found.sort(
         key=lambda pair: (
             not pair[1].block.by_reporter,
-            -pair[1].block.post * (pair[1].block.post in corrections),
+            -pair[1].block.post if pair[1].block.post in corrections else 0,
         )
     )
     if found and found[0][1].block.post in corrections:
@@ -98,27 +100,14 @@ def links_of(blocks: Sequence[Block]) -> tuple[Link, ...]:
     return tuple(links.values())
 
 
-def named_files(blocks: Sequence[Block], title: str) -> tuple[str, ...]:
-    """The models that the text names: first those that are said to be the one, last those to be ignored."""
-    scores: dict[str, float] = {}
-    for text, weight in [(title, 2.0), *((b.text, 1.0) for b in blocks if b.by_reporter)]:
-        for name in MODEL_FILE.finditer(text := _ADDRESS.sub(" ", text)):
-            if re.search(r"(^|\.)(torch|ai|frontend|microsoft|keras|contrib)\.onnx$", name[1]):
-                continue  # a module
-            before, after = text[max(0, name.start() - 40) : name.start()], text[name.end() : name.end() + 40]
-            score = weight
-            if re.search(
-                r"(?i)(you want is|bad one is|failing (one|model|file)( is)?|file:"
-                r"|(fails|crashes) (on|with))\W{1,3}$",
-                before,
-            ) or re.match(r"(?i)\W{1,3}(which |that )?(fails|crashes|is broken|triggers|reproduces)", after):
-                score = 5
-            elif re.search(r"(?i)(ignore|not|unlike)\W{1,3}$", before) or re.match(
-                r"(?i)\W{1,3}(works|is fine|runs fine)", after
-            ):
-                score = -5
-            scores[name[1]] = scores.get(name[1], 0) + score
-    return tuple(sorted(scores, key=lambda name: -scores[name]))[:_MOST_NAMES]
+def named_files(blocks: Sequence[Block], clauses: Sequence[Clause], title: str) -> tuple[str, ...]:
+    """The models that the text names: first those that are said to fail, last those that are said to work."""
+    text = _ADDRESS.sub(" ", "\n".join([title, *(block.text for block in blocks if block.by_reporter)]))
+    names = Counter(name for name in MODEL_FILE.findall(text) if not _MODULE.search(name))
+    said = [(name, clause.verdict) for clause in clauses for name in MODEL_FILE.findall(clause.text)]
+    failing, working = ({name for name, verdict in said if verdict == sense} for sense in ("fails", "works"))
+    ranked = sorted(names, key=lambda name: (name not in failing, name in working, -names[name]))
+    return tuple(ranked[:_MOST_NAMES])
 
 
 def _role(link: Link) -> str:
@@ -158,8 +147,8 @@ def _trimmed(url: str, *, quoted: bool, enclosed: bool) -> str:
     """Without the markup and punctuation that follow it."""
     url = url.partition("'")[0] if quoted else url
     depth = 0
-    for index, sign in enumerate(url):
-        depth += (sign in "([") - (sign in ")]")
+    for index, character in enumerate(url):
+        depth += (character in "([") - (character in ")]")
         if depth < 0:
             url = url[:index]
             break

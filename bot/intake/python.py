@@ -98,8 +98,8 @@ def up_to_cut(text: str) -> str | None:
 
 
 def _is_open(statement: str) -> bool:
-    signs = [token[0] for token in _TOKEN.finditer(statement)]
-    return sum(sign in "([{" for sign in signs) > sum(sign in ")]}" for sign in signs)
+    tokens = [token[0] for token in _TOKEN.finditer(statement)]
+    return sum(token in "([{" for token in tokens) > sum(token in ")]}" for token in tokens)
 
 
 def _without_magics(source: str) -> str:
@@ -158,7 +158,7 @@ def _prompted(text: str, fenced: bool) -> list[Stretch]:
         else:
             typing = cell = False
             printed.append(line)
-    # Entries that do not parse were typing mistakes, which the session outlived.
+    # Entries that do not parse were typing mistakes, and the reporter carried on.
     sources = [whole("\n".join(entry)) for entry in entries if entry[0].strip() not in ("exit()", "quit()")]
     source = "".join(filter(None, sources))
     return [Stretch("python", source), Stretch("other", "\n".join(printed))] if source.strip() else []
@@ -245,13 +245,13 @@ def _statement_end(text: str, offsets: list[int], at: int) -> int:
     """The index of the line after the logical line that starts at `at`."""
     depth, position = 0, len(text)
     for token in _TOKEN.finditer(text, offsets[at]):
-        sign = token[0]
-        if sign in "([{":
+        mark = token[0]
+        if mark in "([{":
             depth += 1
-        elif sign in ")]}":
+        elif mark in ")]}":
             depth -= 1
         # A bracket that is never closed must not swallow the next paragraph.
-        elif sign == "\n" and (depth <= 0 or re.match(r"\n[A-Z#]", text[token.end() : token.end() + 2])):
+        elif mark == "\n" and (depth <= 0 or re.match(r"\n[A-Z#]", text[token.end() : token.end() + 2])):
             position = token.start()
             break
     end = at + 1

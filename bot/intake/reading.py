@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bot.intake import tensors
 from bot.intake.backends import PROVIDER_LABEL, Clues, failing_of
 from bot.intake.blocks import Block, blocks_of
 from bot.intake.claim import claim_of, is_private, needs_no_file, topic_of
@@ -17,11 +18,11 @@ from bot.intake.hub import hub_models_of
 from bot.intake.links import links_of, named_files
 from bot.intake.report import Comment, Report
 from bot.intake.scripts import packages_of, scripts_of, unusable
-from bot.intake.tensors import pasted_inputs
 from bot.intake.text import clean, posts
 from bot.intake.versions import package_of, versions_of
 from bot.intake.wording import clauses_of
 from runners.spec import Backend
+from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Script, Target
 
 # Sixteen of GitHub's largest bodies. What a longer thread holds after that is not read.
@@ -54,7 +55,9 @@ def read(
     titled = clauses_of([Block("prose", title)])
     clues = Clues(titled, clauses, fields, blocks, error_of(blocks, title) or "", repository or "")
 
-    links, scripts = links_of(blocks), scripts_of(blocks)
+    javascript = "\n".join(block.text for block in blocks if block.by_reporter and block.kind == "javascript")
+    length = len(text) + sum(len(comment.body) for comment in comments)
+    links, scripts = links_of(blocks), scripts_of(blocks, _cuts(length, javascript))
     model_texts = tuple(dict.fromkeys(block.text for block in blocks if block.kind == "model"))
     linked = any(link.kind != "repository" for link in links)
     has_model = bool(attached or model_texts or linked or _makes_model(scripts))
@@ -74,10 +77,8 @@ def read(
         hub_models=hub_models_of(blocks),
         scripts=scripts,
         model_texts=model_texts,
-        pasted_inputs=pasted_inputs(
-            "\n".join(block.text for block in blocks if block.by_reporter and block.kind == "javascript")
-        ),
-        named_files=named_files(blocks, title),
+        pasted_inputs=tensors.pasted_inputs(javascript),
+        named_files=named_files(blocks, [*titled, *clauses], title),
         packages=packages_of(blocks),
         versions=versions,
         targets=tuple(
@@ -99,6 +100,15 @@ def _thread(text: str, comments: Sequence[Comment]) -> list[Comment]:
         thread.append(replace(comment, body=clean(comment.body[: max(room, 0)])))
         room -= len(comment.body)
     return thread
+
+
+def _cuts(length: int, javascript: str) -> list[Deviation]:
+    cuts = []
+    if length > MOST_CHARACTERS:
+        cuts.append(f"Only the first {MOST_CHARACTERS:,} characters of the thread were read.")
+    if javascript.count("Tensor(") > tensors.MOST_TENSORS:
+        cuts.append(f"Only the first {tensors.MOST_TENSORS} tensors in the report's JavaScript were read.")
+    return [Deviation("stopped", text) for text in cuts]
 
 
 def _title(body: str) -> str:

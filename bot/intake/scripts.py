@@ -12,7 +12,6 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from bot.intake import python
 from bot.intake.blocks import Block
-from bot.intake.layout import NOTICE
 from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
 from workers.contracts.deviation import Deviation
@@ -33,7 +32,7 @@ _FILE = re.compile(r"(?<![\w.-])([A-Za-z_][\w-]{0,60}\.py)\b")
 _RUN = re.compile(
     r"\bpython[\d.]* +(?:-[uWX]\S* +)*(?:\S{0,200}/)?([\w-]{1,60}\.py)\b((?:(?!\d>)[^\n|>&;#`]){0,500})"
 )
-# What is left of a notebook's command. Those that install packages are carried out in another way.
+# A notebook's shell command, once commented out. `pip` lines are not lost: they become `packages`.
 _SKIPPED_COMMAND = re.compile(r"^\s*(pass  )?# (!(?!pip)[a-z]|wget |curl )", re.M)
 _PIP = re.compile(r"\bpip3? install +([^\n|&;#`]{1,1000})")
 _PIP_OPTIONS_WITH_VALUES = {
@@ -48,7 +47,14 @@ _PIP_OPTIONS_WITH_VALUES = {
     "--find-links",
 }
 # Calls that only describe the installation.
-_INQUIRIES = {"print", "get_available_providers", "get_device", "get_build_info", "is_available", "version"}
+_VERSION_CALLS = {
+    "print",
+    "get_available_providers",
+    "get_device",
+    "get_build_info",
+    "is_available",
+    "version",
+}
 # A thread with more than this is a discussion, and each script costs a sandbox.
 _MOST_SCRIPTS = 8
 
@@ -82,8 +88,6 @@ class _Joined:
     @property
     def deviations(self) -> tuple[Deviation, ...]:
         texts = []
-        if any(source.startswith(NOTICE) for source in self.sources):
-            texts.append("The script had lost its line breaks and indentation, which were restored.")
         if added := sorted(self.free & USUAL_IMPORTS.keys()):
             texts.append(f"Imports were added to the script for {', '.join(map(quoted, added))}.")
         if any(map(_SKIPPED_COMMAND.search, self.sources)):
@@ -91,7 +95,8 @@ class _Joined:
         return tuple(Deviation("repaired", text) for text in texts)
 
 
-def scripts_of(blocks: Sequence[Block]) -> tuple[Script, ...]:
+def scripts_of(blocks: Sequence[Block], cuts: Sequence[Deviation]) -> tuple[Script, ...]:
+    """`cuts` say what other limits left out of the report, and go on each script."""
     drafts = _drafts(blocks)
     imported = {module for draft in drafts for module in draft.modules}
     whole = [d for d in drafts if d.modules and (d.acts or (d.name or "").removesuffix(".py") in imported)]
@@ -101,13 +106,21 @@ def scripts_of(blocks: Sequence[Block]) -> tuple[Script, ...]:
     latest = max((draft.post for draft in drafts if draft.post in corrections), default=0)
     commands = {run[1]: _words(run[2]) for block in blocks for run in _RUN.finditer(_joined(block.text))}
     by_source = {draft.source: draft for draft in drafts if draft.post >= latest}
+    if len(by_source) > _MOST_SCRIPTS:
+        cuts = (
+            *cuts,
+            Deviation("stopped", f"Only the first {_MOST_SCRIPTS} of the report's scripts were read."),
+        )
     scripts: dict[str, Script] = {}
     for source, draft in list(by_source.items())[:_MOST_SCRIPTS]:
         # One script and one command belong together, whatever the file is called.
         name = draft.name or (next(iter(commands)) if len(commands) == len(by_source) == 1 else "repro.py")
         unique = name if name not in scripts else f"{name.removesuffix('.py')}_{len(scripts) + 1}.py"
         scripts[unique] = Script(
-            source=source, name=unique, arguments=commands.get(name, ()), deviations=draft.deviations
+            source=source,
+            name=unique,
+            arguments=commands.get(name, ()),
+            deviations=(*draft.deviations, *cuts),
         )
     return tuple(scripts.values())
 
@@ -191,7 +204,7 @@ def _acts(tree: ast.Module) -> bool:
                 return True
         elif any(
             isinstance(node, ast.Call)
-            and getattr(node.func, "attr", getattr(node.func, "id", "")) not in _INQUIRIES
+            and getattr(node.func, "attr", getattr(node.func, "id", "")) not in _VERSION_CALLS
             for node in ast.walk(statement)
         ):
             return True

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 # A model has a few dozen inputs at most, and values that are typed into an issue are few.
-_MOST_TENSORS = 64
+MOST_TENSORS = 64
 _MOST_VALUES = 1 << 12
 # One of GitHub's largest bodies. Each tensor costs a few searches of the code.
 _MOST_CHARACTERS = 1 << 16
@@ -30,7 +30,7 @@ def pasted_inputs(code: str) -> str | None:
     """As JSON: `{name: {"dims": ..., "data": ...}}`. A tensor whose values are computed is left out."""
     code = " ".join(_COMMENT.sub("", code[:_MOST_CHARACTERS]).split())
     found: dict[str, Any] = {}
-    for match in list(_TENSOR.finditer(code))[:_MOST_TENSORS]:
+    for match in list(_TENSOR.finditer(code))[:MOST_TENSORS]:
         data = _numbers(match["data"], code)
         dims = _numbers(match["dims"], code) if match["dims"] else [len(data or ())]
         if data is not None and dims is not None and len(dims) <= 16 and math.prod(dims) == len(data):

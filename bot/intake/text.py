@@ -1,24 +1,17 @@
-"""Bytes, however they were saved, -> clean text, split into the posts of a thread."""
+"""Clean a report's text, and split a pasted thread into its posts."""
 
 from __future__ import annotations
 
-import codecs
-import json
 import re
 
 from bot.intake.report import Comment
+from workers.contracts.notebook import cells_of
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060\u00ad\x00-\x08\x1a\ud800-\udfff]")
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _SPACES = re.compile("[\u00a0\u2007\u2009\u202f\u3000]")
 _BREAKS = re.compile("\r{0,2}\n|[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-# Full-width letters, digits and signs, and typographic quotes.
+# Full-width letters, digits and punctuation, and typographic quotes.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("“”‘’", "\"\"''")
 
 _USER = r"[A-Za-z][\w-]{1,38}(?:\[bot\])?"
@@ -36,31 +29,6 @@ _BYLINE = re.compile(
 )
 
 
-def decode(data: bytes) -> str:
-    """The text of a report file. Raises ValueError if it is not text."""
-    text = _decoded(data)
-    if sum(map(text[:4096].count, "\0\1\2\3\4\5\6\x08\x10\x12")) > max(1, len(text[:4096]) / 100):
-        raise ValueError("it is not a text file")
-    return text
-
-
-def _decoded(data: bytes) -> str:
-    # Not a detection library: they guess other encodings for English with one arrow or emoji in UTF-8.
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > len(data[:4096]) / 8 and min(even, odd) < max(even, odd) / 8:
-        return data.decode("utf-16-le" if odd > even else "utf-16-be", "replace")
-    text = data.decode("utf-8", "replace")
-    damaged = text.count("\ufffd")
-    if damaged * 3 <= len(text) - len(text.encode("ascii", "ignore")):
-        return text
-    # Older Windows editors. Chinese has its high bytes in long runs, and Western text has them alone.
-    chinese = len(re.findall(rb"[\x81-\xfe]{4}", data)) * 8 > damaged
-    return data.decode("gb18030" if chinese else "cp1252", "replace")
-
-
 def clean(text: str) -> str:
     """One kind of line break and space, and nothing invisible. A notebook becomes Markdown."""
     text = _INVISIBLE.sub("", _COLOUR.sub("", text))
@@ -70,7 +38,7 @@ def clean(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """With ASCII in place of full-width and typographic signs, character for character."""
+    """With ASCII in place of full-width and typographic characters, one for one."""
     return text.translate(_PLAIN)
 
 
@@ -95,16 +63,9 @@ def posts(text: str) -> list[Comment]:
     ]
 
 
-def _notebook(text: str) -> str | None:
-    if not text.lstrip().startswith("{") or '"cells"' not in text:
-        return None
+def _notebook(text: str) -> str:
     parts = []
-    try:
-        for cell in json.loads(text)["cells"]:
-            source = "".join(cell["source"])
-            parts.append(f"````python\n{source}\n````" if cell["cell_type"] == "code" else source)
-            errors = [output for output in cell.get("outputs", ()) if "ename" in output]
-            parts += [f"````text\n{error['ename']}: {error['evalue']}\n````" for error in errors]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
+    for cell in cells_of(text):
+        parts.append(f"````python\n{cell.source}\n````" if cell.is_code else cell.source)
+        parts += [f"````text\n{error}\n````" for error in cell.errors]
     return "\n\n".join(parts)

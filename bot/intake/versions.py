@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from bot.intake import vocabulary
 from bot.intake.blocks import Block
 from bot.intake.fields import Field
 from bot.intake.text import plain
-from bot.intake.wording import Clause, Sense, corrected_posts, judged
+from bot.intake.wording import Clause, corrected_posts, judged
 from runners import backends
 from runners.spec import Backend
 
@@ -36,7 +37,8 @@ _FILLER = (
 )
 _START = r"(?<![A-Za-z0-9_-])"
 _STATED = re.compile(rf"{_START}(?:{_NAME}){_FILLER}v?(?P<version>{_NUMBER})", re.I)
-_STATED_AFTER = re.compile(rf"{_START}v?(?P<version>{_NUMBER}) (?:of|de|von) `?(?:{_NAME})(?![\w-])", re.I)
+_ALONE = re.compile(rf"(?<![\w.])v?({_NUMBER})", re.I)
+_LEFT_BEHIND = re.compile(r"(?i)\b((upgrad|updat|mov|bump|switch)\w* .{0,25}from|fixed in) (\S+ )?v?$")
 _LABEL = re.compile(rf"(?:{_NAME})(?:[ /_-]*(?:version|versi[oó]n|commit|hash|or|id|版本|\(s\)))*", re.I)
 _PIP_SHOW = re.compile(r"^Name: (\S{1,40})\nVersion: ", re.M)
 _ANNOTATED = re.compile(r"^import (\w{1,20})(?: as \w{1,20})? +# *(?=v?\d)", re.M)
@@ -55,15 +57,21 @@ _AT_COMMIT = re.compile(
     rf"(?P<commit>{_COMMIT.pattern})",
     re.I,
 )
-# How far each source is believed. A correction beats the form, and the form beats a passing mention.
-_CORRECTED, _FORM, _SAID_TO_FAIL, _LISTED, _BARE_FAILING = range(5)
-_MENTIONED, _BARE_MENTIONED, _COMMIT_ONLY, _SAID_TO_WORK = range(5, 9)
 
 
-class _StatedVersion(NamedTuple):
-    rank: int
-    package: str
-    version: str
+class _Source(IntEnum):
+    """Where a version is stated, the most trusted first."""
+
+    CORRECTION = auto()
+    FORM = auto()
+    SAID_TO_FAIL = auto()
+    NAMED = auto()
+    BARE = auto()
+    COMMIT = auto()
+    SAID_TO_WORK = auto()
+
+
+_Stated = tuple[_Source, str, str]  # with its package and version
 
 
 class Versions(NamedTuple):
@@ -76,24 +84,15 @@ def versions_of(
 ) -> Versions:
     """A number that stands alone is a version of `runtime`, the failing one."""
     package = package_of(runtime) if runtime else None
-    mentions = [
+    found = [
         *_in_fields(fields, runtime),
         *_in_prose(clauses, corrected_posts(blocks), runtime),
         *_in_listings(blocks),
     ]
     stated: dict[str, str] = {}
-    for mention in sorted(mentions, key=lambda mention: mention.rank):
-        if mention.rank != _SAID_TO_WORK or mention.package != package:
-            stated.setdefault(mention.package, mention.version)
-    good = [m.version for m in mentions if m.rank == _SAID_TO_WORK and m.package == package]
-    # With one version in the whole report, "works" was said of another provider or setting.
-    if (
-        package
-        and good
-        and package not in stated
-        and not re.search(r"regress|upgrad|latest|newer", _all(clauses), re.I)
-    ):
-        stated[package] = good[0]
+    for _, name, version in sorted(found, key=lambda one: one[0]):
+        stated.setdefault(name, version)
+    good = [version for source, name, version in found if source is _Source.SAID_TO_WORK and name == package]
     imply = runtime and runtime.mentions.implied_version
     if package and package not in stated and imply and (implied := imply(stated)):
         stated[package] = implied
@@ -105,15 +104,11 @@ def package_of(runtime: Backend) -> str:
     return runtime.name if runtime.name in _SPELLINGS else runtime.package
 
 
-def _all(clauses: Sequence[Clause]) -> str:
-    return " ".join(clause.text for clause in clauses)
-
-
 def _package(match: re.Match[str]) -> str:
     return next(name for index, name in enumerate(_SPELLINGS) if match[f"p{index}"])
 
 
-def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_StatedVersion]:
+def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_Stated]:
     for label, value in fields:
         named = _LABEL.fullmatch(label)
         if not named:
@@ -127,84 +122,47 @@ def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_St
             and runtime.mentions.releases == wrapped.mentions.releases
         ):
             package = package_of(runtime)  # they are released together, and share a form
-        numbers = [
-            (number[1], verdict)
-            for text, verdict in judged(value.partition("\n")[0])
-            for number in re.finditer(rf"(?<![\w.])v?({_NUMBER})", text, re.I)
-        ]
-        for version, verdict in sorted(numbers, key=lambda number: number[1] != "fails"):
-            yield _StatedVersion(
-                _SAID_TO_WORK if verdict == "works" and len(numbers) > 1 else _FORM, package, version
-            )
-        if not numbers and (commit := _COMMIT.search(value[:120])):
-            yield _StatedVersion(_COMMIT_ONLY, package, commit[0])
+        line = value.partition("\n")[0]
+        numbers = [(number, verdict) for text, verdict in judged(line) for number in _ALONE.findall(text)]
+        for version, verdict in numbers:
+            works = verdict == "works" and len(numbers) > 1
+            yield _Source.SAID_TO_WORK if works else _Source.FORM, package, version
+        if commit := _COMMIT.search(value[:120]):
+            yield _Source.COMMIT, package, commit[0]
 
 
-def _in_prose(
-    clauses: Sequence[Clause], corrections: set[int], runtime: Backend | None
-) -> Iterator[_StatedVersion]:
-    for clause in clauses:
-        if not clause.by_reporter:
-            continue
+def _in_prose(clauses: Sequence[Clause], corrections: set[int], runtime: Backend | None) -> Iterator[_Stated]:
+    for clause in (clause for clause in clauses if clause.by_reporter):
         text = clause.text
-        named = [*_STATED.finditer(text), *_STATED_AFTER.finditer(text)]
-        taken = {match.start("version") for match in named}
         if commit := _AT_COMMIT.search(text):
-            yield _StatedVersion(_COMMIT_ONLY, _package(commit), commit["commit"])
-        found = [(match, _package(match), False) for match in named]
+            yield _Source.COMMIT, _package(commit), commit["commit"]
+        found = {m.start("version"): (_Source.NAMED, _package(m), m) for m in _STATED.finditer(text)}
         if runtime and (series := runtime.mentions.releases):
-            bare = (m for m in _BARE.finditer(text) if m.start("version") not in taken)
-            found += [(m, package_of(runtime), True) for m in bare if re.match(series, m["version"])]
-        for match, package, is_bare in found:
-            before = text[max(0, match.start("version") - 40) : match.start("version")]
-            if re.search(r"\b(not|fixed in|said|wrote|typed|rather than|instead of) (\S+ )?\W?v?$", before):
-                continue
-            verdict = clause.about(match.start())
-            if re.search(r"(upgrad|updat|mov|bump|switch)\w* (\S+ )?from (\S+ )?v?$", before, re.I):
-                verdict = "works"
-            elif re.search(r"(upgrad|updat|bump)\w* (\S+ ){0,4}to (\S+ )?v?$", before, re.I) and not verdict:
-                verdict = "fails"
-            labelled = not is_bare and re.search(r"[:=|@]", match[0]) is not None
-            rank = _rank(verdict, is_bare, labelled)
-            if clause.post in corrections and verdict != "works":
-                rank = _CORRECTED
-            elif clause.post and rank != _SAID_TO_WORK:
-                rank = max(
-                    rank, _MENTIONED
-                )  # "still fails on 1.22" adds to the report, and does not replace it
-            if not (is_bare and rank == _BARE_MENTIONED and match["version"].count(".") < 2):
-                yield _StatedVersion(rank, package, match["version"])
-
-
-def _rank(verdict: Sense, bare: bool, labelled: bool) -> int:
-    if verdict == "works":
-        return _SAID_TO_WORK
-    if verdict == "fails":
-        return _BARE_FAILING if bare else _SAID_TO_FAIL
-    return _BARE_MENTIONED if bare else _LISTED if labelled else _MENTIONED
-
-
-def _in_listings(blocks: Sequence[Block]) -> Iterator[_StatedVersion]:
-    """`pip freeze`, lock files, install commands, addresses of packages and scripts' comments."""
-    for block in blocks:
-        if not block.by_reporter:
-            continue
-        if block.kind in ("prose", "heading"):
-            text = " ".join(re.findall(r"https?://[!-~]+", block.text)) + "\n".join(
-                re.findall(r"^Name: .*\nVersion: .*", block.text, re.M)
+            for match in _BARE.finditer(text):
+                if re.match(series, match["version"]) and (clause.verdict or match["version"].count(".") > 1):
+                    found.setdefault(match.start("version"), (_Source.BARE, package_of(runtime), match))
+        for at, (source, package, match) in sorted(found.items()):
+            verdict = (
+                "works" if _LEFT_BEHIND.search(text[max(0, at - 40) : at]) else clause.about(match.start())
             )
-        else:
-            text = plain(block.text)
+            if verdict == "works":
+                source = _Source.SAID_TO_WORK
+            elif clause.post in corrections:
+                source = _Source.CORRECTION
+            elif verdict == "fails" and not clause.post:  # "still fails on 1.22" replaces nothing
+                source = _Source.SAID_TO_FAIL
+            yield source, package, match["version"]
+
+
+def _in_listings(blocks: Sequence[Block]) -> Iterator[_Stated]:
+    """`pip freeze`, lock files, install commands, addresses of packages and scripts' comments."""
+    for block in (block for block in blocks if block.by_reporter):
+        text = plain(block.text)
+        if block.kind in ("prose", "heading"):
+            text = "\n".join(re.findall(r"https?://[!-~]+|^Name: .*\nVersion: .*", text, re.M))
         for pattern in (_PIP_SHOW, _PRINTED, _ANNOTATED):
             text = pattern.sub(r"\1 ", text)
-        for line in text.split("\n"):
-            for match in _STATED.finditer(line):
-                # A path such as lib/python3.12/ tells of the Python, but less than a statement does.
-                rank = (
-                    _BARE_MENTIONED if block.post or line[match.end() : match.end() + 1] == "/" else _LISTED
-                )
-                if re.match(
-                    r"[^#\n]{0,20}(#|//) *(works|ok|good|fine|passes)", line[match.end() :][:60], re.I
-                ):
-                    rank = _SAID_TO_WORK
-                yield _StatedVersion(rank, _package(match), match["version"])
+        for match in _STATED.finditer(text):
+            # A path such as lib/python3.12/ tells of the Python, but less than a statement does.
+            in_path = text.startswith("/", match.end())
+            yield _Source.BARE if in_path else _Source.NAMED, _package(match), match["version"]

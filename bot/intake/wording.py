@@ -47,29 +47,23 @@ _CUE = re.compile(
     r"|正常|正确|是对的|可以|成功|動作し|動き|動く|正し|정상|✅|✔|✓|:white_check_mark:|:heavy_check_mark:)",
     re.I,
 )
-_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)[.!?](?:\s+|$)|[。\n]")
-_CONTRAST = re.compile(
-    r";|->|→|\b(?:but|while|whereas|however|(?:al)?though|yet|unlike|until|pero|mientras|aber|während|mais"
+# The end of a sentence, or a word of contrast.
+_STATEMENT_END = re.compile(
+    r"(?<!e\.g)(?<!i\.e)(?<!\bvs)[.!?](?:\s+|$)|[。\n]|"
+    r";|->|→|, (?=since|seit|depuis|desde)|(?=\bthe version is)|"
+    r"\b(?:but|while|whereas|however|(?:al)?though|yet|unlike|until|now|pero|mientras|aber|während|mais"
     r"|mas|но)\b|但是?|而|ですが|ますが|지만|[인는]데",
     re.I,
 )
-# "It was fine in 1.18, since 1.19 there are only zeros": what follows is the opposite of what came before.
-_SINCE = re.compile(r"\W*(?:since (?=\S+ ?v?\d)|as of|seit|ab|depuis|desde|начиная)\b", re.I)
-_IN_USE = re.compile(r"\b(?:version is|I(?:'m| am) (?:\w+ )?(?:on|using))\b", re.I)
 _PAUSE = re.compile(r",\s|,(?=[^\d])|、|\s(?:and|so|y|und|et|/)\s", re.I)
+# What follows is what the failing thing is compared with, or is ruled out.
 _COMPARED = re.compile(
     r"(?:\bthan|\bvs\.?|\bversus|\bagainst|\bcompared (?:to|with)"
     r"|\b(?:differ|diverg|deviat)\w* (?:\w+ ){0,2}from"
     r"|\b(?:inconsistent|mismatch\w*|disagrees?) (?:\w+ )?with|\bmatch(?:es)?"
-    r"|\bunlike)(?: (?:the|that|those|of|on|in|with|from|what))* \W?$",
+    r"|\bunlike|\bnot(?: an?)?|\bhave no)(?: (?:the|that|those|of|on|in|with|from|what))* \W?$",
     re.I,
 )
-_RULED_OUT = re.compile(
-    r"(?:\b(?:I|we) (?:have no|(?:do|am|are) ?n.t (?:use|using|have)(?: an?)?)|\bnot an?"
-    r"|\b(?:unrelated|not related|not specific) to) $",
-    re.I,
-)
-_REMOVED = re.compile(r"\b(?:without|remov\w+|disabl\w+|drop\w*|instead of|turn\w* off)(?: the)? \W?$", re.I)
 _CORRECTION = re.compile(
     r"\b(?:wrong|old|outdated|incorrect) (?:file|model|link|script|version|one|zip|snippet)"
     r"|\b(?:correction|typo|my mistake|my bad|oops)\b"
@@ -91,12 +85,7 @@ class Clause(NamedTuple):
 
     def about(self, start: int) -> Sense:
         """What it says of the thing that is named at this position."""
-        before = self.text[max(0, start - 60) : start]
-        if _COMPARED.search(before) or _RULED_OUT.search(before):
-            return "works"
-        if _REMOVED.search(before):
-            return "fails" if self.verdict == "works" else None
-        return self.verdict
+        return "works" if _COMPARED.search(self.text[max(0, start - 60) : start]) else self.verdict
 
 
 def clauses_of(blocks: Sequence[Block]) -> list[Clause]:
@@ -111,22 +100,12 @@ def clauses_of(blocks: Sequence[Block]) -> list[Clause]:
 
 def judged(prose: str) -> Iterator[tuple[str, Sense]]:
     """The clauses of some prose. One that says neither takes after its neighbour, as in a list."""
-    for sentence in _SENTENCE.split(EXAMPLE.sub(" ", _ADDRESS.sub(" ", plain(_unwrapped(prose))))):
-        before: Sense = None
-        for side in _CONTRAST.split(sentence):
-            parts = _PAUSE.split(side)
-            verdicts = [_verdict(part) for part in parts]
-            current = next(filter(None, verdicts), None)
-            if not current and before and re.search(r"\bnot\b|n't\b", side):
-                current = "fails" if before == "works" else "works"
-            for part, verdict in zip(parts, verdicts, strict=True):
-                turns = re.match(r"\s*not (on|in|with)\b", part) or (
-                    current == "works" and _SINCE.match(part)
-                )
-                negated = not verdict and current and turns
-                current = verdict or (("fails" if current == "works" else "works") if negated else current)
-                yield part, None if not verdict and current == "works" and _IN_USE.search(part) else current
-            before = current
+    for statement in _STATEMENT_END.split(EXAMPLE.sub(" ", _ADDRESS.sub(" ", plain(prose)))):
+        parts = [(part, _verdict(part)) for part in _PAUSE.split(statement)]
+        current = next((verdict for _, verdict in parts if verdict), None)
+        for part, verdict in parts:
+            current = verdict or current
+            yield part, current
 
 
 def corrected_posts(blocks: Sequence[Block]) -> set[int]:
@@ -136,11 +115,6 @@ def corrected_posts(blocks: Sequence[Block]) -> set[int]:
         for b in blocks
         if b.post and b.by_reporter and b.kind == "prose" and _CORRECTION.search(b.text)
     }
-
-
-def _unwrapped(prose: str) -> str:
-    """A line that starts in lower case after one that ends in a word continues its sentence."""
-    return re.sub(r"(?<=[a-z,])\n(?=[a-z]+ [a-z]+ )", " ", prose)
 
 
 def _verdict(clause: str) -> Sense:

@@ -10,7 +10,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from workers.contracts.paths import Refused
-from workers.contracts.text import quoted
+from workers.contracts.text import decode, quoted
 from workers.prepare.inventory import Item
 from workers.prepare.sandboxed import Sandboxed
 
@@ -51,7 +51,7 @@ def _plain_arrays(item: Item) -> Any:
 def _json(item: Item) -> Any:
     if item.path.stat().st_size > _MOST_JSON:
         raise Refused(f"{quoted(item.name)} is over {_MOST_JSON >> 20} MiB, the most that is read as JSON")
-    return json.loads(item.path.read_bytes())
+    return json.loads(decode(item.path.read_bytes()))
 
 
 def _tensor(item: Item) -> Any:

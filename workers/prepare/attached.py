@@ -15,7 +15,7 @@ from runners.formats import wire
 from workers.contracts.deviation import Deviation
 from workers.contracts.paths import Refused
 from workers.contracts.subject import Materials, Subject
-from workers.contracts.text import quoted, quoted_list
+from workers.contracts.text import decode, quoted, quoted_list
 from workers.prepare import arrays, feeds
 from workers.prepare.inventory import MODELS, Inventory, Item
 from workers.prepare.kinds import FileKind
@@ -88,8 +88,10 @@ class Attached:
         name = item.name if pasted else quoted(item.name)
         if item.path.stat().st_size > _MOST_TEXT:
             raise Refused(f"{name} is over {_MOST_TEXT >> 20} MiB, the most that is read as text")
-        raw = item.path.read_bytes()
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+        try:
+            text = decode(item.path.read_bytes())
+        except ValueError:
+            raise Refused(f"{name} is not a text file") from None
         path = self._new_folder() / "model.onnx"
         path.write_bytes(self.sandboxed.parse_model(text.replace("\xa0", " "), name))
         return Item(path, "onnx", path.name if pasted else item.place)

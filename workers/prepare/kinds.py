@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from workers.contracts.text import decode
+
 FileKind = Literal[
     "onnx", "onnx-text", "ort", "coreml", "mlpackage",
     "tensor", "npy", "npz", "json", "pickle", "torch", "safetensors",
@@ -104,8 +106,10 @@ def _zip_kind(path: Path) -> FileKind:
 
 
 def _text_kind(head: bytes, name: str) -> FileKind:
-    utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = head.decode("utf-16" if utf16 else "utf-8-sig", "replace")
+    try:
+        text = decode(head)
+    except ValueError:
+        return "other"
     if "\0" in text or text.count("\ufffd") > len(text) / 4:
         return "other"
     if re.match(r"\((dp\d+|lp\d+)\n|cnumpy[\w.]*\n", text):

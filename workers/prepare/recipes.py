@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
-import json
 import re
 import warnings
 from pathlib import Path, PurePosixPath
 
 from workers.contracts.deviation import Deviation
+from workers.contracts.notebook import cells_of
 from workers.contracts.subject import Materials, Script
+from workers.contracts.text import decode
 from workers.prepare.inventory import Inventory, Item
 from workers.scripts.recipe import Recipe, ScriptStep
 
@@ -70,14 +71,13 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
 def _source(item: Item) -> str:
     if item.path.stat().st_size > LARGEST_SCRIPT:
         return ""
-    raw = item.path.read_bytes()
-    text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    try:
+        text = decode(item.path.read_bytes())
+    except ValueError:
+        return ""
     if item.kind == "python":
         return text
-    try:
-        cells = ["".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
+    cells = [cell.source for cell in cells_of(text) if cell.is_code]
     return re.sub(r"(?m)^( *)[!%][a-zA-Z%].*$", r"\1pass", "\n".join(cells))
 
 

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.intake import Comment, Report, decode, read
+from runners import backends
 
 REPORTS = {
     path.stem: path.read_text("utf-8") for path in sorted(Path(__file__).with_name("reports").glob("*.md"))
@@ -68,9 +69,46 @@ def test_however_it_is_saved(saved):
         assert read(decode(saved(text_of(name)))) == read(text_of(name)), name
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("Größe für café", "cp1252"), ("模型加载失败 onnx", "gbk")])
-def test_older_windows_encodings(text, encoding):
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Größe für café", "cp1252"),
+        ("模型加载失败 onnx", "gbk"),
+        ("a → b", "utf-8"),
+        ("It fails 😀", "utf-8"),
+    ],
+)
+def test_encodings(text, encoding):
     assert decode(text.encode(encoding)) == text
+
+
+def test_binary_file_is_refused():
+    with pytest.raises(ValueError, match="not a text file"):
+        decode(bytes(range(256)) * 4)
+
+
+@pytest.mark.parametrize(
+    ("more", "limit"),
+    [
+        ("".join(SCRIPT.replace("net", f"net{index}") for index in range(8)), "8 of the report's scripts"),
+        ("```js\n" + "f(new ort.Tensor('float32', [1], [1]));\n" * 65 + "```", "64 tensors"),
+        ("x" * 200, "characters of the thread"),
+    ],
+    ids=["scripts", "tensors", "text"],
+)
+def test_a_limit_that_cuts_the_report_is_a_deviation(more, limit, monkeypatch):
+    if "thread" in limit:
+        monkeypatch.setattr("bot.intake.reading.MOST_CHARACTERS", 200)
+    assert read(SCRIPT).scripts[0].deviations == ()
+    (deviation,) = read(SCRIPT + more).scripts[0].deviations
+    assert deviation.kind == "stopped" and limit in deviation.text
+
+
+def test_every_backend_of_its_own_is_known_by_its_package():
+    for backend in backends.every():
+        for package in backend.mentions.spellings.keys() & {backend.name, backend.package}:
+            report = read(f"It crashes with {package} 1.2.3 on https://files.example.org/net.onnx")
+            assert [(one.backend, one.version) for one in report.targets] == [(backend.name, "1.2.3")]
 
 
 def test_error_leaves_out_frames_and_the_prose_after_it():
@@ -122,7 +160,7 @@ def test_install_lines_give_only_requirements():
 
 
 LINES = sorted({line for text in REPORTS.values() for line in text.splitlines(keepends=True)})
-SIGNS = [
+SPECIAL_CHARACTERS = [
     "```",
     "`",
     "'''",
@@ -143,7 +181,7 @@ SIGNS = [
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(
-    st.lists(st.sampled_from(LINES) | st.sampled_from(SIGNS) | st.text(max_size=8), max_size=40),
+    st.lists(st.sampled_from(LINES) | st.sampled_from(SPECIAL_CHARACTERS) | st.text(max_size=8), max_size=40),
     st.booleans(),
 )
 def test_reading_never_raises(pieces, flattened):
