@@ -128,12 +128,27 @@ def _providers(runtime: Backend, clues: Clues) -> list[str]:
         lambda one: runtime.name not in candidates and _said(clauses, one.prose),
         last=default,
     )
+    if (
+        providers
+        and names[:1] in ([], [runtime.name])
+        and _names_another(clues, [default, *providers.values()])
+    ):
+        return ["another provider"]
     failing = [name for name, one in candidates.items() if _said(clauses, one.prose) - {None} == {"fails"}]
     if not names or names[0] not in failing:
         return names[:1] or [runtime.name]
     together = [*clues.title, *ticked, *(c for c in clauses if c.verdict == "fails" and _ALSO.search(c.text))]
     also = [name for name in failing if _said(together, candidates[name].prose)]
     return list(dict.fromkeys([names[0], *also]))
+
+
+def _names_another(clues: Clues, known: Sequence[Mentions]) -> bool:
+    """Whether the form, the title or the error names a provider that no backend lists."""
+    said = " ".join([*(clause.text for clause in clues.title), clues.error])
+    named = [answer(clues.fields, "execution providers?"), *re.findall(r"\b[A-Z]\w+ExecutionProvider", said)]
+    return any(
+        name and not any(_said([Clause(name, None, 0, True)], one.prose) for one in known) for name in named
+    )
 
 
 def _narrowed(candidates: dict[str, Mentions], *tests: _Test, last: Mentions | None = None) -> list[str]:

@@ -87,7 +87,7 @@ _PASTED_COMPARISON = re.compile(
     r"Mismatched elements|Not equal to tolerance|Tensor-likes are not|Arrays are not"
 )
 _DIFFERS = re.compile(r"(?i)differ|inconsisten|mismatch|discrepan|(not|n't) (the )?(same|match|equal)|不一致")
-_OUTPUTS = re.compile(r"(?i)result|output|prediction|values|scores|结果")
+_OUTPUTS = re.compile(r"(?i)(result|output|prediction|value|score)s?\b(?! (shape|size|name|type))|结果")
 _LANGUAGES = (
     ("C#", r"c#|csharp|\.net\b"),
     ("C++", r"c\+\+|\bcpp\b|^c$|\bOrt::"),
@@ -104,6 +104,8 @@ _NO_FILE_TITLE = re.compile(
 _NO_FILE_TEXT = re.compile(r"(?i)\bcustom[ _-]?(\w+ )?op(erator)?s?\b|model zoo|\[ +FAILED +\]|\bany model\b")
 # An address that is no discussion, manual or picture.
 _PLACE = re.compile(r"https?://(?!\S*(/issues/|/pull/|/docs?\b|user-images|/assets/|stackoverflow))\S+")
+# Whoever points at the faulty line needs no help in finding it.
+_LINE_OF_SOURCE = re.compile(r"https?://\S+/blob/\S+#L")
 _OWN_CHECK = r"(?i)diff|mismatch|expected|wrong|close|equal|^AssertionError:?$|\bFAIL(ED)?\b"
 _COMPARES = re.compile(r"\b(allclose|isclose|array_equal)\(")
 _PLATFORMS = (
@@ -139,8 +141,8 @@ _GPU = re.compile(
 _PHONE = re.compile(r"\b(iPhone|iPad|Pixel|Galaxy) ?[A-Z]?\d{1,2}( Pro)?\b")
 _PRIVATE = re.compile(
     r"(\bcan ?not|can't|unable to|not (allowed|permitted|able) to|won't be able to"
-    r"|not possible to) (\w+ )?(share|post|publish|disclose|provide the (\w+ )?model|upload the (\w+ )?model"
-    r"|be shared)"
+    r"|not possible to) (\w+ )?(share|post|publish|disclose|be shared"
+    r"|(provide|upload|distribute|release|attach|send|give you) (the|my|our|this) (\w+ )?model)"
     r"(?![^.]{0,60}\b(too (big|large)|size|\d+ ?[MG]B))"
     r"|\b(is|are|it's) (\w+ )?(proprietary|confidential|private)\b"
     r"|(proprietary|confidential|private) (\w+ )?model|under (an )?NDA"
@@ -199,6 +201,8 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
         _PHONE.search(said) if platform in ("ios", "android") else _GPU.search(said) if accelerated else None
     )
     complaint = "mismatch" if _is_own_assertion(clues) else _complaint(said, clues.error)
+    if not clues.error and _compares(title):
+        complaint = "mismatch"
     told = _complaint(said, "") if clues.error else None
     comparing = [
         text
@@ -232,7 +236,8 @@ def needs_no_file(clues: Clues, title: str) -> bool:
         for before, line in zip(["", *lines], lines, strict=False)
     )
     text = "\n".join([title, *lines, clues.error])
-    return bool(offered or _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text))
+    diagnosed = any(map(_LINE_OF_SOURCE.search, lines))
+    return bool(offered or diagnosed or _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text))
 
 
 def _compares(title: str) -> bool:

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from bot.intake import vocabulary
 from bot.intake.blocks import Block
-from runners.symptom import is_warning
+from runners.symptom import is_warning, pasted
 
 _ERROR = re.compile(
     r"(?<![\w.])[\w.]{0,100}(?:Error|Exception|pybind11_state\.\w{1,30})(?: \([^()]{1,30}\))?(?::(?!:)|$"
@@ -63,6 +63,8 @@ def error_of(blocks: Sequence[Block], title: str) -> str | None:
         for rank, text in _candidates(block)
         if not _LABEL.fullmatch(text)
     ]
+    if pasted(title).stage and not any(rank < _INTRODUCED for _, rank, _ in found):
+        return title  # The error is there, and the text at most points at it.
     found = found or [(0, rank, text) for rank, text in _in_prose(title)]
     if not found:
         return None

@@ -37,6 +37,10 @@ class Evidence:
     def reports(self, kind: SymptomKind) -> bool:
         return any(one.kind == kind for one in self.symptoms)
 
+    @property
+    def about_speed(self) -> bool:
+        return "speed" in (self.report.claim.complaint, self.report.claim.told)
+
     def has(self, *kinds: DeviationKind) -> bool:
         return any(one.kind in kinds for one in self.deviations)
 
@@ -62,8 +66,7 @@ class Evidence:
     @cached_property
     def unsettled(self) -> str | None:
         """Why a run that passes is still no answer, as a clause."""
-        claim = self.report.claim
-        if "speed" in (claim.complaint, claim.told) and not self.symptoms:
+        if self.about_speed and not self.symptoms:
             return "the report is about speed, which whichop does not measure"
         if again := self._seen_again():
             return again

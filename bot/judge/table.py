@@ -48,14 +48,10 @@ def _always(_: Evidence) -> bool:
     return True
 
 
-def _about_speed(case: Evidence) -> bool:
-    return "speed" in (case.report.claim.complaint, case.report.claim.told)
-
-
 def _is_the_complaint(case: Evidence) -> bool:
     if case.paste_is_back:
         return True
-    return case.as_reported is not False and not _about_speed(case) and not case.has(*ELSEWHERE)
+    return case.as_reported is not False and not case.about_speed and not case.has(*ELSEWHERE)
 
 
 def _is_witnessed(case: Evidence) -> bool:
@@ -74,7 +70,7 @@ def _is_at_the_failed_stage(case: Evidence) -> bool:
     if case.as_reported or not finding.fatal:
         return bool(case.as_reported)
     if not case.symptoms:
-        return not _about_speed(case)
+        return not case.about_speed
     if finding.kind == "mismatch":
         return case.reports(SymptomKind.MISMATCH)
     # An error that names an op or has words of its own is another fault, unless the limit is a guess at it.
@@ -171,7 +167,7 @@ ROWS = (
         "needs-info",
         _always,
         (
-            Condition(lambda case: not _about_speed(case) or case.symptoms, "the report is about speed"),
+            Condition(lambda case: not case.about_speed or case.symptoms, "the report is about speed"),
             Condition(_reached_a_model, "nothing shows that a particular model was reached"),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
             Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),

@@ -56,9 +56,9 @@ def judge(
 
 
 def would_start(report: Report, available: Collection[str] | None = None) -> bool:
-    """Unasked: if there is something to run, or a file to ask for."""
+    """Unasked: if there is something to run that could be posted, or a file to ask for."""
     if report.has_material:
-        return report.actionable
+        return report.actionable and report.claim.complaint != "speed"
     return not judge(report, Prepared(), [], available=available).quiet
 
 

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from runners.environments.uv import find_links, run_uv
+from runners.errors import NotInstallable
 from runners.host import Host
 from runners.settings import local_settings
 from runners.spec import Requirements
@@ -252,7 +253,13 @@ def _listed(packages: Sequence[str]) -> dict[str, str]:
 def _torch(host: Host, names: set[str]) -> dict[str, str]:
     """Pins for the configured builds, unless a companion that must match torch's build is not among them."""
     pins = {name: _configured(host, name) for name in _TORCH if name in names}
-    return {name: pin for name, pin in pins.items() if pin} if all(pins.values()) else {}
+    lacking = [name for name, pin in pins.items() if not pin]
+    if lacking and pins["torch"] and not local_settings().cuda_torch:
+        raise NotInstallable(
+            f"the script needs {lacking[0]}, which would bring gigabytes of CUDA libraries that this "
+            "machine's operator has not allowed"
+        )
+    return {} if lacking else {name: pin for name, pin in pins.items() if pin}
 
 
 def _configured(host: Host, package: str) -> str | None:

@@ -265,6 +265,11 @@ def test_a_script_that_opens_a_missing_model_has_reached_one():
     [
         ("Gather fails", "It stops with", True),
         ("Gather fails", "The model is at https://models.example/detector and it stops with", False),
+        ("Gather fails", "The check at https://example.org/x/blob/main/gather.cc#L9 is off:", False),
+        ("Gather fails", "I cannot distribute the model. It stops with", False),
+        ("Gather fails on the NovelExecutionProvider", "It stops with", False),
+        ("Gather fails", "\n\n### Execution Provider\n\nOther / Unknown\n\n### Error", False),
+        ("Gather fails", "\n\n### Execution Provider\n\nDefault CPU\n\n### Error", True),
         ("How to run my custom op", "It stops with", False),
         ("The detection sample is broken", "It stops with", False),
     ],
@@ -273,3 +278,16 @@ def test_prose_can_veto_a_request(title, words, asks):
     text = f"onnxruntime 1.20.1. {words}\n\n```\n[ONNXRuntimeError] : 1 : FAIL : {RUNNING}\n```"
     report = read(text, title=title)
     assert (not report.has_material and would_start(report)) is asks
+
+
+@pytest.mark.parametrize(
+    "title", ["Load model from a.onnx failed:an input has no type", "CPU and GPU results are not the same"]
+)
+def test_a_title_can_show_that_a_model_was_reached(title):
+    assert would_start(read("I use onnxruntime 1.20.1, and need help.", title=title))
+
+
+def test_a_complaint_of_speed_alone_starts_no_run():
+    report = replace(ASKING, links=(Link(url="u"),))
+    assert would_start(report)
+    assert not would_start(replace(report, claim=Claim(complaint="speed")))
