@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from runners.errors import NotInstallable
 from runners.host import this_host
 from runners.spec import Requirements
 from workers.contracts.subject import Claim, Materials, Script
@@ -46,9 +47,9 @@ def test_imports_and_install_lines_become_wheels_from_the_index():
 
 def test_stated_versions_come_first_and_are_then_given_up_with_a_note():
     first, older, *_, last = ladder("import scipy", versions={"scipy": "1.5.0", "pandas": "2.0"})
-    assert (extras(first), first.notes) == ({"scipy==1.5.0"}, ())
+    assert (extras(first), first.deviations) == ({"scipy==1.5.0"}, ())
     assert older.requirements.python == "3.7"
-    assert (extras(last), last.notes) == (
+    assert (extras(last), tuple(one.text for one in last.deviations)) == (
         {"scipy"},
         ("The script ran with another release of scipy, not scipy 1.5.0.",),
     )
@@ -61,12 +62,18 @@ def test_stated_versions_come_first_and_are_then_given_up_with_a_note():
         ("import torch", {"torch": "2.9.1+cu128"}, {"torch==2.5.0+cpu"}),
         ("import torch", {"torch": "1.13.1"}, {"torch==1.13.1"}),
         ("import torch\ntorch.onnx.export", {"torch": "1.4.0"}, {"torch==2.5.0+cpu"}),
-        ("import torch, torchvision", {}, {"torch", "torchvision"}),
         ("import torch\ntorch.onnx.export", {}, {"torch==2.5.0+cpu", "onnxscript"}),
     ],
 )
 def test_the_configured_torch_is_used_where_it_will_do(source, stated, wanted):
     assert extras(ladder(source, versions=stated)[0]) == wanted
+
+
+def test_cuda_is_installed_for_a_companion_only_if_the_operator_allows_it(monkeypatch):
+    with pytest.raises(NotInstallable, match="torchvision, which would bring gigabytes"):
+        ladder("import torch, torchvision")
+    monkeypatch.setenv("WHICHOP_CUDA_TORCH", "yes")
+    assert extras(ladder("import torch, torchvision")[0]) == {"torch", "torchvision"}
 
 
 def test_a_script_that_todays_libraries_break_gets_those_of_its_time():
