@@ -54,6 +54,8 @@ _BUILD_FAILURE = re.compile(
     r"|ResolutionImpossible"
     r"|LoadLibrary failed|Failed to load library|Require cuDNN"
 )
+# A frame of a traceback that was raised while a package was being imported.
+_IN_IMPORT = re.compile(r'__init__\.py", line \d+, in <module>')
 _MODEL_FAILURE = re.compile(f"{vocabulary.ERROR_LINE}|Mismatched elements")
 _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
     (
@@ -163,8 +165,10 @@ def topic_of(clues: Clues, title: str, has_model: bool) -> Topic:
         return "bug" if model_failed and not re.search(r"(?i)feature|rfc", title) else "feature"
     if model_failed and not _BUILD_FAILURE.search(clues.error):
         return "bug"
-    if _BUILD_FAILURE.search(clues.error or pasted) or (
-        not has_model and (re.match(r"(?i)\W*(build|install\w*)\]", title) or "build script" in sections)
+    if (
+        _BUILD_FAILURE.search(clues.error or pasted)
+        or _IN_IMPORT.search(pasted)
+        or (not has_model and (re.match(r"(?i)\W*(build|install\w*)\]", title) or "build script" in sections))
     ):
         return "build"
     if clues.error or any(clause.verdict == "fails" for clause in clues.title):

@@ -34,10 +34,14 @@ _FRAME = re.compile(
 _WARNING = re.compile(r"\[W:|\bWARN(ING)?\b|(User|Deprecation|Future|Tracer)Warning")
 _INTRODUCES = re.compile(
     r"(?i)(error|exception|message|fail\w*|refuses|throws|raises|says|ends|stops|crash\w*|reports?|\bget"
-    r"|\bgot|gives|panics"
+    r"|\bgot|gives|panics|prints"
     r"|报错|错误|エラー|오류|fehler\w*|erreur|erro|ошибк\w*)[^.\n]{0,40}$"
 )
-_QUOTED = re.compile(r"`([^`\n]{8,2000})`|\"([^\"\n]{12,1000})\"|[“「]([^“”「」\n]{12,1000})[”」]")
+_QUOTED = re.compile(r"`([^`\n]{1,2000})`|\"([^\"\n]{12,1000})\"|[“「]([^“”「」\n]{12,1000})[”」]")
+# WebAssembly throws the address of a C++ exception, and so its error is only a number.
+_NUMBER_THROWN = re.compile(
+    r"(?i)\b(?:error|exception|throw\w*)\b[^.\n#/=]{0,30}?(?<![\w-])(\d{7,10})\b(?![.-]\w)"
+)
 _WORDS = re.compile(r"([^\W\d]+,? ){3}|[^ -~]{3}")
 # Where the reporter speaks again, under an error that has no fence.
 _TALK = re.compile(
@@ -143,6 +147,8 @@ def _in_prose(text: str) -> Iterator[tuple[int, str]]:
                 yield _QUOTED_ERROR, said
             elif said.count(" ") > 1 and introduced:
                 yield _INTRODUCED, said
+        if number := _NUMBER_THROWN.search(line):
+            yield _LOOSE, number[1]
         if error and in_sentence:
             rest = line[error.start() :]
             yield _IN_SENTENCE, rest if ":" in error[0] else re.split(r"\. |。", rest)[0]

@@ -18,7 +18,7 @@ from runners.spec import Backend
 _PLAIN_NAMES = "onnxscript onnxmltools onnx skl2onnx tf2onnx torchvision torchaudio tensorflow keras numpy"
 _SPELLINGS = {
     **vocabulary.SPELLINGS,
-    # Core ML Tools' form asks for both in one line, and TensorFlow's users say so in their answer.
+    # One form asks for both in one line, and TensorFlow's users say so in their answer.
     "torch": r"(?:py)?torch(?:/tensorflow)?",
     "scikit-learn": r"scikit-learn|sklearn",
     **{name: name for name in f"{_PLAIN_NAMES} protobuf transformers optimum timm python".split()},
