@@ -97,7 +97,8 @@ def is_outdated(engine: Engine, test: Test) -> bool:
     """Whether today's onnxruntime and ONNX's reference agree with each other against the stored outputs."""
     with engine.saved(test.model) as path:
         answers = [
-            engine.toolbox.replay(path, [0], test.feeds, witness, 60)[0] for witness in (ORT, REFERENCE)
+            engine.toolbox.replay(path, [0], test.feeds, witness, 60, SECONDS)[0]
+            for witness in (ORT, REFERENCE)
         ]
     first, second = answers
     if not (first and second and len(test.model.graph.node) == 1):
@@ -194,7 +195,7 @@ def main() -> None:
     globs = arguments.again or ["*"]
     chosen = [test for test in tests if any(fnmatch.fnmatch(test.name, glob) for glob in globs)]
     if chosen := chosen[: arguments.sample]:
-        for target in arguments.backend or ("tvm", "onnxruntime"):
+        for target in arguments.backend or ("tvm", "onnxruntime", "openvino"):
             run(host, target, chosen, arguments.folder, bool(arguments.again))
     paths = sorted(arguments.folder.glob("*.jsonl"), reverse=True)
     columns = {path.stem: figures(list(read(path).values()), len(tests)) for path in paths}

@@ -60,7 +60,9 @@ def test_a_layer_that_is_left_in_training_mode_is_named():
     assert exporters._left_training(module("Dropout", training=True, p=0.0)) is None
 
 
-def test_a_models_ir_version_is_lowered_and_never_raised():
+def test_a_models_ir_version_is_lowered_and_never_raised(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHICHOP_CAPTURE", str(tmp_path))
+    (tmp_path / "journal").mkdir()
     aged = [onnxruntime_calls._aged(model_bytes(), newest) for newest in (7, 9, None)]
     assert [onnx.load_model_from_string(one).ir_version for one in aged] == [7, 8, 8]
 
