@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Dict, Mapping
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Dict, Mapping
+
+if TYPE_CHECKING:
+    from typing import Protocol
+else:
+    Protocol = object  # Python 3.7 has none
 
 # JSON values, understood by one family of backends: session options, import arguments, an entry file.
 Options = Dict[str, Any]
@@ -48,6 +53,56 @@ class Trial:
     tell: Callable[..., None]
 
 
+class Watch(Protocol):
+    """How a watcher records what a script does with its backend. A handoff is one use of one ONNX model."""
+
+    settings: dict[str, Any]
+
+    def wrap(self, module: str, attribute: str, hook: Callable[..., Any]) -> None:
+        """Once the module is imported, calls of "function" or "Class.method" go to `hook(original, ...)`."""
+
+    def readable(self, path: Any) -> Any:
+        """The report's file that a script's path means. Anything else comes back as it is."""
+
+    def hand_off(self, source: Any) -> str | None:
+        """Keep a path, bytes or a ModelProto that the backend is given. None if it is no ONNX model."""
+
+    def inexact(self, handoff: str | None) -> None:
+        """The script does more with the model than a trial would."""
+
+    def lacks(self, provider: str) -> bool:
+        """The script asks for a provider that no backend stands for. True: go on with the CPU instead."""
+
+    def stage(self, name: str, handoff: str | None) -> ContextManager[None]:
+        """Errors and crashes within it are the backend's."""
+
+    def feed(self, handoff: str | None, feeds: Callable[[], Values], exact: bool) -> str | None:
+        """Keep the inputs of one run, and return its handoff. An error in `feeds` only loses them."""
+
+    def gave(self, handoff: str | None, outputs: list[Any]) -> None:
+        """Keep that run's outputs, which are in the model's order."""
+
+
+@dataclass(frozen=True)
+class Scripting:
+    """How reporters' Python scripts use a family of backends."""
+
+    modules: tuple[str, ...] = ()  # top-level ones: a script that imports one gets the backend
+    used_by: tuple[str, ...] = ()  # so does a script that imports one of these libraries
+    includes: str | None = None  # another backend, of which it brings its own release
+    installed: bool = True  # False: a watcher stands in for it, and only trials run the real one
+    packages: str = ""  # pattern for its builds on the index, which `pip install` lines do not choose
+    watcher: str | None = None  # a module whose `install(watch: Watch)` runs before each script
+    comparers: tuple[str, ...] = ()  # its modules with an `assert_allclose`
+    argument_checkers: tuple[str, ...] = ()  # its modules that refuse a call before looking at the model
+    # Patterns for errors that are not its bugs, by cause: "api", "arguments", "machine" or "file".
+    causes: Mapping[str, str] = field(default_factory=dict)
+    removed: Mapping[str, str] = field(default_factory=dict)  # pattern for a removed API's error -> reason
+    only_sessions: bool = False  # all that it runs is an ONNX model, which trials can repeat
+    makes_packages: bool = False  # its handoffs are Core ML packages that it made
+    tries_ops_alone: bool = False  # after a crash, its watcher can find the op in a second run
+
+
 @dataclass(frozen=True)
 class Phrase:
     """One form in a backend's errors and warnings, pasted or observed.
@@ -60,9 +115,7 @@ class Phrase:
     stage: str | None = None  # that any message with it comes from
     wraps: bool = False  # it stands around many errors, and so says nothing of which one this is
     warns: bool = False  # its line is a warning
-    any_model: bool = (
-        False  # the model would add nothing: a driver, a library, a file or a format is at fault
-    )
+    any_model: bool = False  # a driver, a library, a file or a format is at fault, whatever the model
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, since it holds dicts
@@ -129,9 +182,17 @@ class Backend:
     # Other options that are run once after a failure and reported, by label: {"wasm": {...}}.
     alternatives: Callable[[Options], dict[str, Options]] | None = None
     coarse_float32: bool = False  # float32 may be computed with a 10-bit mantissa (TF32, float16)
+    kernels_of: str | None = None  # another family, whose kernels and so whose bugs it shares
+    witness: bool = False  # it is asked about another backend's values, when they are still in doubt
+    providers: tuple[str, ...] = ()  # the names by which a script asks its family for this backend
+    scripting: Scripting = Scripting()
     grammar: tuple[Phrase, ...] = ()  # of its messages
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
     mentions: Mentions = Mentions()
+
+    @property
+    def kernels(self) -> str:
+        return self.kernels_of or self.family
 
     @property
     def real_pool(self) -> str:

@@ -13,9 +13,6 @@ from bot.intake.targets import parse_target
 from runners import backends
 from workers.contracts.subject import Assignment, Materials, Prepared, Subject, Target
 
-# Runs a model that came with no word about where it fails.
-FALLBACK = "onnxruntime"
-
 
 class WhenToSearch(Enum):
     """When to look for the releases that broke and fixed it."""
@@ -98,7 +95,7 @@ def _asked(materials: Materials, prepared: Prepared, choices: Choices) -> list[T
         or materials.targets
         or [Target(backend=name) for name in prepared.backends]
         or [parse_target(text) for text in choices.defaults]
-        or [Target(backend=FALLBACK)]
+        or [Target(backend=backends.BASELINE)]
     )
     unique: dict[tuple[str, str | None], Target] = {}
     for one in named:

@@ -5,18 +5,21 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
+import re
 
 from runners.errors import UnknownBackend
 from runners.spec import Backend
 
 POOLS = ("cpu", "browser", "linux-gpu", "macos-arm")
+# The backend that scripts and reports compare others with, and that runs a model when none is named.
+BASELINE = "onnxruntime"
 
 
 @functools.lru_cache(maxsize=None)
 def _declared() -> dict[str, tuple[Backend, str]]:
     names = [f"{__name__}.{found.name}" for found in pkgutil.iter_modules(__path__)]
     declared = [(b, name) for name in names for b in getattr(importlib.import_module(name), "BACKENDS", ())]
-    declared.sort(key=lambda pair: (POOLS.index(pair[0].pools[0]), pair[0].name != "onnxruntime"))
+    declared.sort(key=lambda pair: (POOLS.index(pair[0].pools[0]), pair[0].name != BASELINE))
     return {backend.name: (backend, module) for backend, module in declared}
 
 
@@ -29,6 +32,21 @@ def find(name: str) -> Backend:
     if name not in _declared():
         raise UnknownBackend(f"unknown backend {name!r}; the backends are {', '.join(_declared())}")
     return _declared()[name][0]
+
+
+def scripted() -> list[Backend]:
+    """Those that a Python script can import: one for each family, whose name it bears."""
+    return [backend for backend in every() if backend.scripting.modules and backend.name == backend.family]
+
+
+def by_provider(family: str) -> dict[str, str]:
+    """The name of a family's backend, for each provider that a script can ask for."""
+    return {provider: one.name for one in every() if one.family == family for provider in one.providers}
+
+
+def release(version: str, parts: int = 2) -> tuple[int, ...]:
+    """A version's first numbers. Backends are imported in the guest, which has no `packaging`."""
+    return tuple(int(part) for part in re.findall(r"\d+", version)[:parts])
 
 
 def module_of(backend: Backend) -> str:

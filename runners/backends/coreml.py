@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from runners.backends import release
 from runners.devices import apple
 from runners.errors import NotRun
-from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Trial, Values
+from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Scripting, Trial, Values
 
 # The last Python with wheels for coremltools 3, whose private modules onnx-coreml imports.
 OLD_PYTHON = "3.7"
@@ -26,10 +27,12 @@ GRAMMAR = (
 
 
 def coremltools_requirements(version: str) -> Requirements:
-    major = int(version.split(".")[0])
-    bounds = ("numpy<1.24", "protobuf<3.21") if major < 7 else ("numpy<2",) * (major < 8)
+    major = release(version)[0]
+    bounds = ["numpy<2"] if major < 8 else []
+    if major < 7:
+        bounds = ["numpy<1.24", "protobuf<3.21"]
     # From numpy 2.4, these fail on any torch model that reads a size, which would hide the reporter's bug.
-    preferred = ("numpy<2.4",) * (8 <= major <= 9)
+    preferred = ("numpy<2.4",) if 8 <= major <= 9 else ()
     packages = (f"coremltools=={version}", "pillow", *bounds)
     return Requirements(packages, OLD_PYTHON if major < 5 else None, preferred=preferred)
 
@@ -142,6 +145,16 @@ BACKENDS = (
             releases=r"\d{1,2}\.\d(?!\d)",
         ),
         compare_url="https://github.com/apple/coremltools/compare/{old}...{new}",
+        scripting=Scripting(
+            modules=("coremltools",),
+            watcher="runners.guest.capture.coreml_calls",
+            causes={"machine": r"only supported on macOS"},
+            argument_checkers=(
+                "coremltools.converters._converters_entry",
+                "coremltools.converters.mil.input_types",
+            ),
+            makes_packages=True,
+        ),
         access=apple.access_if_mac,
         coarse_float32=True,
         static=True,
@@ -165,6 +178,8 @@ BACKENDS = (
         run=run,
         preload=preload,
         default_version="1.3",
+        # It needs Python 3.7, which would rule out the configured torch.
+        scripting=Scripting(modules=("onnx_coreml",), includes="coremltools", installed=False),
         access=apple.access_if_mac,
         repro=repro,
         coarse_float32=True,

@@ -6,8 +6,9 @@ import re
 from typing import Any
 
 from runners.backends import onnxruntime_mentions as mentions
+from runners.backends import release
 from runners.backends.onnxruntime_grammar import GRAMMAR
-from runners.spec import Backend, Options, Requirements, Trial, Values
+from runners.spec import Backend, Options, Requirements, Scripting, Trial, Values
 
 LEVELS = {
     "disable": "ORT_DISABLE_ALL",
@@ -28,7 +29,7 @@ SESSION_ATTRIBUTES = {
     "execution_order": "ExecutionOrder",
 }
 # Names for `disabled_optimizers`, which ignores those that a release lacks. Rewrite rules come first,
-# then transformers from the last to run to the first: an earlier one often only sets the scene.
+# then transformers from the last to run to the first: an earlier one often only prepares for a later one.
 OPTIMIZERS = """
 EliminateIdentity EliminateSlice EliminateDropout UnsqueezeElimination ExpandElimination CastElimination
 CastChainElimination NoopElimination PreShapeNodeElimination DivMulFusion FuseReluClip GemmSumFusion
@@ -48,10 +49,6 @@ TransposeOptimizer_CPUExecutionProvider TransposeOptimizer WhereDummyDq WeightBi
 QDQPropagationTransformer LayerNormFusionL1 GeluFusionL1 ReshapeFusion MatMulAddFusion ConstantFolding
 CommonSubexpressionElimination ConstantSharing DoubleQDQPairsRemover
 """
-
-
-def release(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", version)[:2])
 
 
 def requirements(version: str, package: str = "onnxruntime") -> Requirements:
@@ -150,6 +147,15 @@ CPU = Backend(
     optimizers=optimizers,
     unoptimized=unoptimized,
     without=without,
+    scripting=Scripting(
+        modules=("onnxruntime",),
+        # optimum runs its models with it, and onnxscript any op that is called outside a script function.
+        used_by=("optimum", "onnxscript"),
+        packages=r"onnxruntime(-(?!extensions).*)?|ort-nightly.*",
+        watcher="runners.guest.capture.onnxruntime_calls",
+        causes={"file": r"NO_SUCHFILE"},
+        only_sessions=True,
+    ),
     grammar=GRAMMAR,
     mentions=mentions.CPU,
 )

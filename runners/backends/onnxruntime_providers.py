@@ -9,7 +9,7 @@ import re
 from typing import Any, Callable
 
 from runners import devices
-from runners.backends import coreml_options
+from runners.backends import coreml_options, release
 from runners.backends import onnxruntime as cpu
 from runners.backends import onnxruntime_mentions as mentions
 from runners.devices import apple, nvidia, vulkan
@@ -76,11 +76,11 @@ TENSORRT = Provider(
 WEBGPU = Provider("WebGpuExecutionProvider", "WebGPU", _webgpu_lines, vulkan.device_name)
 
 
-def _check_coreml_options(trial: Trial, release: tuple[int, ...]) -> None:
+def _check_coreml_options(trial: Trial, installed: tuple[int, ...]) -> None:
     choices = coreml_options.named(trial.options)
-    if not choices or release >= coreml_options.NAMED_SINCE:
+    if not choices or installed >= coreml_options.NAMED_SINCE:
         return
-    lost = coreml_options.beyond_flags(choices, release)
+    lost = coreml_options.beyond_flags(choices, installed)
     if lost:
         raise NotRun(f"this release's Python API has no way to set {lost[0]}")
     trial.tell(notes=["This release ignores Core ML options given by name, so they were passed as flags."])
@@ -92,7 +92,7 @@ def _session(provider: Provider, trial: Trial) -> Any:
     from runners.adapters import placement
 
     if provider is COREML:
-        _check_coreml_options(trial, cpu.release(onnxruntime.__version__))
+        _check_coreml_options(trial, release(onnxruntime.__version__))
     options = cpu.session_options(trial.options)
     scope = {"ort": onnxruntime, "options": options}
     exec("\n".join(provider.lines(trial.options)), scope)
@@ -114,7 +114,7 @@ def _session(provider: Provider, trial: Trial) -> Any:
     if not taken:
         raise NotRun(f"{provider.title} took none of the nodes")
     count = placed.partitions[provider.name]
-    parts = f", in {count} partition{'s' * (count != 1)}" * provider.compiles
+    parts = f", in {count} partition{'' if count == 1 else 's'}" if provider.compiles else ""
     note = f"{provider.title} ran {taken} of {sum(placed.nodes.values())} nodes{parts}."
     trial.tell(on_cpu=placed.on_cpu, notes=[note])
     return session
@@ -133,7 +133,6 @@ def run(provider: Provider, trial: Trial) -> list[Values]:
 def repro(provider: Provider, options: Options) -> str:
     keywords = "".join(f", {name}={value!r}" for name, value in cpu.session_keywords(options).items())
     body = [
-        *["getattr(ort, 'preload_dlls', str)()"] * (provider in (CUDA, TENSORRT)),
         *cpu.option_lines(options),
         *provider.lines(options),
         f"session = ort.InferenceSession(model.SerializeToString(), options, providers{keywords})",
@@ -141,17 +140,18 @@ def repro(provider: Provider, options: Options) -> str:
         "session.disable_fallback()",
         "return session.run(None, feeds)",
     ]
+    if provider in (CUDA, TENSORRT):
+        body.insert(0, "getattr(ort, 'preload_dlls', str)()")
     return "import onnxruntime as ort\n\n\ndef run(model, feeds):\n" + "".join(f"    {x}\n" for x in body)
 
 
 def cuda_requirements(version: str) -> Requirements:
     """With the CUDA and cuDNN that the release on PyPI was built for."""
-    release = cpu.release(version)
     parts = ("cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand")
-    if release < (1, 21):
-        cuda, cudnn = (11, 8) if release < (1, 19) else (12, 9)
+    if release(version) < (1, 21):
+        cuda, cudnn = (11, 8) if release(version) < (1, 19) else (12, 9)
         libraries = (*(f"nvidia-{part}-cu{cuda}" for part in parts), f"nvidia-cudnn-cu{cuda}=={cudnn}.*")
-    elif release == (1, 27):  # Its `cuda` extra names packages that were never published.
+    elif release(version) == (1, 27):  # Its `cuda` extra names packages that were never published.
         libraries = ("cuda-toolkit[cudart,nvrtc,cublas,cufft,curand]==13.*", "nvidia-cudnn-cu13==9.*")
     else:
         return cpu.requirements(version, "onnxruntime-gpu[cuda,cudnn]")
@@ -159,7 +159,7 @@ def cuda_requirements(version: str) -> Requirements:
 
 
 def webgpu_requirements(version: str) -> Requirements:
-    if tuple(map(int, re.findall(r"\d+", version)[:3])) < (1, 24, 4):
+    if release(version, 3) < (1, 24, 4):
         raise UnknownRelease(f"the WebGPU plug-in needs onnxruntime 1.24.4 or later, not {version}")
     return Requirements((*cpu.requirements(version).packages, WEBGPU_PLUGIN))
 
@@ -186,6 +186,7 @@ def _backend(provider: Provider, **fields: Any) -> Backend:
         "run": functools.partial(run, provider),
         "repro": functools.partial(repro, provider),
         "coarse_float32": True,
+        "providers": (provider.name,),
     }
     return dataclasses.replace(cpu.CPU, **{**shared, **fields})
 

@@ -15,7 +15,8 @@ from pathlib import Path
 from runners.adapters.browser import chromium
 from runners.adapters.browser.scripts import Library
 from runners.backends import onnxruntime_mentions as mentions
-from runners.backends.onnxruntime import CPU, LEVELS, release
+from runners.backends import release
+from runners.backends.onnxruntime import CPU, LEVELS
 from runners.errors import NotInstallable, NotRun
 from runners.spec import Backend, Options, Requirements, Trial, Values
 
@@ -140,6 +141,7 @@ BACKENDS = (
         registry="npm",
         default_version="1.31.1",
         compare_url=CPU.compare_url,
+        kernels_of=CPU.family,
         access=chromium.access,
         page=page,
         optimizers=CPU.optimizers,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Trial, Values
+from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Scripting, Trial, Values
 
 IMPORT_ARGUMENTS = ("shape_dict", "dtype_dict", "opset", "keep_params_in_input", "sanitize_input_names")
 # Passes that a build can do without. The last two are in every pipeline.
@@ -54,7 +54,6 @@ def steps(options: Options, target: str, device: str) -> dict[str, list[str]]:
     """The source of each stage. Trials and repro.py both run it, so they cannot drift apart."""
     imports = {name: value for name, value in options.get("import", {}).items() if name in IMPORT_ARGUMENTS}
     keywords = "".join(f", {name}={value!r}" for name, value in imports.items())
-    detached = bool(imports.get("keep_params_in_input"))
     context = [f"opt_level={int(options['opt_level'])}"] if "opt_level" in options else []
     context += [f"disabled_pass={list(options['disabled'])!r}"] if options.get("disabled") else []
     pipeline = options.get("pipeline")
@@ -74,19 +73,16 @@ def steps(options: Options, target: str, device: str) -> dict[str, list[str]]:
             f"with tvm.transform.PassContext({', '.join(context)}):",
             *(f"    {x}" for x in compiling),
         ]
+    importing = [f"module = from_onnx(model{keywords})"]
+    arguments = ["arguments = [tvm.runtime.tensor(value, device) for value in feeds.values()]"]
+    if imports.get("keep_params_in_input"):
+        importing += ["module, params = relax.frontend.detach_params(module)"]
+        arguments += ["arguments += [tvm.runtime.tensor(p.numpy(), device) for p in params.get('main', [])]"]
     return {
-        "import": [
-            f"module = from_onnx(model{keywords})",
-            *["module, params = relax.frontend.detach_params(module)"] * detached,
-        ],
+        "import": importing,
         "compile": [f"target = tvm.target.Target({target!r})", *compiling],
         "load": [f"device = tvm.{device}()", "main = relax.VirtualMachine(program, device)['main']"],
-        "run": [
-            "arguments = [tvm.runtime.tensor(value, device) for value in feeds.values()]",
-            *["arguments += [tvm.runtime.tensor(p.numpy(), device) for p in params.get('main', [])]"]
-            * detached,
-            "result = to_numpy(main(*arguments))",
-        ],
+        "run": [*arguments, "result = to_numpy(main(*arguments))"],
     }
 
 
@@ -155,6 +151,24 @@ CPU = Backend(
     optimizers=optimizers,
     unoptimized=unoptimized,
     without=without,
+    providers=("llvm", "c"),
+    scripting=Scripting(
+        modules=("tvm", "tvm_ffi"),
+        packages=r"(apache-)?tvm.*|tlcpack.*|mlc-ai.*",
+        watcher="runners.guest.capture.tvm_calls",
+        comparers=("tvm.testing",),
+        causes={
+            "api": r"Undefined variable",
+            "arguments": r"loc=param\[|expects \d+ arguments|Mismatched (number of arguments|type on arg)",
+            "machine": r"Device API \w+ is not en",
+        },
+        removed={
+            r"tvm\.relay\b|'relay' from 'tvm'|'tvm' has no attribute 'relay'": (
+                "the script uses Relay, which TVM removed in 0.20, and no older release installs here"
+            )
+        },
+        tries_ops_alone=True,
+    ),
     grammar=GRAMMAR,
     mentions=Mentions(
         prose=r"tvm|relax\b|relay\b|tvmscript|from_onnx|from_exported_program|from_fx",

@@ -20,6 +20,7 @@ from runners.spec import Backend, Mentions, Options, Requirements, Trial, Values
 
 # TVM's GPU schedules need the size of shared memory. These are what every such device has.
 SHARED_MEMORY = {"cuda": 49152, "metal": 32768}
+TARGETS = {"cuda": ("cuda", "nvptx"), "metal": ("metal",)}
 
 
 def _target(kind: str) -> str:
@@ -61,7 +62,9 @@ def preload_cuda() -> None:
 
 def _backend(kind: str, **fields: Any) -> Backend:
     steps: dict[str, Any] = {"run": functools.partial(run, kind), "repro": functools.partial(repro, kind)}
-    return dataclasses.replace(cpu.CPU, name=f"tvm-{kind}", coarse_float32=True, **steps, **fields)
+    return dataclasses.replace(
+        cpu.CPU, name=f"tvm-{kind}", coarse_float32=True, providers=TARGETS[kind], **steps, **fields
+    )
 
 
 BACKENDS = (

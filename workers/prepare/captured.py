@@ -11,6 +11,8 @@ import onnx
 from msgspec.structs import replace
 
 from runners import backends
+from runners.backends import BASELINE
+from runners.backends.onnxruntime import LEVELS
 from runners.errors import NotInstallable
 from runners.formats import graphs
 from runners.host import Host
@@ -26,14 +28,14 @@ from workers.prepare.kinds import kind_of
 from workers.prepare.models import whole_model
 from workers.prepare.outline import Outline
 from workers.releases import resolve
-from workers.scripts.ending import Stop, early_stop, failed_check, script_run
+from workers.scripts.ending import Stop, early_stop, failed_check, only_converted, script_run
 from workers.scripts.execution import execute, imported_backends
 from workers.scripts.findings import ScriptFailure, foreign_target, likeliest
 from workers.scripts.kept import Kept, keep
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Handoff, Record
 
-_LEVELS = ("disable", "basic", "extended", "layout", "all")
+_LEVELS = tuple(LEVELS)
 _INEXACT = Deviation(
     "options", "The script also applies passes of its own or with arguments, which were left out."
 )
@@ -71,7 +73,7 @@ def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], h
     why = early_stop(record) or Stop("the script gives no model to a backend")
     # A refused model is why the script could not load it.
     lacking = next(iter([*attached.refusals, *attached.inventory.refusals]), None)
-    lacking = lacking or (why.reason if why.missing else None) or _posing(attached)
+    lacking = lacking or (why.reason if why.missing else None) or _why_no_model(attached)
     return replace(found, missing=lacking, not_run=None if lacking else why.reason)
 
 
@@ -106,12 +108,12 @@ def _captured(
     try:
         return execute(recipe, releases, *place), releases
     except NotInstallable:
-        todays = resolve(host, backends.find("onnxruntime"), None).version
-        if releases.get("onnxruntime", todays) == todays:
+        todays = resolve(host, backends.find(BASELINE), None).version
+        if releases.get(BASELINE, todays) == todays:
             raise
-    text = f"The script's packages do not install with the stated onnxruntime, so it ran with {todays}."
+    text = f"The script's packages do not install with the stated {BASELINE}, so it ran with {todays}."
     recipe = replace(recipe, deviations=(*recipe.deviations, Deviation("packages", text)))
-    releases = {**releases, "onnxruntime": todays}
+    releases = {**releases, BASELINE: todays}
     return execute(recipe, releases, *place), releases
 
 
@@ -121,9 +123,10 @@ def _all_random(models: Sequence[Subject], folder: Path) -> bool:
     return bool(answers) and all(answers)
 
 
-def _posing(attached: Attached) -> str | None:
-    posing = any(item.name.endswith(".onnx") for item in attached.inventory.items)
-    return attached.inventory.why_no_model() if posing else None
+def _why_no_model(attached: Attached) -> str | None:
+    """For an attachment that is named like a model and is none."""
+    named_onnx = any(item.name.endswith(".onnx") for item in attached.inventory.items)
+    return attached.inventory.why_no_model() if named_onnx else None
 
 
 def _stated(backend: Backend, materials: Materials) -> str | None:
@@ -151,7 +154,7 @@ def _place_of_script(
         for handoff in record.handoffs
         if handoff.backend and _family(handoff.backend) == backend.family and not _is_package(handoff)
     }
-    in_a_session = backend.family == "onnxruntime"  # all that it runs is a model, which trials repeat
+    in_a_session = backend.scripting.only_sessions
     worked = any(stage.backend == backend.family for stage in record.stages)
     if seen is None:
         if (handed and has_model) or in_a_session:
@@ -159,12 +162,11 @@ def _place_of_script(
         if foreign_target(record, backend):
             return "first"  # only a worker with that device can tell
         stop = early_stop(record)
-        converted = record.stop and (record.stop.cause, record.stop.backend) == ("machine", "coremltools")
-        broken = stop and stop.broken and not (worked and (converted or failed_check(record)))
+        broken = stop and stop.broken and not (worked and (only_converted(record) or failed_check(record)))
         return "first" if not broken and (worked or not (has_model or stop)) else None
     stage = seen.details["stage"]
     if not (handed and has_model):
-        # With no model to show for it, what onnxruntime refused to load was no model.
+        # Every real model is captured from a session, so what it refused here was no model.
         return None if in_a_session and stage in ("load", "run") else "first"
     # A model's errors are for the trials to repeat, and its values first for the references to judge.
     if seen.kind == "mismatch":
@@ -179,7 +181,7 @@ def _family(name: str) -> str:
 
 
 def _is_package(handoff: Handoff) -> bool:
-    return handoff.backend == "coremltools"
+    return bool(handoff.backend and backends.find(handoff.backend).scripting.makes_packages)
 
 
 def _likeliest_first(record: Record, materials: Materials) -> list[Handoff]:
@@ -196,7 +198,7 @@ def _likeliest_first(record: Record, materials: Materials) -> list[Handoff]:
             handoff.disputed,
             handoff.backend is not None,
             handoff.quantized,
-            handoff.backend != "onnxruntime",  # which is mostly there to compare with
+            handoff.backend != BASELINE,  # which is mostly there to compare with
             _LEVELS.index(level) if level in _LEVELS else 0,
             not handoff.options.get("disabled_optimizers"),
             not handoff.guessed,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from runners import backends
 from runners.guest.capture import CUT_OFF
 from runners.symptom import is_warning
 from workers.contracts.observation import ScriptRun
@@ -13,7 +14,6 @@ from workers.scripts import packages
 from workers.scripts.record import Raised, Record
 
 _MODEL_FILE = re.compile(r"\.(onnx|mlmodel|mlpackage)$")
-_RELAY = re.compile(r"tvm\.relay\b|'relay' from 'tvm'|'tvm' has no attribute 'relay'")
 # A reported warning is looked for among this many distinct ones.
 _MOST_WARNINGS = 32
 
@@ -26,7 +26,7 @@ class Stop:
 
 
 def died(record: Record) -> bool:
-    """What happens after the script's end happens to our search for the op."""
+    """A crash after the script's end is not the script's: our search for the op runs then."""
     return record.code is None and record.status == "crash" and not timed_out(record)
 
 
@@ -45,6 +45,12 @@ def failed_check(record: Record) -> Raised | None:
         return None
     by_hand = stop.library is None and stop.raised and _ran(record)
     return stop if stop.cause in ("comparison", "rounding") or (by_hand and stop.cause is None) else None
+
+
+def only_converted(record: Record) -> bool:
+    """Whether it stopped where a converter needs its real pool, as coremltools needs a Mac to predict."""
+    converters = {backend.name for backend in backends.every() if backend.static}
+    return bool(record.stop and record.stop.cause == "machine" and record.stop.backend in converters)
 
 
 def script_run(record: Record) -> ScriptRun:
@@ -79,14 +85,16 @@ def early_stop(record: Record) -> Stop | None:
         return (
             Stop(f"the script exits with status {record.code} ({last})", broken=True) if record.code else None
         )
-    return _for_want_of(stop) or _by_its_error(stop)
+    return _by_what_is_missing(stop) or _by_its_error(stop)
 
 
-def _for_want_of(stop: Raised) -> Stop | None:
+def _by_what_is_missing(stop: Raised) -> Stop | None:
     if stop.exception == "SyntaxError" and stop.message.startswith(CUT_OFF):
         return Stop(f"the script is cut off at {quoted(stop.message.removeprefix(CUT_OFF))}", True, True)
-    if stop.cause == "api" and _RELAY.search(stop.message):
-        return Stop("the script uses Relay, which TVM removed in 0.20, and no older release installs here")
+    for backend in backends.scripted() if stop.cause == "api" else ():
+        for pattern, reason in backend.scripting.removed.items():
+            if re.search(pattern, stop.message):
+                return Stop(reason)
     if stop.cause == "file" and stop.thing:
         return Stop(f"the script loads {quoted(stop.thing)}, which is not attached", True, True)
     if stop.cause == "module" and stop.thing:
@@ -113,4 +121,4 @@ def _by_its_error(stop: Raised) -> Stop:
 def _gist(text: str) -> str:
     """Its first line. One that ends in a colon only introduces the next."""
     first, *rest = [line.strip() for line in text.splitlines() if line.strip()]
-    return " ".join([first, *rest[: first.endswith(":")]])
+    return f"{first} {rest[0]}" if rest and first.endswith(":") else first

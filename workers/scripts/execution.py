@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from runners import backends
+from runners.backends import BASELINE
 from runners.calls.guest import Guest
 from runners.errors import NotInstallable, NotRun, UnknownRelease
 from runners.host import Host
@@ -29,13 +30,6 @@ from workers.scripts.record import Record
 log = logging.getLogger(__name__)
 
 _SCRIPT = "runners.guest.capture.script"
-# By the module that a script imports. onnx-coreml comes first, since it brings its own coremltools.
-BACKEND_OF = {
-    "onnx_coreml": "onnx-coreml",
-    "coremltools": "coremltools",
-    "tvm": "tvm",
-    "onnxruntime": "onnxruntime",
-}
 # A script can write anything to its journal. These are more than an honest one fills.
 _MOST_NOTES, _MOST_DEVIATIONS, _LONGEST_TEXT = 6, 32, 8000
 # The first release with a wheel, and without `tvm.nd` and `tvm.tir`.
@@ -44,11 +38,14 @@ _OLD_TVM_NAMES = re.compile(r"\btvm\.(nd|tir|script\.tir)\b")
 
 
 def imported_backends(recipe: Recipe) -> list[Backend]:
-    modules = {name.partition(".")[0] for name in recipe.imports}
-    modules -= {"coremltools"} if "onnx_coreml" in modules else set()
-    # optimum runs its models with it, and onnxscript any op that is called outside a script function.
-    modules |= {"onnxruntime"} if modules & {"optimum", "onnxscript"} else set()
-    return [backends.find(name) for module, name in BACKEND_OF.items() if module in modules]
+    """The baseline comes last, since a script that uses another backend mostly compares with it."""
+    used = [
+        one
+        for one in backends.scripted()
+        if recipe.modules & {*one.scripting.modules, *one.scripting.used_by}
+    ]
+    included = {one.scripting.includes for one in used}
+    return sorted((one for one in used if one.name not in included), key=lambda one: one.name == BASELINE)
 
 
 def execute(
@@ -62,9 +59,9 @@ def execute(
 ) -> Record:
     """`releases` gives the version of each backend to install. Files go under `out`. Raises NotRun."""
     deadline = time.monotonic() + seconds
-    # Capture stands in for onnx-coreml, whose old Python would rule out the configured torch.
-    needs = [backends.find(name).requirements(one) for name, one in releases.items() if name != "onnx-coreml"]
-    onnxruntime = releases.get("onnxruntime") or backends.default_version(backends.find("onnxruntime"))
+    wanted = [backends.find(name) for name in releases]
+    needs = [one.requirements(releases[one.name]) for one in wanted if one.scripting.installed]
+    onnxruntime = releases.get(BASELINE) or backends.default_version(backends.find(BASELINE))
     ladder = list(packages.choices(recipe, needs, onnxruntime, host))
 
     def attempt(ladder: list[Choice]) -> Record:
@@ -80,7 +77,7 @@ def execute(
         log.info("A library imports %s without depending on it, so adding that", module)
         wider = msgspec.structs.replace(recipe, imports=(*recipe.imports, module))
         return execute(wider, releases, folder, out, host, deadline - time.monotonic(), access)
-    if not _libraries_moved_on(record) or time.monotonic() > deadline:
+    if not _broken_by_newer_libraries(record) or time.monotonic() > deadline:
         return record
     older = list(packages.choices(recipe, needs, onnxruntime, host, as_then=True))
     if older == ladder:
@@ -90,18 +87,17 @@ def execute(
         then = attempt(older)
     except NotInstallable:
         return record
-    return record if _libraries_moved_on(then) else then
+    return record if _broken_by_newer_libraries(then) else then
 
 
 def _undeclared(record: Record, recipe: Recipe) -> str | None:
     """A well-known module that the script stopped for, though it does not import it."""
     module = record.stop.thing if record.stop and record.stop.cause == "module" else None
     package = packages.package_for(module or "")
-    imported = {name.partition(".")[0] for name in recipe.imports}
-    return module if package and packages.allowed(package) and module not in imported else None
+    return module if package and packages.allowed(package) and module not in recipe.modules else None
 
 
-def _libraries_moved_on(record: Record) -> bool:
+def _broken_by_newer_libraries(record: Record) -> bool:
     stop = record.stop
     if stop is None or stop.backend or any(handoff.backend for handoff in record.handoffs):
         return False
@@ -146,8 +142,9 @@ def _run(guest: Guest, recipe: Recipe, out: Path, deadline: float) -> Record:
     record, repairing = _steps(guest, recipe, out, deadline, "first", repairing=False), False
     if not _is_conclusive(record) and time.monotonic() < deadline:
         record, repairing = _steps(guest, recipe, out, deadline, "repaired", repairing=True), True
-    crashed_in_tvm = record.status == "crash" and any(s.busy and s.backend == "tvm" for s in record.stages)
-    if crashed_in_tvm and not any(handoff.backend for handoff in record.handoffs):
+    probed = {one.name for one in backends.scripted() if one.scripting.tries_ops_alone}
+    crashed = record.status == "crash" and any(one.busy and one.backend in probed for one in record.stages)
+    if crashed and not any(handoff.backend for handoff in record.handoffs):
         log.info("The script crashed, so trying each op alone")
         again = _steps(guest, recipe, out, deadline, "again", repairing)
         record = msgspec.structs.replace(
@@ -175,7 +172,7 @@ def _steps(guest: Guest, recipe: Recipe, out: Path, deadline: float, scratch: st
             "guesses": recipe.guesses,
             # With an ONNX model, the script is run only for what it hands over, and the further the better.
             "older_tvm": older_tvm or "from_onnx" in recipe.source,
-            "onnx_coreml": any(name.startswith("onnx_coreml") for name in recipe.imports),
+            "modules": sorted(recipe.modules),
             "export_defaults": packages.export_defaults(recipe),
             "newest_ir": packages.newest_ir(recipe),
         },

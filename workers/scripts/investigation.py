@@ -18,7 +18,7 @@ from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, shown, state
 from workers.contracts.text import quoted
-from workers.scripts.ending import early_stop, failed_check, script_run
+from workers.scripts.ending import early_stop, failed_check, only_converted, script_run
 from workers.scripts.execution import execute
 from workers.scripts.findings import foreign_target, likeliest
 from workers.scripts.kept import Kept, kept_for
@@ -90,10 +90,11 @@ class _ScriptRunner:
 
     def _no_pass(self, record: Record) -> str | None:
         """Why the backend has not passed, though it did not fail either."""
-        stop, worked = record.stop, any(stage.backend == self.backend.family for stage in record.stages)
+        worked = any(stage.backend == self.backend.family for stage in record.stages)
         # Converting is all that can be done off a Mac. The judge still sees that the script stopped.
-        needs_a_mac = stop and (stop.cause, stop.backend) == ("machine", "coremltools")
-        if (early := early_stop(record)) and not (worked and (needs_a_mac or failed_check(record))):
+        if (early := early_stop(record)) and not (
+            worked and (only_converted(record) or failed_check(record))
+        ):
             return early.reason
         if device := foreign_target(record, self.backend):
             return f"the script builds for {quoted(device)}"

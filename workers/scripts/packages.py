@@ -14,6 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from runners.backends import BASELINE, scripted
 from runners.environments.uv import find_links, run_uv
 from runners.errors import NotInstallable
 from runners.host import Host
@@ -57,11 +58,9 @@ _IMPLIED = (
     ),
     (r"\b(timm|ultralytics)\b", ("torch", "torchvision")),
 )
-# Backends come from their own modules. GPU libraries and tools for people are gigabytes for nothing.
-_NEVER = re.compile(
-    r"onnxruntime(-(?!extensions).*)?|ort-nightly.*|(apache-)?tvm.*|tlcpack.*|mlc-ai.*|coremltools|onnx-coreml"
-    r"|nvidia-.*|tensorrt.*|cuda-.*|pip|uv|jupyter.*|notebook|ipykernel|netron"
-)
+# Never installed for a script: GPU libraries, interactive tools, and backends, whose releases we choose.
+_USELESS = r"nvidia-.*|tensorrt.*|cuda-.*|pip|uv|jupyter.*|notebook|ipykernel|netron"
+_NEVER = re.compile("|".join([_USELESS, *(one.scripting.packages or one.package for one in scripted())]))
 # An onnxruntime release, and the first onnx whose default IR version and opset it cannot load.
 _TOO_NEW_ONNX = {
     "1.32": "1.24", "1.25": "1.22", "1.24": "1.21", "1.23": "1.19", "1.21": "1.18", "1.18": "1.17",
@@ -179,7 +178,7 @@ def choices(
     # them for an export, since the old exporter is still there.
     exports = "onnx.export" in recipe.source and not as_then
     near = torch if ours and (theirs is None or theirs.major == ours.major or exports) else {}
-    exports_for_ort = exports and all(_name(one.packages[0]) == "onnxruntime" for one in backends)
+    exports_for_ort = exports and all(_name(one.packages[0]) == BASELINE for one in backends)
     before = recipe.date[:10] if as_then and recipe.date else None
     if "onnx.export" in recipe.source and not python and (theirs is None or theirs >= NEW_EXPORTER):
         names.add("onnxscript")
@@ -225,12 +224,11 @@ def _name(requirement: str) -> str:
 
 
 def _names(recipe: Recipe, stated: Mapping[str, str]) -> set[str]:
-    modules = {name.partition(".")[0] for name in recipe.imports}
     text = "\n".join(
         (*recipe.imports, *re.findall(r"[\w.]*(?:onnx\.export|from_onnx|tvm\.testing)", recipe.source))
     )
-    names = {_PACKAGES[module] for module in modules if module in _PACKAGES}
-    names |= {module for module in modules if canonicalize_name(module) in stated}
+    names = {_PACKAGES[module] for module in recipe.modules if module in _PACKAGES}
+    names |= {module for module in recipe.modules if canonicalize_name(module) in stated}
     names |= {name for pattern, implied in _IMPLIED if re.search(pattern, text) for name in implied}
     names |= {"numpy", "pytest"} if any(step.tests for step in recipe.steps) else {"numpy"}
     return {name for name in map(canonicalize_name, names) if allowed(name) and not _NEVER.fullmatch(name)}

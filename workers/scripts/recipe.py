@@ -30,5 +30,10 @@ class Recipe(Struct, frozen=True, kw_only=True):
     deviations: tuple[Deviation, ...] = ()
 
     @property
+    def modules(self) -> set[str]:
+        """The top-level ones among the imports."""
+        return {name.partition(".")[0] for name in self.imports}
+
+    @property
     def source(self) -> str:
         return "\n".join(step.source for step in self.steps)

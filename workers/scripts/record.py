@@ -83,11 +83,11 @@ class LoneOp(Struct, frozen=True, kw_only=True):
 
 
 class BuildTarget(Struct, frozen=True, kw_only=True):
-    """A target of TVM's, or an execution provider that this onnxruntime lacks."""
+    """A target, provider or device that the script asks for."""
 
     kind: str
     backend: str | None = None
-    family: str = "tvm"
+    family: str = "tvm"  # which stored records leave out
 
 
 class Text(Struct, frozen=True, kw_only=True):

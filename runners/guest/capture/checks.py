@@ -6,6 +6,7 @@ import functools
 import sys
 from typing import Any
 
+from runners import backends
 from runners.guest.capture import journal
 from runners.guest.capture.closeness import distance, largest_gap
 from runners.guest.capture.failures import is_scripts
@@ -24,7 +25,7 @@ _COMPARISONS = {
     ),
     "torch": ("allclose",),
     "torch.testing": ("assert_allclose", "assert_close"),
-    "tvm.testing": ("assert_allclose",),
+    **{name: ("assert_allclose",) for one in backends.scripted() for name in one.scripting.comparers},
 }
 
 
@@ -64,7 +65,7 @@ def _watch(module: Any) -> None:
             setattr(module, name, _watched(getattr(module, name)))
 
 
-def install(settings: dict[str, Any]) -> None:
+def install() -> None:
     for name in _COMPARISONS:
         if name in sys.modules:
             _watch(sys.modules[name])

@@ -13,7 +13,8 @@ from runners.guest.capture import journal, onnx_models, paths
 from runners.guest.capture.exporters import eager, tensors
 from runners.guest.capture.failures import failed
 from runners.guest.capture.files import plain
-from runners.guest.capture.hooks import arguments, changed, harmless, stage, when_imported, wrap, wrapped
+from runners.guest.capture.hooks import arguments, changed, harmless, stage, wrapped
+from runners.spec import Watch
 
 # By the id of a traced module: the module, held so that its id stays its own, and its example.
 _traced: dict[int, tuple[Any, Any]] = {}
@@ -105,16 +106,15 @@ def _end_script(model: Any, mode: str | None = None, **options: Any) -> None:
     raise SystemExit
 
 
-def install(settings: dict[str, Any]) -> None:
-    @when_imported("coremltools")
-    def _coremltools(module: Any) -> None:
-        wrap(module, "convert", _convert)
-        wrap(module.converters, "convert", _convert)
-        wrap(module.models.MLModel, "predict", _predict)
-        wrap(module.models.MLModel, "save", _save)
-
-    when_imported("torch.jit")(lambda module: wrap(module, "trace", _trace))
-    when_imported("coremltools.converters.onnx")(lambda module: wrap(module, "convert", _convert_onnx))
-    for name in ("onnx_coreml", "onnx_coreml.converter") if settings["onnx_coreml"] else ():
+def install(watch: Watch) -> None:
+    watch.wrap("coremltools", "convert", _convert)
+    watch.wrap("coremltools", "converters.convert", _convert)
+    watch.wrap("coremltools", "models.MLModel.predict", _predict)
+    watch.wrap("coremltools", "models.MLModel.save", _save)
+    watch.wrap("coremltools.converters.onnx", "convert", _convert_onnx)
+    watch.wrap("torch.jit", "trace", _trace)
+    if "onnx_coreml" not in watch.settings["modules"]:
+        return
+    for name in ("onnx_coreml", "onnx_coreml.converter"):
         sys.modules[name] = types.ModuleType(name)
         vars(sys.modules[name]).update(convert=wrapped(_end_script, _convert_onnx), __path__=[])

@@ -10,28 +10,31 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from runners import backends
 from runners.guest.capture import journal
 from runners.guest.capture.closeness import distance
 from runners.guest.capture.files import plain
 
-_BACKENDS = {
-    "tvm": "tvm",
-    "tvm_ffi": "tvm",
-    "onnxruntime": "onnxruntime",
-    "coremltools": "coremltools",
-    "onnx_coreml": "onnx-coreml",
-}
-_COMPARERS = ("numpy.testing", "torch.testing", "tvm.testing", "unittest", "_pytest")
-# Raised in a backend, yet about how it was called or what this machine lacks.
-_CAUSES = (
-    ("api", r"(module|type object) '[\w.]+' has no attribute|Undefined variable|cannot import name"),
-    ("arguments", r"loc=param\[|expects \d+ arguments|Mismatched number of arguments|Mismatched type on arg"),
-    ("network", r"name resolution|Network is unreachable|couldn't connect to|[Oo]ffline mode"),
-    ("machine", r"only supported on macOS|not compiled with CUDA|no NVIDIA driver|Device API \w+ is not en"),
-    ("file", r"NO_SUCHFILE|No such file or directory|provided filename .* does not exist"),
+_BACKENDS = {module: one for one in backends.scripted() for module in one.scripting.modules}
+_SCRIPTING = [one.scripting for one in backends.scripted()]
+_COMPARERS = (
+    "numpy.testing",
+    "torch.testing",
+    "unittest",
+    "_pytest",
+    *(name for one in _SCRIPTING for name in one.comparers),
 )
-# Where coremltools checks what `convert` is given, before any frontend starts.
-_COREML_ARGUMENTS = ("coremltools.converters._converters_entry", "coremltools.converters.mil.input_types")
+_ARGUMENT_CHECKERS = tuple(name for one in _SCRIPTING for name in one.argument_checkers)
+# Raised in a library, yet about how it was called or what this machine lacks.
+_CAUSES = (
+    ("api", r"(module|type object) '[\w.]+' has no attribute|cannot import name"),
+    ("network", r"name resolution|Network is unreachable|couldn't connect to|[Oo]ffline mode"),
+    ("machine", r"not compiled with CUDA|no NVIDIA driver"),
+    *(pair for one in _SCRIPTING for pair in one.causes.items()),
+    ("file", r"No such file or directory|provided filename .* does not exist"),
+)
+# How messages name a missing file.
+_FILE = r"([^\s/\\'\"]+\.\w+)['\"]?(?: failed| does not exist|\s*$)"
 _SIGNATURE = r"unexpected keyword argument|positional arguments? |missing \d+ required"
 # A loop that catches a thousand exceptions says nothing more after the first few.
 _MOST_CAUGHT = 16
@@ -76,8 +79,8 @@ def failed(
     cause, thing = _cause(error, below)
     cause = cause or ("arguments" if _before_the_model(below, stage) else None)
     library = _module(below[0]).partition(".")[0] if below else None
-    if not backend and cause not in ("comparison", "rounding"):
-        backend = _BACKENDS.get(library or "")
+    if not backend and library in _BACKENDS and cause not in ("comparison", "rounding"):
+        backend = _BACKENDS[library].name
     key = journal.write(
         "failures",
         exception=type(error).__name__,
@@ -130,9 +133,10 @@ def _is_from_a_raise(error: BaseException) -> bool:
 def _before_the_model(below: list[FrameType], stage: str | None) -> bool:
     """Whether a backend refused the call itself, and so never looked at a model."""
     modules = [_module(frame) for frame in below]
-    if modules and all(name.startswith(_COREML_ARGUMENTS) for name in modules):
+    if modules and all(name.startswith(_ARGUMENT_CHECKERS) for name in modules):
         return True
-    if stage or not modules or modules[0].partition(".")[0] != "onnxruntime":
+    called = _BACKENDS.get(modules[0].partition(".")[0]) if modules else None
+    if stage or not (called and called.scripting.only_sessions):
         return False
     # Outside a session, its tools work on a model's protobuf, and all else is its API.
     held = {type(value).__name__ for frame in below for value in frame.f_locals.values()}
@@ -155,7 +159,7 @@ def _cause(error: BaseException, below: list[FrameType]) -> tuple[str | None, st
         return "rounding" if _only_rounding(below) else "comparison", None
     for cause, pattern in _CAUSES:
         if re.search(pattern, message):
-            name = re.search(r"([^\s/\\'\"]+\.\w+)['\"]? (failed|does not exist)", message)
+            name = re.search(_FILE, message)
             return cause, name.group(1) if name and cause == "file" else None
     if not below and isinstance(error, TypeError) and re.search(_SIGNATURE, message):
         return "api", None

@@ -8,23 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from runners import backends
+from runners.backends.onnxruntime import SESSION_ATTRIBUTES
 from runners.guest import capture
 from runners.guest.capture import disputes, journal, onnx_models, paths
-from runners.guest.capture.hooks import arguments, as_json, harmless, stage, when_imported, wrap
+from runners.guest.capture.hooks import arguments, as_json, harmless, stage
+from runners.spec import Watch
 
 _CPU = "CPUExecutionProvider"
-_BACKENDS = {
-    "CUDAExecutionProvider": "onnxruntime-cuda",
-    "TensorrtExecutionProvider": "onnxruntime-tensorrt",
-    "CoreMLExecutionProvider": "onnxruntime-coreml",
-    "WebGpuExecutionProvider": "onnxruntime-webgpu",
-}
+_BACKENDS = backends.by_provider("onnxruntime")
 _LEVELS = {0: "disable", 1: "basic", 2: "extended", 3: "layout"}
-# Those that can change a result. The rest are about logs and profiles.
-_SESSION = (
-    "enable_cpu_mem_arena", "enable_mem_pattern", "enable_mem_reuse", "execution_mode", "execution_order",
-    "inter_op_num_threads", "intra_op_num_threads", "use_deterministic_compute",
-)  # fmt: skip
 _ENTRIES = {"add_session_config_entry": "config", "add_free_dimension_override_by_name": "free_dimensions"}
 
 # What was added to each SessionOptions, which cannot be read back. It is held so its id stays its own.
@@ -47,7 +40,7 @@ def _options(session: Any, given: dict[str, Any]) -> dict[str, Any]:
     }
     if session is not None:
         plain = type(session)()
-        values = {name: getattr(session, name) for name in _SESSION if hasattr(session, name)}
+        values = {name: getattr(session, name) for name in SESSION_ATTRIBUTES if hasattr(session, name)}
         options["session"] = {
             name: value if isinstance(value, int) else int(value)
             for name, value in values.items()
@@ -199,23 +192,17 @@ def _adding(section: str) -> Any:
     return add
 
 
-def install(settings: dict[str, Any]) -> None:
-    @when_imported("onnxruntime")
-    def _sessions(module: Any) -> None:
-        newest_ir = settings["newest_ir"]
-        wrap(module.InferenceSession, "__init__", lambda init, *a, **k: _create(init, newest_ir, *a, **k))
-        for name in ("run", "run_with_ort_values", "run_with_iobinding"):
-            wrap(module.InferenceSession, name, _run)
-        for name in ("bind_cpu_input", "bind_ortvalue_input"):
-            wrap(module.IOBinding, name, _bind)
-        for name, section in _ENTRIES.items():
-            wrap(module.SessionOptions, name, _adding(section))
-
-    @when_imported("onnxruntime.quantization")
-    def _quantizer(module: Any) -> None:
-        for name in ("quantize", "quantize_dynamic", "quantize_static"):
-            wrap(module, name, _quantize)
-
-    @when_imported("onnxruntime.quantization.shape_inference")
-    def _preparation(module: Any) -> None:
-        wrap(module, "quant_pre_process", _prepare)
+def install(watch: Watch) -> None:
+    newest_ir = watch.settings["newest_ir"]
+    watch.wrap(
+        "onnxruntime", "InferenceSession.__init__", lambda init, *a, **k: _create(init, newest_ir, *a, **k)
+    )
+    for name in ("run", "run_with_ort_values", "run_with_iobinding"):
+        watch.wrap("onnxruntime", f"InferenceSession.{name}", _run)
+    for name in ("bind_cpu_input", "bind_ortvalue_input"):
+        watch.wrap("onnxruntime", f"IOBinding.{name}", _bind)
+    for name, section in _ENTRIES.items():
+        watch.wrap("onnxruntime", f"SessionOptions.{name}", _adding(section))
+    for name in ("quantize", "quantize_dynamic", "quantize_static"):
+        watch.wrap("onnxruntime.quantization", name, _quantize)
+    watch.wrap("onnxruntime.quantization.shape_inference", "quant_pre_process", _prepare)

@@ -13,11 +13,12 @@ import types
 from pathlib import Path
 from typing import Any
 
+from runners import backends
 from runners.guest import capture
-from runners.guest.capture import culprits, failures, journal, onnx_models, paths, source, tvm_renames
+from runners.guest.capture import checks, culprits, exporters, failures, journal, onnx_models, paths, source
 from runners.guest.capture.hooks import harmless, unwatched, when_imported, wrap
+from runners.guest.capture.watch import BackendWatch
 
-_WATCHERS = ("checks", "coreml_calls", "exporters", "onnxruntime_calls", "tvm_calls")
 # Scripts that expect a crash often do their work in a second Python, which is then watched too.
 _SITE = """\
 import sys, types
@@ -51,18 +52,26 @@ def set_up(
     (root / "site" / "sitecustomize.py").write_text(_SITE.format(package=str(Path(__file__).parents[2])))
 
 
-def watch() -> dict[str, Any]:
+def watch() -> None:
     settings: dict[str, Any] = json.loads((journal.root() / "settings.json").read_text())
     capture.repairing = settings["repairing"]
-    for name in _WATCHERS:
-        importlib.import_module(f"{__package__}.{name}").install(settings)
+    checks.install()
+    exporters.install(settings)
+    for backend in backends.scripted():
+        if backend.scripting.watcher:
+            importlib.import_module(backend.scripting.watcher).install(BackendWatch(backend.name, settings))
     if capture.repairing:
         paths.install(settings["places"], settings["stand_ins"])
-        tvm_renames.install(settings["older_tvm"], settings["source"])
         wrap(
             argparse.ArgumentParser, "parse_known_args", lambda *a, **k: _parse(settings["guesses"], *a, **k)
         )
-    return settings
+    _free_our_name()
+
+
+def _free_our_name() -> None:
+    """The reporter may have a `runners` of their own. From here on, capture cannot import any of ours."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "runners"]:
+        sys.modules[f"_whichop_{name}"] = sys.modules.pop(name)
 
 
 @when_imported("multiprocessing.util")

@@ -7,13 +7,15 @@ import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator
 
+from runners import backends
 from runners.guest import capture
-from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_nodes
+from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_nodes, tvm_renames
 from runners.guest.capture.culprits import Program
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, changed, harmless, stage, when_imported, wrap, wrapped
+from runners.spec import Watch
 
-_BACKENDS = {"llvm": "tvm", "c": "tvm", "cuda": "tvm-cuda", "nvptx": "tvm-cuda", "metal": "tvm-metal"}
+_BACKENDS = backends.by_provider("tvm")
 _ZERO = ("LegalizeOps", "AnnotateTIROpPattern", "FoldConstant", "FuseOps", "FuseTIR")
 
 
@@ -157,7 +159,7 @@ def _build(original: Any, *args: Any, **kwargs: Any) -> Any:
     with harmless():
         target = given.get("target") or tvm.target.Target.current(allow_none=True) or "llvm"
         kind = str(tvm.target.Target(target).kind.name)
-        journal.write("targets", kind, kind=kind, backend=_BACKENDS.get(kind))
+        journal.write("targets", kind, kind=kind, backend=_BACKENDS.get(kind), family="tvm")
         pipeline = given.get("relax_pipeline", given.get("pipeline", "default"))
         name = pipeline if isinstance(pipeline, str) else _pipeline_names.get(id(pipeline), (0, None))[1]
         options = {
@@ -254,14 +256,11 @@ _HOOKS = (
 )
 
 
-def install(settings: dict[str, Any]) -> None:
-    def watch(module: Any) -> None:
-        for name, path, hook in _HOOKS:
-            if name == module.__name__:
-                owner, _, attribute = path.rpartition(".")
-                wrap(getattr(module, owner) if owner else module, attribute, hook)
-
-    when_imported(*{name for name, _, _ in _HOOKS})(watch)
+def install(watch: Watch) -> None:
+    for module, attribute, hook in _HOOKS:
+        watch.wrap(module, attribute, hook)
+    if capture.repairing:
+        tvm_renames.install(watch.settings["older_tvm"], watch.settings["source"])
 
     @when_imported("tvm.relax.transform")
     def _passes(module: Any) -> None:

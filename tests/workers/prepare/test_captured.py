@@ -420,3 +420,18 @@ run("float.onnx")
 quantization.quantize_static("float.onnx", "small.onnx", reader())
 """
     assert [subject.kind for subject in prepared(tmp_path, script=script).subjects] == ["onnx", "script"]
+
+
+@pytest.mark.parametrize("own", ["runners.py", "runners/__init__.py"])
+@pytest.mark.parametrize("second_python", [False, True])
+def test_a_reporters_own_runners_is_not_shadowed_by_ours(tmp_path, own, second_python):
+    work = (
+        "import numpy as np, onnxruntime as ort, runners\n"
+        "ort.InferenceSession('net.onnx').run(None, {'x': np.full((2, 3), runners.FILL, 'f')})\n"
+    )
+    starter = (
+        f"import onnxruntime, runners, subprocess, sys\nsubprocess.run([sys.executable, '-c', {work!r}])"
+    )
+    files = {"code.zip": zipped({own: "FILL = 7\n", "net.onnx": RELU})}
+    (subject,) = prepared(tmp_path, files, starter if second_python else work).subjects
+    assert values(tmp_path, subject.inputs) == {"x": [[7, 7, 7], [7, 7, 7]]}

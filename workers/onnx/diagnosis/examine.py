@@ -11,7 +11,7 @@ from workers.onnx.diagnosis.divergence import locate
 from workers.onnx.diagnosis.failure import Failure, failure_of, invalid, mismatch, warning_of
 from workers.onnx.diagnosis.reduction import Reduced
 from workers.onnx.diagnosis.sample import Sample
-from workers.onnx.diagnosis.witnesses import audit, is_kin
+from workers.onnx.diagnosis.witnesses import audit, shares_reference_kernels
 
 NEEDS_INPUTS = "the model does not accept any inputs that whichop could make up, so it needs real ones"
 
@@ -46,7 +46,7 @@ def _invalidity(
 
 def _values(sample: Sample, outcome: Outcome, exported: Values | None, thorough: bool) -> Examination:
     engine, actual, doubts = sample.engine, outcome.outputs[0], []
-    if thorough and is_kin(engine):
+    if thorough and shares_reference_kernels(engine):
         known = set(engine.distrusted)
         doubts = audit(sample)
         sample = (

@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from runners import backends
+from runners.calls.runner import Runner
 from runners.errors import NotRun
 from runners.formats import graphs
-from runners.spec import Values
+from runners.spec import Backend, Values
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.diagnosis.unspecified import why_allowed
@@ -29,6 +31,7 @@ TITLES = {
     KERNEL: "onnxruntime's kernel for another type",
     INFERENCE: "ONNX's shape inference",
     EXPORTER: "the exporting framework",
+    **{backend.name: backend.title for backend in backends.every() if backend.witness},
 }
 # The reference runs a convolution of a real image in a few seconds.
 WITNESS_SECONDS = 40
@@ -44,9 +47,9 @@ class Ruling:
     note: str = ""
 
 
-def is_kin(engine: Engine) -> bool:
-    """Whether the backend shares kernels, and so bugs, with the toolbox's onnxruntime."""
-    return engine.backend.family.startswith("onnxruntime")
+def shares_reference_kernels(engine: Engine) -> bool:
+    """Whether the backend has the kernels, and so the bugs, of the toolbox's onnxruntime."""
+    return engine.backend.kernels == ORT
 
 
 def replay(
@@ -90,8 +93,6 @@ def rule(sample: Sample, actual: Values, exporter_agrees: bool = False) -> Rulin
     """
     engine, view, values = sample.engine, sample.view, sample.trace.values
     index = view.units[-1]
-    node = view.nodes[index]
-    place = f"`{node.op_type}` (`{node.name or identity(node)}`)"
     signature: dict[str, Any] = {}
     with engine.saved(sample.model) as path, contextlib.suppress(NotRun):
         signature = engine.toolbox.signature(
@@ -103,23 +104,58 @@ def rule(sample: Sample, actual: Values, exporter_agrees: bool = False) -> Rulin
             break
         if answer := replay(sample, [index], values, witness)[0]:
             answers[witness] = _as_typed(answer, signature)
+    ruling = _vote(sample, actual, answers, signature, exporter_agrees)
+    # Each of these needs an environment of its own, so it is asked only about what is still open.
+    for backend in backends.every():
+        independent = backend.witness and backend.kernels not in (ORT, engine.backend.kernels)
+        if ruling.verdict == "open" and independent and (answer := _on_backend(sample, backend)):
+            answers[backend.name] = _as_typed(answer, signature)
+            ruling = _vote(sample, actual, answers, signature, exporter_agrees)
+    return ruling
+
+
+def _on_backend(sample: Sample, backend: Backend) -> Values | None:
+    """The outputs on its default release. None if it fails, or cannot be installed."""
+    engine = sample.engine
+    runner = Runner(engine.runner.host, backend, backends.default_version(backend), engine.folder)
+    with contextlib.suppress(NotRun), runner, engine.saved(sample.model) as path:
+        outcome = runner.trial(path, sample.feeds, seconds=engine.remaining(), patience=WITNESS_SECONDS)
+        if outcome.status == "pass":
+            return outcome.outputs[0]
+    return None
+
+
+def _vote(
+    sample: Sample,
+    actual: Values,
+    answers: dict[str, Values],
+    signature: dict[str, Any],
+    exporter_agrees: bool,
+) -> Ruling:
+    engine, view, values = sample.engine, sample.view, sample.trace.values
+    node = view.nodes[view.units[-1]]
+    place = f"`{node.op_type}` (`{node.name or identity(node)}`)"
 
     def same(first: Values, second: Values) -> bool:
         return not differences(first, second, sample.tolerance)
 
     if KERNEL in answers and not (REFERENCE in answers and same(answers[KERNEL], answers[REFERENCE])):
-        del answers[KERNEL]  # Its source is the first kernel's, so agreeing with that shows nothing.
+        # Its source is the first kernel's, so agreeing with that shows nothing.
+        answers = {name: answer for name, answer in answers.items() if name != KERNEL}
     backers = [name for name in answers if same(actual, answers[name])]
     opposed = {name: answer for name, answer in answers.items() if name not in backers}
     if not opposed:
         return Ruling("allowed")
     camps = [[name for name in opposed if same(opposed[name], answer)] for answer in opposed.values()]
     for camp in camps:
-        camp += [INFERENCE] * (_fits(opposed[camp[0]], signature) and not _fits(actual, signature))
-        camp += [EXPORTER] * (exporter_agrees and ORT in camp)
+        if _fits(opposed[camp[0]], signature) and not _fits(actual, signature):
+            camp.append(INFERENCE)
+        if exporter_agrees and ORT in camp:
+            camp.append(EXPORTER)
     camp = max(camps, key=len)
     theirs = opposed[camp[0]]
-    backers += [INFERENCE] * (_fits(actual, signature) and not _fits(theirs, signature))
+    if _fits(actual, signature) and not _fits(theirs, signature):
+        backers.append(INFERENCE)
 
     inputs = [values[n] if n in values else array(view.weights[n], engine.models) for n in node.input if n]
     outputs = ([each.get(name) for name in graphs.writes(node)] for each in (actual, theirs))
@@ -127,7 +163,7 @@ def rule(sample: Sample, actual: Values, exporter_agrees: bool = False) -> Rulin
         return Ruling("allowed", f"{place} differs from {TITLES[camp[0]]}, which is no bug: {reason}.")
     if is_rounding(sample, theirs if ORT in backers else actual):
         return Ruling("allowed")
-    independent = [name for name in backers if not (name == ORT and is_kin(engine))]
+    independent = [name for name in backers if not (name == ORT and shares_reference_kernels(engine))]
     # onnxruntime's own ops mean what its CPU kernels do.
     defines = ORT in camp and node.domain.startswith("com.microsoft")
     if (len(camp) >= 2 or defines) and len(camp) > len(independent):
@@ -187,5 +223,6 @@ def audit(sample: Sample) -> list[str]:
     for unit in list(disputed.values())[:MOST_DISPUTES]:
         if cut := trace.cut([unit]):
             ruling = rule(Sample.of(engine, cut), {name: trace.values[name] for name in view.writes[unit]})
-            notes += [ruling.note] * (ruling.verdict == "open")
+            if ruling.verdict == "open":
+                notes.append(ruling.note)
     return notes

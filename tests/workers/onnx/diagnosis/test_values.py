@@ -137,8 +137,8 @@ def test_ties_and_undefined_results_are_allowed_and_nothing_else(warm, text, x, 
 
 def test_one_witness_alone_blames_nobody(warm):
     # Only onnxruntime runs this op, and it is not one of its own.
-    model = parse("g (float[1,4] x, float[4] s) => (float[1,4] y) { y = SimplifiedLayerNormalization(x, s) }")
-    sample = Sample(warm.engine(NEW), model, {"x": floats(1, 4), "s": floats(4)}, traced=True)
+    model = parse("g (float[1,4] x) => (float[1,4] y) { y = ParametricSoftplus<alpha=2.0, beta=1.0>(x) }", 9)
+    sample = Sample(warm.engine(NEW), model, {"x": floats(1, 4)}, traced=True)
     ruling = rule(sample, {"y": floats(1, 4, seed=5)})
     assert (ruling.verdict, "no other witness" in ruling.note) == ("open", True)
     assert rule(sample, {"y": floats(1, 4, seed=5)}, exporter_agrees=True).verdict == "wrong"
