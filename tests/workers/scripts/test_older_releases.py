@@ -33,7 +33,7 @@ def test_the_old_exporter_is_tried_only_when_the_script_chose_none(monkeypatch):
         return "exported"
 
     notes = []
-    monkeypatch.setattr(journal, "note", notes.append)
+    monkeypatch.setattr(journal, "deviate", lambda kind, sentence: notes.append(sentence))
     assert exporters._by_either_exporter(export, ("net",), {}) == "exported"
     assert "`dynamo=False`" in notes[0]
     with pytest.raises(TorchExportError):
