@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 
-from bot.intake import python, vocabulary
+from bot.intake import layout, python, vocabulary
 from bot.intake.report import Comment
 
 BlockKind = Literal["heading", "prose", "python", "broken", "shell", "javascript", "foreign", "model", "log"]
@@ -213,8 +213,8 @@ def _fenced(text: str, label: str) -> Iterator[Block]:
 
 
 def _damaged(script: str) -> Block:
-    head = python.up_to_cut(script)
-    return Block("python", head) if head else Block("broken", script)
+    usable = layout.restore(script) or python.up_to_cut(script)
+    return Block("python", usable) if usable else Block("broken", script)
 
 
 def _is_script(damaged: str) -> bool:

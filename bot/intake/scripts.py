@@ -12,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from bot.intake import python
 from bot.intake.blocks import Block
+from bot.intake.layout import NOTICE
 from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
 from workers.contracts.deviation import Deviation
@@ -88,6 +89,8 @@ class _Joined:
     @property
     def deviations(self) -> tuple[Deviation, ...]:
         texts = []
+        if any(source.startswith(NOTICE) for source in self.sources):
+            texts.append("The script had lost its line breaks and indentation, which were restored.")
         if added := sorted(self.free & USUAL_IMPORTS.keys()):
             texts.append(f"Imports were added to the script for {', '.join(map(quoted, added))}.")
         if any(map(_SKIPPED_COMMAND.search, self.sources)):

@@ -73,6 +73,8 @@ def deviations_of(report: Report, subject: Subject, run: Run, script: ScriptRun)
         found.append(GENERATED_INPUTS)
     if run.outcome == "passes" and not script.finished and not any(one.kind == "stopped" for one in found):
         found.append(Deviation("stopped", "The script does not run to its end here."))
+    if report.unusable:
+        found.append(Deviation("options", f"Only the model was run, since {report.unusable}."))
     if report.claim.language and subject.kind != "script":
         text = f"The report's program is in {report.claim.language}, and only its model was run."
         found.append(Deviation("language", text))

@@ -160,6 +160,14 @@ def test_could_not_reproduce(claim, run, script, verdict, speaks):
     assert (result.verdict, not result.quiet) == (verdict, speaks)
 
 
+def test_a_pass_of_the_model_is_not_posted_beside_a_script_that_could_not_be_read():
+    passed = attempt(ORT, "passes", claim=AT_RUN_TIME)
+    report = Report(claim=AT_RUN_TIME, targets=(passed.assignment.target,), unusable="it is not valid Python")
+    result = judge(report, Prepared(subjects=(MODEL,)), [passed])
+    assert (result.verdict, result.quiet) == ("not-reproduced", True)
+    assert "not valid Python" in comment(result)
+
+
 def test_an_observation_that_repeats_within_rounding_is_told_with_its_numbers():
     script = ScriptRun(own_check="fails", finished=False)
     result = judged(attempt(ORT, "passes", claim=VALUES, gaps=(SIGMOID,)), script=script)
