@@ -26,6 +26,7 @@ class Requirements:
     npm: tuple[str, ...] = ()  # "name@version", unpacked under the environment's `node_modules`
     before: str | None = None  # resolve as of this ISO date
     preferred: tuple[str, ...] = ()  # bounds on dependencies, which yield to a version in `packages`
+    oldest: tuple[str, ...] = ()  # dependencies that get the oldest release which `packages` admit
 
 
 @dataclass(frozen=True)

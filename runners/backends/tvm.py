@@ -36,9 +36,9 @@ def to_numpy(value):
 
 
 def requirements(version: str) -> Requirements:
-    # 0.25 admits newer releases of its FFI package, and does not work with them.
-    ffi = ("apache-tvm-ffi==0.1.12",) if version.startswith("0.25.") else ()
-    return Requirements((f"apache-tvm=={version}", "onnx", *ffi))
+    # Each wheel admits newer releases of its FFI package, and segfaults with some.
+    # Its lower bound is the release that it was built for.
+    return Requirements((f"apache-tvm=={version}", "onnx"), oldest=("apache-tvm-ffi",))
 
 
 def preload() -> None:

@@ -46,7 +46,8 @@ def repro(kind: str, options: Options) -> str:
 def cuda_requirements(version: str) -> Requirements:
     """The wheels link CUDA 13's runtime, and compile kernels with NVRTC, which needs the headers."""
     toolkit = ("cuda-bindings==13.*", "cuda-toolkit[cudart,nvrtc,cccl,crt]==13.0.*")
-    return Requirements(cpu.requirements(version).packages + toolkit)
+    base = cpu.requirements(version)
+    return dataclasses.replace(base, packages=base.packages + toolkit)
 
 
 def preload_cuda() -> None:

@@ -86,6 +86,10 @@ def _install(host: Host, requirements: Requirements, path: Path, python: Path, l
             options, packages[packages.index(own[0])] = builds.install_words(*own)
             words += options
         done = run_uv(host, "pip", "install", "--quiet", *words, "--", *packages, hold=(lock,))
+        if done.returncode == 0 and requirements.oldest:
+            # uv has one strategy for all packages. This time it keeps what is installed, but for these.
+            words += ["--resolution=lowest", *(f"--upgrade-package={name}" for name in requirements.oldest)]
+            done = run_uv(host, "pip", "install", "--quiet", *words, "--", *packages, hold=(lock,))
     if done.returncode:
         problem = UnknownRelease if "No solution found" in done.stderr else NotInstallable
         raise problem(

@@ -5,14 +5,15 @@ import zipfile
 from runners.host import Host, Limits
 
 
-def wheel(folder, version, name="onnxruntime", size=0, tag="py3-none-any", files=None):
+def wheel(folder, version, name="onnxruntime", size=0, tag="py3-none-any", files=None, needs=()):
     folder.mkdir(parents=True, exist_ok=True)
     path, about = folder / f"{name}-{version}-{tag}.whl", f"{name}-{version}.dist-info"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(f"{name}/weight", bytes(size))
         for place, content in (files or {}).items():
             archive.writestr(place, content)
-        archive.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        archive.writestr(f"{about}/METADATA", metadata + "".join(f"Requires-Dist: {one}\n" for one in needs))
         archive.writestr(f"{about}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")
         archive.writestr(f"{about}/RECORD", "")
     return path

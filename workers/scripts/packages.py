@@ -155,6 +155,7 @@ def choices(
     """
     base = tuple(dict.fromkeys(package for one in backends for package in one.packages))
     preferred = tuple(bound for one in backends for bound in one.preferred)
+    oldest = tuple(name for one in backends for name in one.oldest)
     python = next((one.python for one in backends if one.python), None)
     stated: Mapping[str, str] = {canonicalize_name(name): text for name, text in recipe.versions.items()}
     names = _names(recipe, stated)
@@ -196,7 +197,7 @@ def choices(
         held_back = [bound for bound in preferred if _name(bound) not in wanted]
         notes += [f"The script ran with `{bound}`, which whichop asks for." for bound in held_back]
         packages = tuple(dict.fromkeys((*base, *extras)))
-        requirements = Requirements(packages, python, before=before, preferred=preferred)
+        requirements = Requirements(packages, python, before=before, preferred=preferred, oldest=oldest)
         return Choice(requirements, tuple(Deviation("packages", note) for note in notes))
 
     exact = {**loose, **listed, **pins, **near}

@@ -131,3 +131,13 @@ def test_a_preferred_bound_yields_to_a_version_that_is_asked_for(tmp_path, monke
     wanted = Requirements((asked,), preferred=("numpy<2",))
     with environment(host_with_index(tmp_path, monkeypatch), wanted) as place:
         assert [found.name for found in place.path.rglob("numpy-*")] == [f"numpy-{installed}.dist-info"]
+
+
+def test_only_the_named_dependency_is_held_at_the_bound_that_a_release_declares(tmp_path, monkeypatch):
+    publish(tmp_path / "index", "1.0", needs=("ffi>=2", "numpy>=1"))
+    for name in ("ffi", "numpy"):
+        publish(tmp_path / "index", "1.0", "2.0", "3.0", name=name)
+    wanted = Requirements(("onnxruntime==1.0",), oldest=("ffi",))
+    with environment(host_with_index(tmp_path, monkeypatch), wanted) as place:
+        installed = sorted(found.stem for found in place.path.rglob("*.dist-info"))
+    assert installed == ["ffi-2.0", "numpy-3.0", "onnxruntime-1.0"]
