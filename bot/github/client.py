@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote
 
 from github import Auth
@@ -86,11 +86,19 @@ class App:
         self._connection.exchange("POST", f"/app/hook/deliveries/{attempt.id}/attempts")
 
 
+class Writer(Protocol):
+    """Whose name the bot's comments bear: the App's, or a workflow's."""
+
+    @property
+    def login(self) -> str | None: ...
+    def wrote(self, written: IssueComment | Issue, marker: str) -> bool: ...
+
+
 @dataclass(frozen=True)
 class RepositoryApi:
-    """One repository, as the App's installation sees it."""
+    """One repository, as the App's installation or a workflow's token sees it."""
 
-    app: App
+    app: Writer
     connection: Connection
     path: str
 

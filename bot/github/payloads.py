@@ -74,6 +74,7 @@ class IssueComment(Struct, frozen=True):
     id: Id
     body: str | None = None
     user: User | None = None
+    created_at: str | None = None
     performed_via_github_app: Numbered | None = None
 
     @property

@@ -107,7 +107,7 @@ def _place(report: Report, run: Run) -> Iterator[Deviation]:
     if report.targets and run.backend not in report.backends:
         titles = " and ".join(one.title for one in backends.every() if one.name in report.backends)
         yield Deviation("backend", f"The report is about {titles}, and this ran on {backend.title}.")
-    if run.pool != backend.real_pool and run.outcome == "passes" and not _about_conversion(claim):
+    if run.pool != backend.real_pool and run.outcome == "passes" and not about_conversion(claim):
         yield Deviation("stopped", "It was only converted, and compiling and predicting need a Mac.")
     if claim.processor and run.processor and claim.processor != run.processor:
         yield Deviation(
@@ -119,7 +119,7 @@ def _place(report: Report, run: Run) -> Iterator[Deviation]:
         yield Deviation("system", f"The report is about {_SYSTEMS[claim.platform]}, and this ran on {ours}.")
 
 
-def _about_conversion(claim: Claim) -> bool:
+def about_conversion(claim: Claim) -> bool:
     if claim == Claim():  # No report: converting is all that was asked.
         return True
     symptoms = reported(claim)

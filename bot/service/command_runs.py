@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from bot.github.commands import USAGE, Command
 from bot.github.payloads import IssueComment
 from bot.github.thread import Thread
+from bot.github.triggers import REFUSAL
 from bot.render.text import sentence
 from bot.service import erase, jobs, quotas
 from bot.service.context import Service
@@ -17,7 +18,6 @@ from bot.service.retries import schedule
 from bot.service.store.tables import Case, Delivery
 
 ANSWER = "<!-- whichop answer"
-REFUSAL = "Only the issue's author and people with triage rights or more can give whichop this command."
 
 
 def run_command(

@@ -9,10 +9,11 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from bot.github import commands, configuration
+from bot.github import configuration
 from bot.github.errors import GitHubRefused, Gone
 from bot.github.payloads import Event
 from bot.github.thread import Thread
+from bot.github.triggers import command_of, triggered
 from bot.intake import Report
 from bot.judge import would_start
 from bot.service import command_runs, erase, jobs, orders, quotas
@@ -99,7 +100,7 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
     if delivery.name == "issues" and event.action in ("deleted", "transferred"):
         # The comment moves with a transferred issue, and the `opened` at its new place finds it.
         return erase.case(service, session, case)
-    command = _command(event)
+    command = command_of(event)
     if case is None and not command and (event.issue.author.is_bot or event.action in ("closed", "unlocked")):
         return None
 
@@ -135,31 +136,6 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
     return None
 
 
-def _command(event: Event) -> commands.Command | None:
-    """A new comment's, or one that its own author has corrected."""
-    if event.comment is None or event.action == "deleted":
-        return None
-    command = commands.find(event.comment.body or "")
-    if command is None or event.action == "created":
-        return command
-    old = event.changes.body if event.changes else None
-    if old is None or event.sender is None or event.sender.login != event.comment.author.login:
-        return None
-    earlier = commands.find(old.text or "")
-    return command if earlier is None or (earlier.mistake and not command.mistake) else None
-
-
-def _triggered(case: Case, thread: Thread, event: Event) -> bool:
-    configured, issue = case.repository.configuration, thread.issue
-    if case.muted or issue.state != "open" or issue.locked or thread.veto:
-        return False
-    if configured.trigger == "label":
-        return configured.label.lower() in issue.label_names
-    # A triage bot may put on the trigger's label, but its other labels start nothing.
-    labelled_by_bot = event.action == "labeled" and event.sender and event.sender.is_bot
-    return configured.trigger == "issues" and not labelled_by_bot
-
-
 def _is_new(case: Case, thread: Thread, event: Event, report: Report) -> bool:
     if event.action == "reopened":
         return True
@@ -174,7 +150,8 @@ def _start_unasked(
 ) -> None:
     event = delivery.event
     assert event
-    if not _triggered(case, thread, event) or jobs.was_started(case, delivery.id):
+    configured = case.repository.configuration
+    if case.muted or not triggered(configured, thread, event) or jobs.was_started(case, delivery.id):
         return
     report = thread.report()
     if not _is_new(case, thread, event, report) or not would_start(

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from bot.pipeline.replies import fits
 from bot.service import quotas
 from bot.service.context import Service
 from bot.service.retries import TASKS
 from bot.service.store.tables import Case, History, OrderRecord
-from runners import backends
 from runners.symptom import Symptom, SymptomKind
 from workers.contracts.messages import Reply
 from workers.contracts.observation import Finding, Run
@@ -23,18 +23,6 @@ def make_case_due(service: Service, session: Session, case_id: int) -> None:
     """Needs no lock, and does nothing if the case has been erased."""
     due_at = time.time() + service.settings.sweep_seconds
     session.execute(update(Case).where(Case.id == case_id).values(due_at=due_at))
-
-
-def _fits(order: OrderRecord, reply: Reply) -> bool:
-    assignment, found = order.message.assignment, reply.investigation
-    if assignment is None:
-        known = {backend.name for backend in backends.every()}
-        return reply.prepared is not None and known.issuperset(reply.prepared.backends)
-    if found is None:
-        return False
-    named = [run.backend for run in (*found.runs, *found.searched)]
-    named += [finding.backend for finding in found.findings]
-    return {*named, (found.rewrite or assignment.target).backend} == {assignment.target.backend}
 
 
 def _history(order: OrderRecord, reply: Reply, run: Run, finding: Finding | None) -> History:
@@ -78,7 +66,7 @@ def receive(service: Service, reply: Reply) -> None:
         order = session.scalar(select(OrderRecord).where(OrderRecord.token == reply.token, OrderRecord.open))
         if order is None:
             return
-        if reply.fault is None and not _fits(order, reply):
+        if reply.fault is None and not fits(order.message.assignment, reply):
             reply = Reply(token=reply.token, fault="the worker answered something that it was not asked")
         # It may add files to the job, but not replace those that other workers are given.
         added = {path: blob for path, blob in reply.files.items() if path not in order.message.files}

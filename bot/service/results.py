@@ -12,16 +12,15 @@ from sqlalchemy.orm import Session
 from bot import render
 from bot.github.configuration import PATH
 from bot.judge import Attempt, Result
+from bot.judge.files import shareable
 from bot.pipeline import Choices, Known
-from bot.render.text import plain
+from bot.render.mistakes import mistakes_note
 from bot.service.store.tables import Case, Job, OrderRecord, Repository
 from bot.settings import Settings
 from workers.contracts.messages import Manifest
-from workers.contracts.observation import Finding, Minimal
+from workers.contracts.observation import Finding
 from workers.contracts.subject import Assignment, Prepared, Target
 
-# Enough to fix a file in one go, and short enough for the room that a comment leaves.
-_MOST_MISTAKES = 3
 _POOL_WORDS = {"cpu": "CPU", "browser": "browser", "linux-gpu": "GPU", "macos-arm": "macOS"}
 _USUAL_BACKENDS = {
     "browser": "onnxruntime-web",
@@ -93,18 +92,9 @@ def result_of(job: Job) -> Result | None:
     return replace(known, attempts=(*known.attempts, *_absent_pools(job, known.attempts))).result()
 
 
-def _shareable(minimal: Minimal, private: bool) -> bool:
-    """A model that holds the reporter's values is handed out only if it is a small part of a public one."""
-    return not minimal.reporters_weights or (not private and 2 * minimal.nodes <= minimal.of_nodes)
-
-
 def downloads(job: Job, result: Result) -> Manifest:
     """What the job's page hands out, by name. Never the original model or the rewritten one."""
-    private = result.private or job.case.repository.private
-    names = [result.rewrite.script] if result.rewrite else []
-    for finding in result.findings:
-        if (minimal := finding.minimal) and _shareable(minimal, private):
-            names += filter(None, (minimal.model, minimal.inputs, minimal.script))
+    names = shareable(result, result.private or job.case.repository.private)
     # A worker names the paths, so it could name the reporter's own file, the rewritten one, or a copy.
     rewritten = result.rewrite and result.files.get(result.rewrite.model)
     given = {blob for path, blob in job.files.items() if path.startswith("files/") or path == rewritten}
@@ -140,13 +130,7 @@ def page_url(settings: Settings, job: Job) -> str | None:
 
 def configuration_note(repository: Repository) -> str:
     configured = repository.configuration
-    if not configured.mistakes:
-        return ""
-    said = " ".join(
-        f"{plain(mistake, 400).rstrip('.?')}." for mistake in configured.mistakes[:_MOST_MISTAKES]
-    )
-    effect = "Until that is fixed, only commands start a run." if configured.trigger == "commands" else ""
-    return f"> `{PATH}` has a mistake: {said} {effect}".rstrip()
+    return mistakes_note(PATH, configured.mistakes, configured.trigger == "commands")
 
 
 def comment_of(settings: Settings, session: Session, job: Job, result: Result) -> str:

@@ -12,16 +12,12 @@ from sqlalchemy.orm import Session
 
 from bot.digest.cases import ModelSize
 from bot.digest.news import News, news
+from bot.digest.offers import on_offer
 from bot.digest.schedule import needed
 from bot.service import orders
 from bot.service.context import Service
 from bot.service.digest import stored
 from bot.service.store.tables import Case, Digest, Job, OrderRecord
-from runners import backends
-from runners.environments import builds
-from runners.environments.releases import releases
-from runners.errors import NotRun
-from runners.host import this_host
 from runners.settings import DAY
 from workers.fleet import UNREACHABLE
 
@@ -30,18 +26,6 @@ WEEK_SECONDS = 7 * DAY
 ROUND = 200
 # The states of a digest after which its results are no longer news.
 REPORTED_STATES = ("posted", "quiet")
-
-
-def _on_offer(name: str) -> list[str] | str:
-    """A backend's releases and the operator's builds as they are now, or why that is not known."""
-    backend, host = backends.find(name), this_host()
-    try:
-        return [
-            *releases(host, backend),
-            *(builds.version_of(host, one) for one in builds.builds(backend.package)),
-        ]
-    except NotRun as reason:
-        return str(reason)
 
 
 def _served(service: Service) -> set[str]:
@@ -85,7 +69,7 @@ def advance(
     )
     since = session.scalar(last_reported)
     entries, reports = stored.read(session, repository, since or 0)
-    offer, served = functools.cache(_on_offer), _served(service)
+    offer, served = functools.cache(on_offer), _served(service)
     cases, placed, stuck = [], 0, False
     for entry in entries:
         wanted = _wanted(entry, offer, served)

@@ -10,12 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from bot.digest.cases import ModelSize, StoredCase
+from bot.digest.following import followed_attempt, is_on, is_reported, rerun
 from bot.digest.history import CaseRun, followed, history, investigated
 from bot.digest.news import NewReport
-from bot.judge import Attempt, Result
+from bot.judge import Attempt
 from bot.service import results
 from bot.service.store.tables import Case, Job, OrderRecord
-from runners import backends
 from workers.contracts.subject import Assignment, Subject
 
 PURPOSE = "digest"
@@ -29,17 +29,7 @@ class Entry:
     subjects: dict[ModelSize, Subject]
 
     def rerun(self, version: str, model: ModelSize) -> Assignment:
-        """It keeps the claim: a warning, or a script's own check, is looked for only if it was reported."""
-        return replace(
-            self.assignment,
-            subject=self.subjects[model],
-            target=replace(self.assignment.target, version=version),
-            rewrite=False,
-            newest=False,
-            bisect=False,
-            exact=True,
-            prove=True,
-        )
+        return rerun(self.assignment, self.subjects[model], version)
 
 
 def _cases(session: Session, repository: int) -> list[Case]:
@@ -58,30 +48,6 @@ def read(session: Session, repository: int, since: float) -> tuple[list[Entry], 
             if entry := _entry(case, job, since):
                 entries.append(entry)
     return entries, reports
-
-
-def _attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
-    """The one that the verdict rests on."""
-    if not result.runs or result.verdict == "invalid-model":
-        return None
-    run = result.runs[0]
-    backend = backends.find(run.backend)
-    if backend.static and backend.real_pool == "cpu":
-        return None  # It is never run, so no release can change anything.
-    same = [one for one in attempts if _is_on(one, run.backend, run.pool)]
-    return min(
-        same,
-        key=lambda one: (
-            one.assignment.subject.name != result.subject,
-            not (one.investigation and one.investigation.findings),
-        ),
-        default=None,
-    )
-
-
-def _is_on(attempt: Attempt, backend: str, pool: str) -> bool:
-    asked = attempt.assignment
-    return asked.asked and (asked.target.backend, asked.pool) == (backend, pool)
 
 
 def _subjects(job: Job, attempt: Attempt) -> Iterator[tuple[ModelSize, Subject]]:
@@ -111,17 +77,9 @@ def _rerun(order: OrderRecord, since: float) -> CaseRun:
     )
 
 
-def _is_reported(result: Result) -> bool:
-    """Whether the judge took the first finding for the issue's own bug."""
-    if result.verdict not in ("reproduced", "predicted") or not result.findings:
-        return False
-    same = result.findings[0].same_as_reported
-    return not result.quiet if same is None else same
-
-
 def _entry(case: Case, job: Job, since: float) -> Entry | None:
     result, attempts = results.result_of(job), results.known_of(job).searched_attempts()
-    if result is None or (attempt := _attempt(result, attempts)) is None:
+    if result is None or (attempt := followed_attempt(result, attempts)) is None:
         return None
     assignment = attempt.assignment
     subjects = dict(_subjects(job, attempt))
@@ -131,7 +89,7 @@ def _entry(case: Case, job: Job, since: float) -> Entry | None:
         for one in reversed(attempts)
         if one.investigation
         and one.assignment.subject == assignment.subject
-        and _is_on(one, assignment.target.backend, assignment.pool)
+        and is_on(one, assignment.target.backend, assignment.pool)
         for ran in investigated(one.investigation)
     }
     later = [_rerun(order, since) for order in results.orders_for(job, PURPOSE) if order.reply]
@@ -143,7 +101,7 @@ def _entry(case: Case, job: Job, since: float) -> Entry | None:
         open=case.open,
         backend=assignment.target.backend,
         finding=finding,
-        reported=_is_reported(result),
+        reported=is_reported(result),
         models=tuple(subjects),
         history=history(finding, runs),
         blocked=None if subjects else "its files are no longer stored",

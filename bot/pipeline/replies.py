@@ -1,0 +1,20 @@
+"""Whether a worker answered what it was asked."""
+
+from __future__ import annotations
+
+from runners import backends
+from workers.contracts.messages import Reply
+from workers.contracts.subject import Assignment
+
+
+def fits(assignment: Assignment | None, reply: Reply) -> bool:
+    """With no assignment, it was asked to prepare."""
+    found = reply.investigation
+    if assignment is None:
+        known = {backend.name for backend in backends.every()}
+        return reply.prepared is not None and known.issuperset(reply.prepared.backends)
+    if found is None:
+        return False
+    named = [run.backend for run in (*found.runs, *found.searched)]
+    named += [finding.backend for finding in found.findings]
+    return {*named, (found.rewrite or assignment.target).backend} == {assignment.target.backend}
