@@ -151,6 +151,18 @@ class Mentions:
     unless: str = ""
 
 
+@dataclass(frozen=True, eq=False)  # hashed by identity, since it holds a dict
+class Repository:
+    """A backend's own source, for findings to point into."""
+
+    files_at: Callable[[str], str]  # a release -> the address that its files' paths follow
+    # Pattern for a path in a traceback or message, less all up to site-packages -> its file, as a template.
+    paths: Mapping[str, str]
+    frontend: str = ""  # the folder of its importers, whose line is shown beside a deeper one that raises
+    optimizer_file: Callable[[str, str], str | None] | None = None  # from its name and the release
+    op_tester: bool = False  # its kernels are tested with onnxruntime's OpTester
+
+
 @dataclass(frozen=True)
 class Backend:
     name: str
@@ -190,6 +202,7 @@ class Backend:
     grammar: tuple[Phrase, ...] = ()  # of its messages
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
     mentions: Mentions = Mentions()
+    repository: Repository | None = None
 
     @property
     def kernels(self) -> str:

@@ -1,4 +1,4 @@
-"""Gives the files of findings and of a rewrite the names that people see."""
+"""Gives the files of findings and of a rewrite the names that people see, and source files their links."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from bot.judge.result import Result
 from workers.contracts.observation import Minimal
+from workers.contracts.source import linked
 
 # A worker's paths are not trusted, so only these endings carry over into a name.
-SUFFIXES = {".onnx", ".npz", ".py", ".html", ".mlmodel", ".mlpackage", ".json"}
+SUFFIXES = {".onnx", ".npz", ".py", ".html", ".mlmodel", ".mlpackage", ".json", ".zip", ".cc"}
+TEST_STEMS = {"pytest": "test_regression", "onnx": "test_data", "op-tester": "op_test"}
 
 
 def with_names(result: Result, texts: Mapping[str, str]) -> Result:
@@ -33,8 +35,13 @@ def with_names(result: Result, texts: Mapping[str, str]) -> Result:
                 model=minimal.model and named(minimal.model, f"minimal{tail}"),
                 inputs=minimal.inputs and named(minimal.inputs, f"minimal{tail}"),
                 script=named(minimal.script, f"repro{tail}"),
+                tests=tuple(
+                    # pytest imports a test by its name, which therefore has no hyphen.
+                    replace(test, file=named(test.file, TEST_STEMS[test.form] + tail.replace("-", "_")))
+                    for test in {test.form: test for test in minimal.tests}.values()
+                ),
             )
-        findings.append(replace(finding, minimal=minimal))
+        findings.append(replace(finding, minimal=minimal, source=linked(finding)))
     if rewrite := result.rewrite:
         rewrite = replace(
             rewrite, model=named(rewrite.model, "rewritten"), script=named(rewrite.script, "rewrite")
@@ -59,4 +66,5 @@ def shareable(result: Result, private: bool) -> list[str]:
     for finding in result.findings:
         if (minimal := finding.minimal) and _is_shareable(minimal, private):
             names += filter(None, (minimal.model, minimal.inputs, minimal.script))
+            names += [test.file for test in minimal.tests]
     return names

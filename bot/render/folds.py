@@ -1,4 +1,4 @@
-"""The folded parts of a comment: repro, rewrite, place in the graph, error and environment."""
+"""The folded parts of a comment: repro, rewrite, place in the graph and the source, error, tests."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from bot.judge import Result
 from bot.render.phrases import node_name, release, run_title, typed
 from bot.render.picture import picture
 from bot.render.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
-from workers.contracts.observation import Finding, Node, Rewrite, Run, Tensor
+from workers.contracts.observation import Finding, Node, Rewrite, Run, Source, Tensor
 
 # A file's name as Markdown: a link, where it can be downloaded.
 FileLinker = Callable[[str], str]
@@ -20,6 +20,13 @@ ERROR_LINES = 8
 ERROR_WIDTH = 400
 # Nodes, tensors, attributes or runs in one list.
 MOST_LISTED = 12
+# A longer test is only a file, since the repro has shown the same model.
+LONGEST_TEST = 4000
+TEST_FORMS = {
+    "op-tester": "an `OpTester` case. **Not compiled:** its node and values fail through the Python package",
+    "pytest": "a pytest function, which was run and fails",
+    "onnx": "the model and its `test_data_set_0` folder, which were run and fail",
+}
 
 
 def folds(result: Result, link: FileLinker) -> Iterator[str]:
@@ -31,7 +38,10 @@ def folds(result: Result, link: FileLinker) -> Iterator[str]:
             yield _rewrite(result.rewrite, result, link)
         if first.culprit:
             yield fold("Where it is in the graph", picture(first), *map(_node, first.culprit[:MOST_LISTED]))
+        yield _where_to_look(first)
     yield _environment(result)
+    if result.findings:
+        yield _tests(result.findings[0], result, link)
     for number, finding in enumerate(result.findings[1:], 2):
         yield _repro(finding, f"Minimal repro of problem {number}", result, link)
 
@@ -54,6 +64,34 @@ def _repro(finding: Finding, title: str, result: Result, link: FileLinker) -> st
     files = listed([link(name) for name in (minimal.script, minimal.model, minimal.inputs) if name])
     weights = " They hold some of the model's own values." if minimal.reporters_weights else ""
     return fold(title + size, use, _script(minimal.script, result, link), f"Files: {files}.{weights}")
+
+
+def _place(place: Source) -> str:
+    name = code(f"{place.file}:{place.line}" if place.line else place.file, 200)
+    name = f"[{name}]({place.url})" if place.url else name  # The judge made the address.
+    if place.optimizer:
+        return f"- {code(place.optimizer)} is in {name}"
+    return f"- {'Called from' if place.caller else 'Raised at'} {name}"
+
+
+def _where_to_look(finding: Finding) -> str:
+    places = "\n".join(map(_place, finding.source))
+    return places and fold("Where to look", f"In {release(finding.backend, finding.version)}:", places)
+
+
+def _tests(finding: Finding, result: Result, link: FileLinker) -> str:
+    tests = finding.minimal.tests if finding.minimal else ()
+    if not tests:
+        return ""
+    text = result.texts.get(tests[0].file, "")
+    return fold(
+        "Regression test",
+        f"For {release(finding.backend, finding.version)}, with expected values from the references:",
+        "\n".join(f"- {link(test.file)}: {TEST_FORMS[test.form]}." for test in tests),
+        block(text, "python" if tests[0].form == "pytest" else "cpp")
+        if 0 < len(text) <= LONGEST_TEST
+        else "",
+    )
 
 
 def _rewrite(rewrite: Rewrite, result: Result, link: FileLinker) -> str:

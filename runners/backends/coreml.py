@@ -7,7 +7,17 @@ from typing import Any
 from runners.backends import release
 from runners.devices import apple
 from runners.errors import NotRun
-from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Scripting, Trial, Values
+from runners.spec import (
+    Backend,
+    Mentions,
+    Options,
+    Phrase,
+    Repository,
+    Requirements,
+    Scripting,
+    Trial,
+    Values,
+)
 
 # The last Python with wheels for coremltools 3, whose private modules onnx-coreml imports.
 OLD_PYTHON = "3.7"
@@ -35,6 +45,12 @@ def coremltools_requirements(version: str) -> Requirements:
     preferred = ("numpy<2.4",) if 8 <= major <= 9 else ()
     packages = (f"coremltools=={version}", "pillow", *bounds)
     return Requirements(packages, OLD_PYTHON if major < 5 else None, preferred=preferred)
+
+
+def coremltools_files(version: str) -> str:
+    """The release that the index calls 8.3.0 is tagged 8.3."""
+    tag = version[:-2] if release(version, 3)[2:] == (0,) else version
+    return f"https://github.com/apple/coremltools/blob/{tag}/"
 
 
 def onnx_coreml_requirements(version: str) -> Requirements:
@@ -145,6 +161,11 @@ BACKENDS = (
             releases=r"\d{1,2}\.\d(?!\d)",
         ),
         compare_url="https://github.com/apple/coremltools/compare/{old}...{new}",
+        repository=Repository(
+            files_at=coremltools_files,
+            paths={r"(coremltools/.+\.py)": r"\1"},
+            frontend="coremltools/converters/mil/frontend/",
+        ),
         scripting=Scripting(
             modules=("coremltools",),
             watcher="runners.guest.capture.coreml_calls",

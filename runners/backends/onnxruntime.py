@@ -8,6 +8,7 @@ from typing import Any
 from runners.backends import onnxruntime_mentions as mentions
 from runners.backends import release
 from runners.backends.onnxruntime_grammar import GRAMMAR
+from runners.backends.onnxruntime_source import REPOSITORY
 from runners.spec import Backend, Options, Requirements, Scripting, Trial, Values
 
 LEVELS = {
@@ -158,5 +159,6 @@ CPU = Backend(
     ),
     grammar=GRAMMAR,
     mentions=mentions.CPU,
+    repository=REPOSITORY,
 )
 BACKENDS = (CPU,)

@@ -214,5 +214,6 @@ BACKENDS = (
         requirements=webgpu_requirements,
         access=lambda: vulkan.access(lavapipe=False),
         coarse_float32=False,
+        repository=None,  # The plug-in is built from another commit than the release.
     ),
 )

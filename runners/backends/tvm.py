@@ -2,14 +2,42 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from runners.spec import Backend, Mentions, Options, Phrase, Requirements, Scripting, Trial, Values
+from runners.spec import (
+    Backend,
+    Mentions,
+    Options,
+    Phrase,
+    Repository,
+    Requirements,
+    Scripting,
+    Trial,
+    Values,
+)
 
 IMPORT_ARGUMENTS = ("shape_dict", "dtype_dict", "opset", "keep_params_in_input", "sanitize_input_names")
 # Passes that a build can do without. The last two are in every pipeline.
 FUSING_PASSES = ("FuseOps", "FoldConstant")
 OPTIONAL_PASSES = ("RewriteDataflowReshape", "StaticPlanBlockMemory")
+# Under src/relax/transform. These are in files that are named after them.
+PASSES_IN_OWN_FILES = """
+AdjustMatmulOrder AnnotateTIROpPattern AttachGlobalSymbol CanonicalizeBindings CombineParallelMatmul
+ConvertLayout DeadCodeElimination EliminateCommonSubexpr ExpandMatmulOfSum ExpandTupleArguments FoldConstant
+FuseOps FuseTIR KillAfterLastUse LambdaLift LegalizeOps LiftTransformParams LowerAllocTensor Normalize
+RemovePurityChecking RemoveUnusedOutputs RemoveUnusedParameters ReorderPermuteDimsAfterConcat
+ReorderTakeAfterMatmul RewriteDataflowReshape StaticPlanBlockMemory ToMixedPrecision ToNonDataflow
+TopologicalSort
+"""
+PASS_FILES = {
+    "CallTIRRewrite": "call_tir_rewrite",
+    "ConvertToDataflow": "convert_dataflow",
+    "DataflowUseInplaceCalls": "dataflow_inplace",
+    "DecomposeOpsForInference": "decompose_ops",
+    "DecomposeOpsForTraining": "decompose_ops",
+    **{name: "_".join(re.findall(r"TIR|[A-Z][a-z]+", name)).lower() for name in PASSES_IN_OWN_FILES.split()},
+}
 GRAMMAR = (
     Phrase(r"Error converting operator (?P<op>\w+), with inputs: .*", "import", wraps=True),
     Phrase(r"not supported for frontend \w+: (?P<op>[\w., ]+)", "import"),
@@ -137,6 +165,10 @@ def unoptimized(options: Options) -> Options:
     return without(options, list(optimizers(options)))
 
 
+def optimizer_file(name: str, version: str) -> str | None:
+    return f"src/relax/transform/{PASS_FILES[name]}.cc" if name in PASS_FILES else None
+
+
 CPU = Backend(
     name="tvm",
     title="TVM",
@@ -170,6 +202,16 @@ CPU = Backend(
         tries_ops_alone=True,
     ),
     grammar=GRAMMAR,
+    repository=Repository(
+        files_at=lambda version: f"https://github.com/apache/tvm/blob/v{version}/",
+        paths={
+            r"(tvm/(?!3rdparty/).+\.py)": r"python/\1",
+            # As its Linux and macOS wheels were built. The FFI package is built in /project too.
+            r"(?:/project|.*/tvm/tvm)/((src|include/tvm)/(?!ffi/).+\.(cc|h|cu|mm))": r"\1",
+        },
+        frontend="python/tvm/relax/frontend/",
+        optimizer_file=optimizer_file,
+    ),
     mentions=Mentions(
         prose=r"tvm|relax\b|relay\b|tvmscript|from_onnx|from_exported_program|from_fx",
         code=r"import tvm|from tvm|\btvmc |apache-tvm|--target[ =](llvm|cuda|metal)|\brela[xy]\.",

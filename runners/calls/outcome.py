@@ -15,6 +15,7 @@ class RunDetails(msgspec.Struct, frozen=True):
     device: str | None = None
     on_cpu: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
+    frames: tuple[str, ...] = ()  # of an error's traceback, as PATH:LINE
     notes: tuple[str, ...] = ()
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import traceback
 from typing import IO, Any
 
+# The innermost ones. A recursion has a thousand.
+MOST_FRAMES = 100
 # Set by the server in each child.
 channel: IO[bytes] | None = None
 
@@ -22,3 +25,9 @@ def stage(name: str) -> None:
 def tell(**facts: Any) -> None:
     """See `runners.spec.Trial.tell`. Lists add to what was told before."""
     emit(told=facts)
+
+
+def places(error: BaseException) -> list[str]:
+    """Its traceback as PATH:LINE, outermost first."""
+    frames = list(traceback.walk_tb(error.__traceback__))[-MOST_FRAMES:]
+    return [f"{frame.f_code.co_filename}:{line}" for frame, line in frames]

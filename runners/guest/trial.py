@@ -76,7 +76,7 @@ def run(
     except Exception as error:
         if not stages:
             raise NotRun(f"whichop could not set up {backend.title}: {error!r}") from error
-        events.tell(hints=_nodes_in_frames(error))
+        events.tell(hints=_nodes_in_frames(error), frames=events.places(error))
         if any(words in str(error) for words in OUT_OF_MEMORY):
             raise MemoryError from error
         raise

@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct, UnsetType
 from workers.contracts.deviation import Deviation
 
 FindingKind = Literal["error", "warning", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
+TestForm = Literal["pytest", "onnx", "op-tester"]
 
 
 class Tensor(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,23 @@ class Node(Struct, frozen=True, kw_only=True):
     inside: str | None = None  # the If, Loop, Scan or function that holds it
 
 
+class RegressionTest(Struct, frozen=True, kw_only=True):
+    """The minimal model, with expected values, in the form of a backend's own tests."""
+
+    form: TestForm  # "op-tester" is C++ that was never compiled. The others were run, and failed.
+    file: str
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """A place in the backend's repository. By default, the line that raises."""
+
+    file: str
+    line: int | None = None
+    url: str | None = None  # set by the judge, if the release has a tag
+    caller: bool = False  # the frontend's line that led to the one that raises
+    optimizer: str | None = None  # the guilty one, which this file defines
+
+
 class Minimal(Struct, frozen=True, kw_only=True):
     model: str | None
     inputs: str | None
@@ -38,6 +56,7 @@ class Minimal(Struct, frozen=True, kw_only=True):
     nodes: int = 0
     of_nodes: int = 0
     reporters_weights: bool = False  # it still holds some of the reporter's values
+    tests: tuple[RegressionTest, ...] = ()
 
 
 class Setting(Struct, frozen=True, kw_only=True):
@@ -71,6 +90,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     whole_graph: str | None = None  # a fault of no one node: "the model has no shapes for its inner tensors"
     neighbours: tuple[Node, ...] = ()  # feed the culprit or read it, joined by tensor names
     optimizers: tuple[str, ...] = ()
+    source: tuple[Source, ...] = ()
     settings: tuple[Setting, ...] = ()
     first_bad: str | UnsetType | None = UNSET
     fixed_in: str | UnsetType | None = UNSET

@@ -169,7 +169,7 @@ def _variants(sample: Sample, pool: str) -> Iterator[Run]:
 
 
 def _texts(*written: Written) -> dict[str, str]:
-    return {each.finding.minimal.script: each.script for each in written if each.finding.minimal}
+    return {path: text for each in written for path, text in each.texts.items()}
 
 
 def _with_cures(found: Observation, whole: Sample, written: Written, diagnosis: Diagnosis) -> Observation:

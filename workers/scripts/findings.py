@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from runners.spec import Backend
 from workers.contracts.observation import Finding, FindingKind
+from workers.contracts.source import raised_at
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import is_reported, shown, with_own_check
 from workers.scripts.ending import died, failed_check, script_run
@@ -75,7 +76,8 @@ def _errors(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     for failure in record.failures:
         if failure.backend == backend.family and failure.cause is None:
             kind: FindingKind = "unsupported" if _UNSUPPORTED.search(failure.message[:200]) else "error"
-            details = {"stage": failure.stage, "culprit": failure.culprit}
+            source = raised_at(backend, failure.frames, failure.message)
+            details = {"stage": failure.stage, "culprit": failure.culprit, "source": source}
             yield ScriptFailure(
                 kind, failure.text, _blame(failure, record, backend), details, failure.handoff
             )

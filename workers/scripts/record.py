@@ -55,6 +55,7 @@ class Raised(Struct, frozen=True, kw_only=True):
     cause: Cause | None = None
     thing: str | None = None  # the file or module that is missing
     culprit: tuple[Node, ...] = ()
+    frames: tuple[str, ...] = ()  # of its traceback, as PATH:LINE
 
     @property
     def text(self) -> str:

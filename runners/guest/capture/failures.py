@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from runners import backends
+from runners.formats import events
 from runners.guest.capture import journal
 from runners.guest.capture.closeness import distance
 from runners.guest.capture.files import plain
@@ -93,6 +94,7 @@ def failed(
         handoff=handoff,
         cause=cause,
         thing=thing,
+        frames=events.places(error),
     )
     journal.write("progress", "last", failure=key)
     seen.append(Caught(key, error, backend, stage, about, bug=cause is None))

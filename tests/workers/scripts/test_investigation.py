@@ -62,6 +62,7 @@ def test_a_caught_failure_of_a_relax_call_is_found(tmp_path):
     found = examined(tmp_path, script)
     assert (found.runs[0].outcome, found.findings[0].stage) == ("fails", "compile")
     assert blamed(found) == ("relax.nn.conv2d_transpose", (1, 2, 4, 4))
+    assert found.findings[0].source[0].file == "src/relax/backend/vm/codegen_vm.cc"
 
 
 def test_a_failing_test_is_a_mismatch_that_rests_on_its_own_check(tmp_path):
@@ -179,6 +180,7 @@ def test_a_failed_core_ml_conversion_names_its_op(tmp_path, script, op, shape):
     found = examined(tmp_path, script, "coremltools", COREMLTOOLS)
     assert (found.findings[0].evidence, found.findings[0].stage) == ("executed", "convert")
     assert blamed(found) == (op, shape)
+    assert found.findings[0].source[0].file.startswith("coremltools/converters/mil/")
 
 
 def test_a_conversion_that_works_leaves_a_package_for_a_mac(tmp_path):

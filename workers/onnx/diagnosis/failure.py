@@ -30,6 +30,7 @@ class Failure:
     ops: frozenset[str] = frozenset()
     or_wrong_values: bool = False  # for memory corruption: wrong values count as the same failure
     error: str | None = None  # for an invalid model: what the backend raised
+    frames: tuple[str, ...] = ()  # of its traceback
 
     def is_like(self, outcome: Outcome, view: View) -> bool:
         """For a trial that did not pass."""
@@ -80,7 +81,7 @@ def failure_of(outcome: Outcome, view: View) -> Failure:
     )
     message = _TRIAL_FILE.sub("model.onnx", outcome.message.strip()) or outcome.exception or ""
     seen = symptom_of(outcome, view.names, view.ops)
-    return Failure(kind, message, outcome.stage, seen, view.names, view.ops)
+    return Failure(kind, message, outcome.stage, seen, view.names, view.ops, frames=outcome.told.frames)
 
 
 def warning_of(outcome: Outcome, view: View, wanted: Sequence[Symptom]) -> Failure | None:

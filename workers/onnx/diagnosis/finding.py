@@ -3,12 +3,13 @@
 import contextlib
 import dataclasses
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from workers.contracts.observation import Finding
-from workers.onnx.diagnosis import repro
+from workers.contracts.source import of_optimizers, raised_at
+from workers.onnx.diagnosis import regression, repro
 from workers.onnx.diagnosis.describe import describe, neighbours
 from workers.onnx.diagnosis.diagnose import Diagnosis
 from workers.onnx.diagnosis.optimizers import guilty_optimizers
@@ -31,7 +32,7 @@ MAX_MESSAGE = 4000
 @dataclass(frozen=True)
 class Written:
     finding: Finding
-    script: str = ""  # the text of its repro
+    texts: dict[str, str] = field(default_factory=dict)  # of its repro and its tests, by path
     minimal: Cut | None = None  # as it was written
     optimized: bool = False  # it passes with optimizations off
 
@@ -60,6 +61,7 @@ def _described(engine: Engine, diagnosis: Diagnosis) -> Finding:
         culprit=tuple(describe(trace, unit, inside) for unit in units),
         whole_graph=diagnosis.whole_graph,
         neighbours=neighbours(trace, units),
+        source=raised_at(engine.backend, failure.frames, failure.message) if failure.kind == "error" else (),
         unfinished=diagnosis.unfinished,
         notes=notes,
     )
@@ -84,7 +86,7 @@ def finding_of(engine: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
         small = real if kept else shrunk(engine, failure, real)
         for cut in [real] if small is real else [small, real]:
             if made := repro.write(engine, failure, cut, of_nodes):
-                written = Written(replace(finding, minimal=made[0]), made[1], cut)
+                written = Written(replace(finding, minimal=made[0]), {made[0].script: made[1]}, cut)
                 break
         # The repro's run was the repeat that confirms any other failure.
         repeats = CRASH_REPEATS if failure.kind == "crash" or not written.minimal else 0
@@ -95,6 +97,13 @@ def finding_of(engine: Engine, diagnosis: Diagnosis, of_nodes: int) -> Written:
         notes = finding.notes
         if optimizers == ():
             notes += ("It passes with graph optimizations off, and no one optimizer is to blame.",)
-        finding = replace(written.finding, flaky=flaky, optimizers=optimizers or (), notes=notes)
-        return Written(finding, written.script, written.minimal, optimizers is not None)
+        source = finding.source + of_optimizers(engine.backend, engine.version, optimizers or ())
+        finding = replace(
+            written.finding, flaky=flaky, optimizers=optimizers or (), source=source, notes=notes
+        )
+        written = Written(finding, written.texts, written.minimal, optimizers is not None)
+        if finding.minimal and finding.culprit and not (flaky or diagnosis.unfinished):
+            tests, texts = regression.write(engine, failure, cut, finding.minimal)
+            finding = replace(finding, minimal=replace(finding.minimal, tests=tests))
+            written = dataclasses.replace(written, finding=finding, texts=written.texts | texts)
     return written

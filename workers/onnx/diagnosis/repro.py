@@ -59,7 +59,7 @@ def _text(engine: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
     )
 
 
-def _fails(engine: Engine, failure: Failure, cut: Cut, text: str) -> bool:
+def _fails_once(engine: Engine, failure: Failure, cut: Cut, text: str) -> bool:
     seconds = min(engine.patience + len(cut.model.graph.node), engine.remaining())
     if engine.backend.page:
         outcome = engine.runner.guest.call(CHECK_PAGE, seconds, html=text)
@@ -73,6 +73,12 @@ def _fails(engine: Engine, failure: Failure, cut: Cut, text: str) -> bool:
         return True  # Memory corruption shows as wrong values in one run and as a crash in another.
     unstaged = replace(failure, symptom=replace(failure.symptom, stage=outcome.stage))
     return unstaged.is_like(outcome, View(cut.model))
+
+
+def fails(engine: Engine, failure: Failure, cut: Cut, text: str) -> bool:
+    """Whether a stand-alone script or page fails in that way."""
+    runs = CRASH_RUNS if failure.kind == "crash" else 1
+    return any(_fails_once(engine, failure, cut, text) for _ in range(runs))
 
 
 def _save_inputs(path: Path, feeds: Values) -> bool:
@@ -92,8 +98,7 @@ def write(engine: Engine, failure: Failure, cut: Cut, of_nodes: int) -> tuple[Mi
     if size > MAX_BYTES or not (made := _text(engine, failure, cut)):
         return None
     name, text = made
-    runs = CRASH_RUNS if failure.kind == "crash" else 1
-    if not any(_fails(engine, failure, cut, text) for _ in range(runs)):
+    if not fails(engine, failure, cut, text):
         return None
     folder = engine.out / uuid.uuid4().hex[:8]
     folder.mkdir()

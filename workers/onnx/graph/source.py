@@ -23,6 +23,8 @@ from workers.search.comparison import Tolerance, gaps
 # More numbers than this are packed, or as expected values, sampled.
 LITERAL = 200
 SAMPLED = 8
+# A regression test also checks this many that are spread evenly, since an error shows no wrong ones.
+SPREAD = 32
 WIDTH = 100
 UNPACK = """def unpack(text):
     return zlib.decompress(base64.b64decode(text))
@@ -102,6 +104,13 @@ def _list(items: Iterable[str]) -> str:
     return _call("", items, "[]")
 
 
+def _wrapped(numbers: Iterable[str]) -> str:
+    line = ", ".join(numbers)
+    if len(line) <= WIDTH:
+        return line
+    return "\n" + textwrap.indent(textwrap.fill(line, WIDTH, break_on_hyphens=False), "    ") + "\n"
+
+
 def _array(value: Array) -> str:
     kind = onnx.TensorProto.DataType.Name(graphs.element_type(value))
     own = value.dtype.isbuiltin == 1
@@ -116,9 +125,7 @@ def _array(value: Array) -> str:
         return f"np.frombuffer({_packed(value.tobytes())}, {dtype}).reshape({shape}).copy()"
     if not value.ndim:
         return f"np.array({_number(flat[0])}, {dtype})"
-    numbers = ", ".join(map(_number, flat))
-    if len(numbers) > WIDTH and value.dtype != object:
-        numbers = "\n" + textwrap.indent(textwrap.fill(numbers, WIDTH, break_on_hyphens=False), "    ") + "\n"
+    numbers = ", ".join(map(_number, flat)) if value.dtype == object else _wrapped(map(_number, flat))
     return f"np.array([{numbers}], {dtype})" + (f".reshape({shape})" if value.ndim > 1 else "")
 
 
@@ -187,20 +194,20 @@ def _model(model: onnx.ModelProto) -> str:
     return f"graph = {_graph(model.graph)}\nmodel = {_call('helper.make_model', arguments)}"
 
 
-def _checks(output: str, expected: Any, actual: Any, tolerance: Tolerance) -> list[str]:
+def _checks(output: str, expected: Any, actual: Any, tolerance: Tolerance, spread: int = 0) -> list[str]:
     if isinstance(expected, list | dict):
         keys = list(expected) if isinstance(expected, dict) else range(len(expected))
         alike = type(actual) is type(expected) and len(actual) == len(expected)
         lines = [f"assert len({output}) == {len(expected)}"]
         for key in keys:
             theirs = (actual.get(key) if isinstance(actual, dict) else actual[key]) if alike else None
-            lines += _checks(f"{output}[{key!r}]", expected[key], theirs, tolerance)
+            lines += _checks(f"{output}[{key!r}]", expected[key], theirs, tolerance, spread)
         return lines
     if expected is None:
         return [f"assert {output} is None"]
     expected, more = np.asarray(expected), []
     bounds = tolerance.bounds(expected)
-    if expected.size > LITERAL // 4:
+    if expected.size > (LITERAL if spread else LITERAL // 4):
         alike = isinstance(actual, np.ndarray) and (actual.shape, actual.dtype) == (
             expected.shape,
             expected.dtype,
@@ -208,8 +215,12 @@ def _checks(output: str, expected: Any, actual: Any, tolerance: Tolerance) -> li
         apart = gaps(actual, expected) if alike else np.zeros(expected.shape)
         if bounds[0]:
             apart = apart / (bounds[1] + bounds[0] * np.nan_to_num(np.abs(expected).astype(float), posinf=0))
-        at = sorted(np.argsort(-apart.reshape(-1), kind="stable")[:SAMPLED].tolist())
-        expected, more = expected.reshape(-1)[at], [f"shape={expected.shape}", f"at={at}"]
+        worst = np.argsort(-apart.reshape(-1), kind="stable")[:SAMPLED]
+        at = np.union1d(worst, np.linspace(0, expected.size - 1, spread).round().astype(int)).tolist()
+        expected, more = (
+            expected.reshape(-1)[at],
+            [f"shape={expected.shape}", f"at=[{_wrapped(map(str, at))}]"],
+        )
     limits = [f"{name}={bound:.2g}" for name, bound in zip(("rtol", "atol"), bounds, strict=True) if bound]
     return [_call("check", [output, _array(expected), *limits, *more])]
 
@@ -242,8 +253,34 @@ def script(
         if name in expected:
             lines += _checks(f"outputs[{index}]", expected[name], actual.get(name), tolerance)
     body = "\n".join(lines if expected or warning else [*lines, "print(outputs)"])
+    return _file(heading, backend, body)
+
+
+def test_function(
+    heading: str, name: str, backend: str, cut: Cut, expected: Values, actual: Values, tolerance: Tolerance
+) -> str:
+    """A file with one pytest function, which compares every output. Run as a script, it calls it."""
+    steps = "outputs = run(model, feeds)"
+    # Tests spell their steps out, so a `run` that ends the source and returns once is inlined.
+    plain = re.fullmatch(
+        r"(?s)(.*)def run\(model, feeds\):\n((?:    [^\n]*\n)*)    return ([^\n]*)\n", backend
+    )
+    if plain and not re.search(r"\breturn\b", plain[2]):
+        backend, steps = plain[1], f"{textwrap.dedent(plain[2])}outputs = {plain[3]}"
+    checks = [
+        line
+        for index, output in enumerate(each.name for each in cut.model.graph.output)
+        for line in _checks(f"outputs[{index}]", expected[output], actual.get(output), tolerance, SPREAD)
+    ]
+    body = "\n\n".join([f"{_model(cut.model)}\nfeeds = {_value(cut.feeds)}", steps, "\n".join(checks)])
+    function = f"def {name}():\n{textwrap.indent(body, '    ')}"
+    return _file(heading, backend, f"{function}\n\n\nif __name__ == '__main__':\n    {name}()")
+
+
+def _file(heading: str, backend: str, body: str) -> str:
+    """The body, after the imports and functions that it needs."""
     theirs = re.findall(r"(?m)^(?:import|from) .*$", backend)
-    functions = [re.sub(r"(?m)^(?:import|from) .*\n", "", backend).strip() + "\n"]
+    functions = [own + "\n"] if (own := re.sub(r"(?m)^(?:import|from) .*\n", "", backend).strip()) else []
     functions += [text for name, text in FUNCTIONS.items() if re.search(rf"(?<![\w.]){name}\(", body)]
     code = "\n\n".join([*functions, body])
     ours = [line for name, line in IMPORTS.items() if re.search(rf"(?<![\w.]){name}\.", code)]
