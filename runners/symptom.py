@@ -156,6 +156,12 @@ def _without_log_prefixes(text: str) -> str:
     return text
 
 
+def particulars(text: str) -> list[str]:
+    """The numbers and tensor types in an error, in order, without those of its wrapping and source."""
+    bare = re.sub(r"(?<!\S)\S*(?:[/\\]|::|\.\w+:\d)\S*", " ", _without_log_prefixes(text[: 8 * HEAD]))
+    return re.findall(r"tensor\(\w+\)|(?<![\w.])\d+(?!\w)", bare)
+
+
 def pasted(text: str, kind: SymptomKind = SymptomKind.ERROR) -> Symptom:
     """From a paste, which may be a fragment or a whole log, and may have been wrapped."""
     lines = text.splitlines()

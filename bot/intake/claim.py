@@ -231,14 +231,22 @@ def is_private(clauses: Sequence[Clause]) -> bool:
     return bool(_PRIVATE.search(", ".join(clause.text for clause in clauses if clause.by_reporter)))
 
 
-def needs_no_file(clues: Clues, title: str) -> bool:
-    """Whether the report's words speak against asking for its model."""
-    lines = [line for block in clues.blocks if block.kind == "prose" for line in block.text.splitlines()]
-    # A link often stands on the line after the sentence that offers it.
-    offered = any(
+def _prose_lines(clues: Clues) -> list[str]:
+    return [line for block in clues.blocks if block.kind == "prose" for line in block.text.splitlines()]
+
+
+def points_at_a_model(clues: Clues) -> bool:
+    """A link often stands on the line after the sentence that offers it."""
+    lines = _prose_lines(clues)
+    return any(
         _PLACE.search(line) and re.search(r"(?i)model|\.onnx", f"{before} {line}")
         for before, line in zip(["", *lines], lines, strict=False)
     )
+
+
+def needs_no_file(clues: Clues, title: str) -> bool:
+    """Whether the report's words speak against asking for its model."""
+    lines, offered = _prose_lines(clues), points_at_a_model(clues)
     text = "\n".join([title, *lines, clues.error])
     diagnosed = any(map(_LINE_OF_SOURCE.search, lines))
     return bool(offered or diagnosed or _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text))

@@ -11,19 +11,20 @@ from msgspec.structs import replace
 from bot.intake import tensors
 from bot.intake.backends import PROVIDER_LABEL, Clues, failing_of
 from bot.intake.blocks import Block, blocks_of
-from bot.intake.claim import claim_of, is_private, needs_no_file, topic_of
+from bot.intake.claim import claim_of, is_private, needs_no_file, points_at_a_model, topic_of
 from bot.intake.errors import error_of
 from bot.intake.fields import answer, fields_of
 from bot.intake.hub import hub_models_of
 from bot.intake.links import links_of, named_files
 from bot.intake.report import Comment, Report
 from bot.intake.scripts import packages_of, scripts_of, unusable
+from bot.intake.sketch import sketch_of
 from bot.intake.text import clean, posts
 from bot.intake.versions import package_of, versions_of
 from bot.intake.wording import clauses_of
 from runners.spec import Backend
 from workers.contracts.deviation import Deviation
-from workers.contracts.subject import Script, Target
+from workers.contracts.subject import Claim, Script, Target
 
 # Sixteen of GitHub's largest bodies. What a longer thread holds after that is not read.
 MOST_CHARACTERS = 1 << 20
@@ -69,12 +70,15 @@ def read(
     versions, worked_on = versions_of(blocks, fields, [*clauses, *titled], failing.runtime)
     version = versions.get(package_of(failing.runtime)) if failing.runtime else None
     private = is_private(clauses) and not has_model
+    claim, hub_models = claim_of(clues, title, failing, worked_on), hub_models_of(blocks)
+    gives_a_model = attached or links or hub_models or model_texts or points_at_a_model(clues)
+    rebuildable = not gives_a_model and _fails_on_a_cpu(failing.backends, claim)
     return Report(
         title=title,
         topic=topic,
         date=date,
         links=links,
-        hub_models=hub_models_of(blocks),
+        hub_models=hub_models,
         scripts=scripts,
         model_texts=model_texts,
         pasted_inputs=tensors.pasted_inputs(javascript),
@@ -85,11 +89,18 @@ def read(
             Target(backend=backend.name, version=version, options=_options(backend, clues))
             for backend in failing.backends
         ),
-        claim=claim_of(clues, title, failing, worked_on),
+        claim=claim,
         private=private,
         needs_no_file=needs_no_file(clues, title),
         unusable=None if scripts else unusable(blocks),
+        sketch=sketch_of(blocks, title, claim) if rebuildable else None,
     )
+
+
+def _fails_on_a_cpu(failing: Sequence[Backend], claim: Claim) -> bool:
+    """Builds for phones leave kernels out, so the same error there has other causes."""
+    on_ours = len(failing) == 1 and failing[0].run is not None and failing[0].real_pool == "cpu"
+    return on_ours and claim.platform not in ("ios", "android")
 
 
 def _thread(text: str, comments: Sequence[Comment]) -> list[Comment]:

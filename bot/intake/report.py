@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from workers.contracts.sketch import Sketch
 from workers.contracts.subject import Claim, Script, Target
 
 Topic = Literal["bug", "feature", "question", "build"]
@@ -58,6 +59,7 @@ class Report(Struct, frozen=True, kw_only=True):
     needs_no_file: bool = False  # it says where its model is, or is about something that a model cannot show
     # Why code that was pasted cannot be run, as one clause for the reporter.
     unusable: str | None = None
+    sketch: Sketch | None = None  # only where the report points at no model
 
     @property
     def backends(self) -> tuple[str, ...]:

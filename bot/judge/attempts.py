@@ -27,7 +27,9 @@ class Attempt(Struct, frozen=True):
     @property
     def findings(self) -> tuple[Finding, ...]:
         found = self.investigation
-        return found.findings if found and found.runs and self.assignment.asked else ()
+        findings = found.findings if found and found.runs and self.assignment.asked else ()
+        trigger = self.assignment.subject.trigger
+        return (replace(findings[0], trigger=trigger), *findings[1:]) if findings and trigger else findings
 
     @property
     def runs(self) -> tuple[Run, ...]:

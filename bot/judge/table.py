@@ -61,7 +61,7 @@ def _is_witnessed(case: Evidence) -> bool:
 def _adds_to_the_error(case: Evidence) -> bool:
     finding = case.finding
     assert finding
-    return case.rewritten or isinstance(finding.fixed_in, str) or bool(finding.trigger)
+    return case.rewritten or case.cured or isinstance(finding.fixed_in, str) or bool(finding.trigger)
 
 
 def _is_at_the_failed_stage(case: Evidence) -> bool:
@@ -182,7 +182,7 @@ def silence(verdict: Verdict, case: Evidence) -> str | None:
     """Why nothing is posted unasked. None: it is posted."""
     if case.report.topic != "bug":
         return f"it reads as {TOPICS[case.report.topic]}"
-    if case.report.private:
+    if case.report.private and not _is_rebuilt(case):
         return "the model cannot be shared"
     row = next((row for row in ROWS if row.verdict == verdict and row.applies(case)), None)
     if row is None:

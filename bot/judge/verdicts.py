@@ -42,6 +42,8 @@ def judge(
     report = replace(report, claim=with_own_check(report.claim, prepared.script))
     if prepared.subjects:
         result, case = _with_subject(report, prepared, attempts, bool(failures))
+        if _was_in_vain(prepared, attempts, silence(result.verdict, case)):
+            result, case = _without_subject(report, prepared, failures, available)
     else:
         result, case = _without_subject(report, prepared, failures, available)
     why = silence(result.verdict, case)
@@ -57,9 +59,17 @@ def judge(
 
 def would_start(report: Report, available: Collection[str] | None = None) -> bool:
     """Unasked: if there is something to run that could be posted, or a file to ask for."""
+    if report.topic == "bug" and report.sketch:
+        return True
     if report.has_material:
         return report.actionable and report.claim.complaint != "speed"
     return not judge(report, Prepared(), [], available=available).quiet
+
+
+def _was_in_vain(prepared: Prepared, attempts: Sequence[Attempt], silenced: str | None) -> bool:
+    """A rebuilt model that proves nothing leaves the report as it was: one without a model."""
+    rebuilt = any(one.kind == "rebuilt" for one in prepared.subjects[0].deviations)
+    return rebuilt and bool(silenced) and not any(one.pending and one.assignment.asked for one in attempts)
 
 
 def _verdict(case: Evidence) -> Verdict:
@@ -102,6 +112,7 @@ def _with_subject(
             finding=next(iter(attempt.findings), None),
             deviations=deviations_of(report, subject, run, script),
             rewritten=bool(found and found.rewrite),
+            cured=any(one.newest and one.outcome == "passes" for one in attempt.runs[1:]),
             all_passed=all(one.runs[0].outcome == "passes" for one in (*rest, *others))
             and not any(one.pending for one in attempts if one.assignment.asked),
             unfetched=unfetched,

@@ -50,6 +50,7 @@ def materials(
         date=report.date,
         targets=tuple(_as_reported(one, report.targets, report.versions) for one in chosen) or report.targets,
         claim=report.claim,
+        sketch=report.sketch,
     )
 
 

@@ -102,7 +102,7 @@ def _prepared(known: Known) -> Prepared | None:
     if known.stopped:
         return Prepared(not_run=known.stopped)
     held = known.materials
-    if held is None or held.files or held.scripts or held.model_texts or held.hub_models:
+    if held is None or held.files or held.scripts or held.model_texts or held.hub_models or held.sketch:
         return None
     return Prepared()
 

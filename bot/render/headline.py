@@ -12,7 +12,8 @@ from workers.contracts.symptom import shown, state
 
 
 def headline(result: Result) -> str:
-    return "\n".join(filter(None, LINES[result.verdict](result)))
+    rebuilt = result.findings and any(one.kind == "rebuilt" for one in result.deviations)
+    return "\n".join(filter(None, (_rebuilt if rebuilt else LINES[result.verdict])(result)))
 
 
 def _joined(*sentences: str) -> str:
@@ -124,6 +125,25 @@ def _reproduced(result: Result) -> list[str]:
         _joined(f"**{verdict}:** {failure(finding)}.", optimizer, _explanation(finding)),
         _joined(_stand_in(result.runs[0]), _on_newest(result)),
         _advice(result),
+    ]
+
+
+def _rebuilt(result: Result) -> list[str]:
+    """All of it is about our model. Whether the reporter's is like it, only they can tell."""
+    finding = result.findings[0]
+    where = release(finding.backend, finding.version)
+    gives = "gives the same error" if finding.same_as_reported else "fails in another way"
+    optimizer = f"The optimizer {code(finding.optimizers[0])} causes it." if finding.optimizers else ""
+    invalid = finding.kind == "invalid-model"
+    advice = _advice(result) if result.rewrite or not invalid else ""
+    return [
+        _joined(
+            f"**A model rebuilt from this report, not yours, {gives} on {where}:** {failure(finding)}.",
+            optimizer,
+            f"The standard does not allow that, so it is not a bug in {where}." if invalid else "",
+        ),
+        _joined(sentence(finding.trigger or "", 600), _stand_in(result.runs[0]), _on_newest(result)),
+        _joined(advice, "If your model differs, that may not hold for it."),
     ]
 
 

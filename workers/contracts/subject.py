@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from workers.contracts.deviation import Deviation
 from workers.contracts.observation import ScriptRun
+from workers.contracts.sketch import Sketch
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -53,6 +54,7 @@ class Materials(Struct, frozen=True, kw_only=True):
     date: str | None = None  # of the report, ISO
     targets: tuple[Target, ...] = ()
     claim: Claim = Claim()
+    sketch: Sketch | None = None  # to rebuild a model from, if nothing else gives one
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -71,6 +73,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     options: dict[str, dict[str, Any]] = {}  # by backend family, as the script passed them
     quantized: bool = False  # by the report's script, so its values may be lost before any backend runs it
     notes: tuple[str, ...] = ()
+    trigger: str | None = None  # of a rebuilt model: see `Finding`
 
 
 class Prepared(Struct, frozen=True, kw_only=True):

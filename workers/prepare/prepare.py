@@ -35,6 +35,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
             return Prepared(subjects=subjects, not_run=None if subjects else str(reason))
     missing = None if files else next(iter(attached.refusals), inventory.why_no_model())
     found = scripted or Prepared(subjects=files, missing=missing)
+    found = _or_rebuilt(found, materials, folder, out, host)
     kept, beyond = found.subjects[:MOST_SUBJECTS], found.subjects[MOST_SUBJECTS:]
     return replace(
         found,
@@ -42,6 +43,16 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
         refused_model=found.refused_model
         or found.missing in (*attached.refusals, *inventory.refused_models()),
     )
+
+
+def _or_rebuilt(found: Prepared, materials: Materials, folder: Path, out: Path, host: Host) -> Prepared:
+    """What is missing stays said, for when the rebuilt model turns out to add nothing."""
+    if found.subjects or materials.files or not materials.sketch or (found.script and found.script.finished):
+        return found
+    from workers.prepare.proposers.rebuilt.search import rebuilt
+
+    subject = rebuilt(materials, folder, out, host)
+    return replace(found, subjects=(subject,)) if subject else found
 
 
 def _with(subjects: tuple[Subject, ...], deviations: tuple[Deviation, ...]) -> tuple[Subject, ...]:

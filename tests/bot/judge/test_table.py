@@ -285,7 +285,7 @@ def test_a_script_that_opens_a_missing_model_has_reached_one():
 def test_prose_can_veto_a_request(title, words, asks):
     text = f"onnxruntime 1.20.1. {words}\n\n```\n[ONNXRuntimeError] : 1 : FAIL : {RUNNING}\n```"
     report = read(text, title=title)
-    assert (not report.has_material and would_start(report)) is asks
+    assert (not report.has_material and not judge(report, Prepared(), []).quiet) is asks
 
 
 @pytest.mark.parametrize(

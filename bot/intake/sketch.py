@@ -1,0 +1,135 @@
+"""Read the ops, types, shapes and attributes that a report spells out in place of a model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from bot.intake.blocks import Block
+from runners.symptom import SymptomKind
+from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Shape, Sketch
+from workers.contracts.subject import Claim
+from workers.contracts.symptom import reported
+
+# One of GitHub's largest bodies.
+_MOST_CHARACTERS = 1 << 16
+# Of each kind of hint. A report with more is about several things.
+_MOST_HINTS = 8
+
+_SYNONYMS = {
+    **dict.fromkeys(("float32", "fp32"), "float"),
+    **dict.fromkeys(("float64", "fp64"), "double"),
+    **dict.fromkeys(("fp16", "half"), "float16"),
+    "bf16": "bfloat16",
+    "boolean": "bool",
+}
+_TYPE = r"b?float(?:16)?|float(?:32|64)|double|fp(?:16|32|64)|bf16|u?int(?:8|16|32|64)|bool(?:ean)?"
+_DIMS = r"\d{1,6}(?: ?, ?\d{1,6}){0,7}"
+_SHAPE = re.compile(rf"[\[(] ?({_DIMS}),? ?[\])]|(?<![\w.])(\d{{1,6}}(?: ?[x×] ?\d{{1,6}}){{1,7}})(?!\w)")
+_OF_SHAPES = re.compile(r"(?i)shape|size|input|tensor|dim")
+_OP = r"[A-Z][A-Za-z0-9]{1,40}"
+_TOLD_OP = re.compile(rf"\b({_OP})`? (?:node|op|operator|layer)\b|\b(?:node|op|operator) `?({_OP})\b")
+# Any op fails on sizes that do not fit each other, so no sandbox is spent on showing that.
+_MISFIT = re.compile(r"(?i)broadcast|be reshaped|(incompatible|mismatched) dim|merge shape|shape mismatch")
+_NO_OPS = {"The", "This", "That", "An", "One", "Each", "Any", "My", "No", "ONNX", "Custom"}
+_ATTRIBUTE = re.compile(
+    r"\b([a-z_]{2,40}) ?= ?(?:\[(-?\d{1,6}(?:, ?-?\d{1,6}){0,15})\]|['\"]?(-?[\w.]{0,40}\w))"
+)
+_NAME = r"%?[\w./]{1,80}"
+_NAMES = rf"{_NAME}(?:, ?{_NAME}){{0,7}}"
+# `y = Op[axis = 1](x, w)`, as ONNX prints it, and `Op(x: float[2,3], w) -> y`, as people do.
+_NODE = re.compile(
+    rf"^ *(?:(?P<before>{_NAMES}) = )?(?P<op>{_OP}) ?(?P<attributes>\[.{{0,300}}\]|<.{{0,300}}>)? ?"
+    rf"\((?P<inputs>.{{1,600}})\)(?: ?(?:->|→) ?(?P<after>{_NAMES}))? *$",
+    re.M,
+)
+_DECLARED = re.compile(
+    rf"(?<![\w./%])({_NAME})(?:: ?({_TYPE})(?: ?\[({_DIMS})?\])?|\[({_TYPE}), ([\dx]{{1,60}})\])", re.I
+)
+
+
+def sketch_of(blocks: Sequence[Block], title: str, claim: Claim) -> Sketch | None:
+    """None unless an error is pasted that a particular op can be the cause of."""
+    errors = [one for one in reported(claim) if one.kind == SymptomKind.ERROR]
+    if not errors or errors[0].any_model or not errors[0].lines:
+        return None
+    error, prose = errors[0], prose_of(blocks, title, claim)
+    pasted = "\n".join(block.text for block in blocks if block.by_reporter)[:_MOST_CHARACTERS]
+    nodes = tuple(_nodes(pasted))
+    told = [a or b for a, b in _TOLD_OP.findall(prose) if (a or b) not in _NO_OPS]
+    named = sorted(error.ops) or (told if error.status or error.stage else [])
+    ops = tuple(op for op in dict.fromkeys(named) if re.fullmatch(_OP, op))[:MOST_NODES]
+    if (not ops or _MISFIT.search(error.text)) and not 0 < len(nodes) <= MOST_NODES:
+        return None
+    opset = re.search(r"(?i)\bopset(?:[ _]version)?(?: is| of)?\W{0,4}(\d\d?)\b", f"{prose}\n{pasted}")
+    in_error = re.findall(r"tensor\((\w{1,20})\)", error.text)
+    return Sketch(
+        ops=ops,
+        nodes=nodes if len(nodes) <= MOST_NODES else (),
+        opset=int(opset[1]) if opset else None,
+        dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or dtypes_in(prose),
+        shapes=shapes_in(prose),
+        attributes=_attributes(prose),
+    )
+
+
+def prose_of(blocks: Sequence[Block], title: str, claim: Claim) -> str:
+    """The reporter's own sentences, without an error that stands among them."""
+    said = (block.text for block in blocks if block.by_reporter and block.kind == "prose")
+    text = "\n".join([*said, title])[:_MOST_CHARACTERS]
+    return text.replace(claim.error, " ") if claim.error else text
+
+
+def dtypes_in(prose: str) -> tuple[str, ...]:
+    found = re.findall(rf"(?i)\b(?:{_TYPE})\b(?![ -](?:check|point))", prose)
+    return tuple(dict.fromkeys(map(_dtype, found)))[:_MOST_HINTS]
+
+
+def shapes_in(prose: str) -> tuple[Shape, ...]:
+    """Those in sentences about shapes, in order. `BatchNorm1d(7)` and a footnote's `[1]` are none."""
+    found = [
+        _shape(match[1] or match[2])
+        for sentence in re.split(r"\.\s|\n", prose)
+        if _OF_SHAPES.search(sentence)
+        for match in _SHAPE.finditer(sentence)
+        if not match[1] or "," in match[0] or re.search(r"shape\W{0,3}$", sentence[: match.start()][-9:])
+    ]
+    return tuple(found[:_MOST_HINTS])
+
+
+def _dtype(word: str) -> str:
+    return _SYNONYMS.get(word.lower(), word.lower())
+
+
+def _shape(text: str) -> Shape:
+    return tuple(int(size) for size in re.findall(r"\d{1,6}", text))
+
+
+def _attributes(text: str) -> dict[str, Attribute]:
+    found: dict[str, Attribute] = {}
+    for name, listed, word in _ATTRIBUTE.findall(text)[: 4 * _MOST_HINTS]:
+        if listed:
+            found[name] = tuple(map(int, listed.split(",")))
+        elif re.fullmatch(r"-?\d{1,9}", word):
+            found[name] = int(word)
+        else:
+            found[name] = float(word) if re.fullmatch(r"-?\d+\.\d+", word) else word
+    return found
+
+
+def _nodes(text: str) -> Iterator[PrintedNode]:
+    found = [match for match in _NODE.finditer(text) if match["before"] or match["after"]]
+    declared = {
+        name: Operand(name, _dtype(dtype or printed), _shape(dims or sizes) if dims or sizes else None)
+        for name, dtype, dims, printed, sizes in (_DECLARED.findall(text) if found else ())
+    }
+    for match in found if declared else ():
+        parts = [part.strip() for part in re.sub(r"\[[^\[\]]*\]", "", match["inputs"]).split(",")]
+        names = [part.partition(":")[0].strip() for part in parts if "=" not in part]
+        if names and all(re.fullmatch(_NAME, name) for name in names):
+            yield PrintedNode(
+                match["op"],
+                tuple(declared.get(name, Operand(name)) for name in names),
+                tuple(re.split(", ?", match["before"] or match["after"])),
+                _attributes(f"{match['attributes'] or ''} {match['inputs']}"),
+            )

@@ -1,0 +1,142 @@
+"""A report with only an error gets a model of our own, which is posted only if it tells something."""
+
+import onnx
+import pytest
+from msgspec.structs import replace
+
+from bot.cli.local import flow
+from bot.cli.local.sources import Sources
+from bot.intake import read
+from bot.judge import would_start
+from bot.pipeline import Choices, Done, Known, Prepare, next_step, plan
+from bot.render.headline import headline
+from runners.calls.guest import Guest
+from runners.host import this_host
+from runners.symptom import particulars
+from workers.contracts.sketch import Operand, Sketch
+from workers.prepare.prepare import prepare
+from workers.prepare.proposers.rebuilt.drafts import drafts, model_of
+
+NO_KERNEL = "9 : NOT_IMPLEMENTED : Could not find an implementation for Atan(7) node with name 'angle'"
+BAD_TYPE = (
+    "10 : INVALID_GRAPH : Load model from a.onnx failed:This is an invalid model. Type Error: Type "
+    "'tensor({})' of input parameter (41) of operator (Clip) in node (Clip_9) is invalid."
+)
+NO_FIT = (
+    "1 : FAIL : Node (product) Op (MatMul) [ShapeInferenceError] "
+    "Incompatible dimensions for matrix multiplication"
+)
+PRINTED = "```\nMatMul(a: float[2,3], b: float[4,5]) -> c\n```"
+
+
+def report(error, words=""):
+    text = f"onnxruntime fails to load my network. {words}\n\n```\n[ONNXRuntimeError] : {error}\n```"
+    return read(text, title="It does not load")
+
+
+def subjects(folder, told):
+    return prepare(plan.materials(told, []), folder, this_host()).subjects
+
+
+def answer(folder, told):
+    sources = Sources(report=told, files=(), has_report_or_script=True)
+    return flow.answer(sources, Choices(rewrite=False), folder, this_host(), offline=True, table=False).result
+
+
+def test_a_private_model_is_rebuilt_and_the_type_at_fault_is_named(tmp_path):
+    told = report(NO_KERNEL, "I cannot share the model. The input has shape [5, 3].")
+    assert told.private and would_start(told)
+    result = answer(tmp_path, told)
+    assert (result.verdict, result.quiet) == ("reproduced", False)
+    assert result.findings[0].culprit[0].inputs[0].shape == (5, 3)
+    first, second, _ = headline(result).splitlines()
+    assert first.startswith("**A model rebuilt from this report, not yours, gives the same error")
+    assert "is `float64`, and runs when it is `float32`" in second
+
+
+def test_a_type_that_a_later_opset_allows_names_that_opset(tmp_path):
+    (subject,) = subjects(tmp_path, report(BAD_TYPE.format("int32")))
+    assert subject.trigger == "it gives this error at opset 11, and runs at opset 12"
+    assert [one.kind for one in subject.deviations] == ["rebuilt"]
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (BAD_TYPE.format("bool"), ""),  # No opset allows it, which is all that the error says.
+        (NO_FIT, "\n\n" + PRINTED),  # Any shapes that do not fit give it.
+        (NO_KERNEL, "It is all float32."),  # Only another type than theirs gives it.
+        ("1 : FAIL : Node (a) Op (Atan) [ShapeInferenceError] An angle is lost", "It is double."),
+    ],
+)
+def test_a_model_that_adds_nothing_or_fails_otherwise_leaves_the_request(tmp_path, error, words):
+    told = report(error, words)
+    assert told.sketch
+    result = answer(tmp_path, told)
+    assert (result.verdict, result.quiet, result.findings) == ("needs-info", False, ())
+
+
+def test_nothing_to_build_on_starts_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(Guest, "__enter__", lambda _: pytest.fail("a sandbox was started"))
+    bare, custom = report("1 : FAIL : a key was not found"), report(NO_KERNEL.replace("Atan", "MyOwnOp"))
+    assert isinstance(next_step(Known(report=bare, materials=plan.materials(bare, []))), Done)
+    assert isinstance(next_step(Known(report=custom, materials=plan.materials(custom, []))), Prepare)
+    assert not subjects(tmp_path, custom)
+    assert not report(NO_FIT).sketch
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The model is https://files.example/net.onnx",
+        "My model comes from https://models.example/detector",
+        "It happens on Android.",
+        "It fails with the CUDA provider.",
+    ],
+)
+def test_a_report_that_points_at_a_model_or_another_device_is_not_rebuilt(words):
+    assert report(NO_KERNEL).sketch and not report(NO_KERNEL, words).sketch
+
+
+def test_a_given_file_is_never_replaced(tmp_path):
+    (tmp_path / "net.onnx").write_text("not a model")
+    materials = replace(plan.materials(report(NO_KERNEL), []), files=("net.onnx",))
+    assert not prepare(materials, tmp_path, this_host()).subjects
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "Softmax(x: float16[2,3], axis=0) -> h\nRelu(h) -> y",
+        "graph g (\n  x[FLOAT16, 2x3]\n) {\n  h = Softmax[axis = 0](x)\n  y = Relu(h)\n}",
+    ],
+)
+def test_a_printed_graph_is_read(graph):
+    first, second = report(NO_KERNEL, f"\n\n```\n{graph}\n```").sketch.nodes
+    assert (first.op, first.attributes, second.op) == ("Softmax", {"axis": 0}, "Relu")
+    assert first.inputs == (Operand("x", "float16", (2, 3)),)
+    assert first.outputs == (second.inputs[0].name,)
+
+
+def test_sentences_give_hints():
+    sketch = report(
+        NO_KERNEL, "At opset 15 with mode='wrap', a Pool2d(7) on an fp16 input of 1x3x8x8."
+    ).sketch
+    assert sketch == Sketch(
+        ops=("Atan",), opset=15, dtypes=("float16",), shapes=((1, 3, 8, 8),), attributes={"mode": "wrap"}
+    )
+
+
+def test_an_errors_particulars_leave_out_its_wrapping():
+    error = "[ONNXRuntimeError] : 1 : FAIL : pad.cc:12 Node (n_3) Op (Pad) 'tensor(int8)' has rank 5."
+    assert particulars(error) == ["tensor(int8)", "5"]
+
+
+@pytest.mark.parametrize(
+    "op", ["Conv", "Resize", "Where", "Slice", "Gather", "TopK", "BatchNormalization", "MaxPool", "OneHot"]
+)
+def test_the_first_draft_of_an_op_is_valid(op):
+    draft = next(drafts(Sketch(ops=(op,)), ""))
+    inferred = onnx.shape_inference.infer_shapes(model_of(draft), strict_mode=True).graph
+    types = {one.name: one.type for one in (*inferred.value_info, *inferred.output)}
+    onnx.checker.check_model(model_of(draft, types), full_check=True)

@@ -1,0 +1,35 @@
+"""What a report's words tell of a model that it does not give."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+# A larger graph is a model, and is asked for.
+MOST_NODES = 3
+
+Shape = tuple[int, ...]
+Attribute = int | float | str | tuple[int, ...]
+
+
+class Operand(Struct, frozen=True):
+    name: str
+    dtype: str | None = None  # as ONNX spells it: "float", "double"
+    shape: Shape | None = None
+
+
+class PrintedNode(Struct, frozen=True):
+    op: str
+    inputs: tuple[Operand, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Attribute] = {}
+
+
+class Sketch(Struct, frozen=True, kw_only=True):
+    """Any of it may be misread: only a run that brings the pasted error back counts."""
+
+    ops: tuple[str, ...] = ()  # that the error names, or else a sentence
+    nodes: tuple[PrintedNode, ...] = ()
+    opset: int | None = None
+    dtypes: tuple[str, ...] = ()
+    shapes: tuple[Shape, ...] = ()
+    attributes: dict[str, Attribute] = {}

@@ -1,0 +1,86 @@
+"""Plausible operands and attributes for an op, by the names that the standard gives them."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper
+from onnx.defs import OpSchema
+
+from workers.contracts.sketch import Attribute, Shape
+
+# The likeliest first. Others cannot be fed from numpy.
+DTYPES = (
+    "float", "double", "int64", "int32", "float16", "bool", "uint8", "int8", "int16", "uint16", "uint32",
+    "uint64", "string",
+)  # fmt: skip
+_NUMPY = {"float": "float32", "double": "float64"}
+_MOST_WORDS = 6
+
+_Values = Callable[[Shape], Any]
+# By a pattern for the parameter's name: its values, given the shape of the op's first input.
+_OPERANDS: tuple[tuple[str, _Values], ...] = (
+    (r".*zero_point|axis|min|constant_value", lambda _: 0),
+    (r".+_scale|max|depth|limit|delta", lambda _: 2),
+    (r"shape|sizes|size", lambda shape: list(shape)),
+    (r"axes|starts", lambda _: [0]),
+    (r"ends|K", lambda _: [1]),
+    (r"scales|repeats", lambda shape: [1] * len(shape)),
+    (r"roi", lambda _: []),
+    (r"pads", lambda shape: [1] * 2 * len(shape)),
+    (r"values", lambda _: [0, 1]),
+    (r"indices", lambda shape: np.zeros(shape)),
+    (r"grid", lambda shape: np.zeros((*shape[:1], *shape[2:], max(len(shape) - 2, 0)))),
+    (r"[Ww]", lambda shape: _some((*shape[1:2] * 2, *[1] * (len(shape) - 2)))),
+    (r"offset", lambda shape: np.zeros((*shape[:1], 2 * max(len(shape) - 2, 0), *shape[2:]))),
+    (r"Scale", lambda shape: _some(shape[-1:])),
+    (r"scale|bias|(input_)?(mean|var)", lambda shape: _some(shape[1:2])),
+)
+
+
+def _some(shape: Shape) -> Any:
+    """Positive, as a variance must be, and not 0 as integers."""
+    return np.random.default_rng(len(shape)).uniform(1, 2, shape).round(2)
+
+
+def spelled(dtype: str) -> str:
+    """As the rest of a comment does."""
+    return _NUMPY.get(dtype, dtype)
+
+
+def element_type(dtype: str) -> int:
+    return int(TensorProto.DataType.Value(dtype.upper()))
+
+
+def allowed(schema: OpSchema, parameter: str) -> list[str]:
+    """The element types of a type parameter such as `T`, or of a fixed type."""
+    constraints = {one.type_param_str: one.allowed_type_strs for one in schema.type_constraints}
+    return [one for one in DTYPES if f"tensor({one})" in constraints.get(parameter, [parameter])]
+
+
+def values(schema: OpSchema, role: str, dtype: str, first: Shape, stated: Shape | None = None) -> Any:
+    # `B` is a second operand, except where it is a normalization's bias.
+    role = "bias" if role == "B" and any(one.name == "scale" for one in schema.inputs) else role
+    made = np.asarray(next((f for names, f in _OPERANDS if re.fullmatch(names, role)), _some)(first))
+    if stated is not None and made.shape != stated:
+        made = np.zeros(stated) if role == "indices" else np.asarray(_some(stated))
+    if dtype == "string":
+        return made.astype(int).astype(str).astype(object)
+    return made.astype(helper.tensor_dtype_to_np_dtype(element_type(dtype)))
+
+
+def attribute_values(attribute: OpSchema.Attribute, rank: int) -> Sequence[Attribute]:
+    """The likeliest first. Those of a string are the words that its description quotes."""
+    spatial = max(rank - 2, 1)
+    if attribute.type == OpSchema.AttrType.INT:
+        return (1, 0, 2, -1)
+    if attribute.type == OpSchema.AttrType.FLOAT:
+        return (0.5,)
+    if attribute.type == OpSchema.AttrType.STRING:
+        words = re.findall(r"(?<=['\"`])\w+(?=['\"`])|\b[A-Z][A-Z_]{2,}\b", attribute.description)
+        return list(dict.fromkeys(words))[:_MOST_WORDS]
+    if attribute.type != OpSchema.AttrType.INTS:
+        return ()
+    by_name = {"axes": (0,), "perm": tuple(reversed(range(rank))), "pads": (1,) * 2 * spatial}
+    return (by_name.get(attribute.name, (2,) * spatial),)

@@ -1,0 +1,73 @@
+"""Tries drafts until one gives the pasted error for a reason that is worth telling."""
+
+import contextlib
+import itertools
+from pathlib import Path
+
+from runners import backends
+from runners.errors import NotRun
+from runners.host import Host
+from runners.symptom import SymptomKind
+from workers.contracts.deviation import Deviation
+from workers.contracts.subject import Materials, Subject
+from workers.contracts.symptom import reported
+from workers.onnx.engine import start_engine
+from workers.prepare.proposers.rebuilt import operands, triggers
+from workers.prepare.proposers.rebuilt.drafts import Draft, drafts
+from workers.prepare.proposers.rebuilt.trials import Trials
+from workers.releases import resolve
+from workers.search.budget import OutOfTime
+
+# A trial takes some 20 ms, and what is found at all is mostly found in the first fifty.
+MOST_DRAFTS = 300
+SECONDS = 90
+# Of drafts that give the error and are unsound. So many mean that the error is about the reporter's shapes.
+MOST_UNSOUND = 12
+
+
+def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Subject | None:
+    """None if no model gives the error, or if the backend cannot be run: the model is then asked for."""
+    errors = [one for one in reported(materials.claim) if one.kind == SymptomKind.ERROR]
+    if not (materials.sketch and errors and len(materials.targets) == 1):
+        return None
+    target, backend = materials.targets[0], backends.find(materials.targets[0].backend)
+    candidates = list(itertools.islice(drafts(materials.sketch, errors[0].text), MOST_DRAFTS))
+    if not (candidates and backend.run and backend.real_pool == "cpu"):
+        return None
+    path = out / "rebuilt.onnx"
+    with contextlib.suppress(NotRun, OutOfTime):
+        version = resolve(host, backend, target.version).version
+        with start_engine(host, backend, version, folder, path, target.options, SECONDS) as engine:
+            trials = Trials(engine, errors[0])
+            failing = (one for one in candidates if trials.ending(one) == "as reported")
+            for draft in itertools.islice(failing, MOST_UNSOUND):
+                keep, trigger = _explained(draft, trials)
+                if keep and trials.ending(draft, typed=True) == "as reported":
+                    path.write_bytes(trials.typed(draft).SerializeToString())
+                    return Subject(
+                        kind="onnx",
+                        path=path.relative_to(folder).as_posix(),
+                        name=path.name,
+                        deviations=(_deviation(draft),),
+                        trigger=trigger,
+                    )
+    return None
+
+
+def _explained(draft: Draft, trials: Trials) -> tuple[bool, str | None]:
+    """Any op fails on operands that do not fit, so an unsound draft is kept only for its opset's sake."""
+    if not trials.is_sound(draft):
+        trigger = triggers.of_opsets(draft, trials)
+        return trigger is not None, trigger
+    finders = (triggers.of_types, triggers.of_attributes, triggers.of_opsets)
+    return True, next(filter(None, (find(draft, trials) for find in finders)), None)
+
+
+def _deviation(draft: Draft) -> Deviation:
+    ops = " and ".join(f"`{node.op}`" for node in draft.nodes)
+    dtype = operands.spelled(next(iter(draft.leaves.values())).dtype or "float")
+    return Deviation(
+        "rebuilt",
+        f"The model is only {ops}, at opset {draft.opset} and on `{dtype}`. "
+        "Whatever the report does not state was guessed.",
+    )

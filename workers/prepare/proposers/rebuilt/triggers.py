@@ -1,0 +1,54 @@
+"""Finds the type, attribute or opset that a draft fails for: a neighbour without it must pass."""
+
+from dataclasses import replace
+
+from workers.contracts.text import quoted, quoted_list
+from workers.prepare.proposers.rebuilt import operands
+from workers.prepare.proposers.rebuilt.drafts import Draft, opsets, parameter, schema_of
+from workers.prepare.proposers.rebuilt.trials import Trials
+
+
+def of_types(draft: Draft, trials: Trials) -> str | None:
+    """Names every type that gives the error, since the reporter's may be any of them."""
+    node = draft.nodes[0]
+    schema = schema_of(node.op, draft.opset)
+    groups: dict[str, list[str]] = {}
+    for index, operand in enumerate(node.inputs):
+        groups.setdefault(parameter(schema, index).type_str, []).append(operand.name)
+    found = []
+    for kind, names in groups.items() if len(draft.nodes) == 1 else ():
+        endings = {one: trials.ending(draft.with_type(names, one)) for one in operands.allowed(schema, kind)}
+        failing, passing = (
+            [operands.spelled(dtype) for dtype, ending in endings.items() if ending == wanted]
+            for wanted in ("as reported", "passes")
+        )
+        if failing and passing:
+            found.append(
+                f"it gives this error when {quoted(names[0])} is {_any_of(failing)}, "
+                f"and runs when it is {_any_of(passing)}"
+            )
+    return "; ".join(found[:2]) or None
+
+
+def _any_of(dtypes: list[str]) -> str:
+    return quoted_list(dtypes).replace(" and ", " or ")
+
+
+def of_attributes(draft: Draft, trials: Trials) -> str | None:
+    """One that the error names is no news."""
+    for node in draft.nodes:
+        for name, value in node.attributes.items():
+            if name not in trials.reported.text and trials.ending(draft.without(name)) == "passes":
+                shown = quoted(f"{name}={list(value) if isinstance(value, tuple) else value}")
+                return f"it gives this error with {shown}, and runs without that attribute"
+    return None
+
+
+def of_opsets(draft: Draft, trials: Trials) -> str | None:
+    """The nearest opset at which the same nodes are sound and pass, a later one if there is any."""
+    versions = {one for node in draft.nodes for one in opsets(node.op)}
+    for opset in sorted(versions, key=lambda one: (one < draft.opset, abs(one - draft.opset))):
+        other = replace(draft, opset=opset)
+        if trials.ending(other) == "passes" and trials.is_sound(other):
+            return f"it gives this error at opset {draft.opset}, and runs at opset {opset}"
+    return None
