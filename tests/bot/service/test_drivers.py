@@ -1,6 +1,7 @@
 """`run`, `replay` and the App give one answer, with real backends behind each."""
 
 import json
+import re
 
 from bot.cli import main
 from bot.service.store.tables import Case
@@ -32,6 +33,8 @@ onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented: [ONNXRuntimeError] :
 Could not find an implementation for Atanh(9) node with name ''
 ```"""
 COMPLAINT = f"onnxruntime 1.32.0 fails to load my model.\n\n{ERROR}\n\n"
+# It names no op, so no model can be rebuilt from it.
+VAGUE = re.sub("9 : NOT_IMPL.*", "1 : FAIL : Exception during initialization: no key", COMPLAINT)
 WISH = "### Describe the feature request\n\nPlease add float64 for Atanh to onnxruntime.\n\n"
 
 
@@ -56,10 +59,10 @@ def test_they_agree(inline, repository, tmp_path, monkeypatch):
     no_bug = repository.open(COMPLAINT + PASSING)
     added_later = repository.open(COMPLAINT)
     added_later.comment(FAILING)
-    bystanders = repository.open(COMPLAINT)
+    bystanders = repository.open(VAGUE)
     bystanders.comment(f"Same here:\n\n{FAILING}", by="bystander")
     wish = repository.open(WISH + FAILING, title="[Feature Request] Atanh for float64")
-    by_bot = repository.open(COMPLAINT, by="triage[bot]")
+    by_bot = repository.open(VAGUE, by="triage[bot]")
     expected = {
         no_bug: ("not-reproduced", False, []),
         added_later: ("reproduced", False, ["Atanh"]),
