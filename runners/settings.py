@@ -161,6 +161,7 @@ class AppSettings(FleetSettings):
     accounts: Words = ()  # the users and organizations that are served; by default all
     shadow: Switch = False  # runs everything and posts nothing
     bisect: Switch = True  # searches releases unasked, which installs up to a dozen of them for a report
+    action_pools: Words = ("cpu", "browser", "macos-arm")  # that the Action has runners for
 
     # Per 24 hours. A reporter who edits a script until it runs needs about ten runs, and the
     # busiest ML repositories get about fifty issues a day.

@@ -17,12 +17,13 @@ COMMANDS = {
     "replay": "show what the App would have said on a list of issues, and post nothing",
     "read": "show what would be taken from a report",
     "serve": "answer GitHub's webhooks",
+    "action": "do one job of the GitHub Actions workflow",
     "worker": "take jobs from one pool of a fleet",
     "status": "show the workers, queues and unfinished jobs",
     "cases": "list stored cases with their pages, or print one's comment",
     "digest": "re-run stored cases on new releases and post what changed",
     "doctor": "check what this machine can run",
-    "setup": "create the GitHub App and write its settings",
+    "setup": "create the GitHub App and write its settings, or write the Action's workflow",
 }
 
 

@@ -1,4 +1,4 @@
-"""`whichop setup`: create the GitHub App and write its settings."""
+"""`whichop setup`: create the GitHub App and write its settings, or write the Action's workflow."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs
 
+from bot.action import caller
 from bot.cli.manifest import Created, NewApp, SetupServer, convert
 from bot.errors import BadInput
 from bot.github import configuration
@@ -24,6 +25,13 @@ _LONGEST_NAME = 34  # GitHub's
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add(
+        "--action",
+        nargs="?",
+        const="",
+        metavar="OWNER/REPO@COMMIT",
+        help=f"create no App, but write {caller.PATH}, which calls that whichop (default: this one)",
+    )
     add("--url", help="where GitHub and readers reach `whichop serve`, as https://whichop.example.org")
     add("--organization", help="that will own the App (default: your own account)")
     add("--name", help="of the App, unique on GitHub (default: whichop-ORGANIZATION)")
@@ -32,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shadow", action="store_true", help="run everything and post nothing, until you change the setting")
     add("--port", type=int, default=0, help="of the page on this machine (default: any free one)")
     add("--code", help="finish with the code, or the whole address, that GitHub sent the browser to")
-    add("--replace", action="store_true", help="set up a new App although there is one")
+    add("--replace", action="store_true", help="set up a new App or workflow although there is one")
     add("--manifest", action="store_true", help="only print the manifest")
     add("--check", type=Path, metavar="FILE", help=f"only check a {configuration.PATH}")
 
@@ -40,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     if arguments.check:
         return _check(arguments.check)
+    if arguments.action is not None:
+        return _write_caller(arguments)
     settings = _settings(arguments)
     name = arguments.name or f"whichop-{arguments.organization or secrets.token_hex(3)}"[:_LONGEST_NAME]
     app = NewApp(name, settings.public_url, arguments.organization, arguments.public)
@@ -72,6 +82,25 @@ def _check(path: Path) -> int:
         raise BadInput(f"{path} cannot be read: {error.strerror}") from None
     print("\n".join(f"{path}, {mistake}" for mistake in mistakes) or f"{path} has no mistakes.")
     return int(bool(mistakes))
+
+
+def _write_caller(arguments: argparse.Namespace) -> int:
+    named = caller.SOURCE.fullmatch(arguments.action)
+    if arguments.action and not named:
+        raise BadInput(f"--action takes whichop's own OWNER/REPO@COMMIT, not {arguments.action!r}")
+    repository, commit = named.groups() if named else caller.own_source()
+    path = Path(caller.PATH)
+    if path.exists() and not arguments.replace:
+        raise BadInput(f"{path} is there already: pass --replace for a new one")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(caller.text(repository, commit, arguments.shadow))
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written: {error.strerror}") from None
+    print(f"Wrote {path}, which calls {repository}@{commit}. Commit it to the default branch.")
+    if repository == caller.UNKNOWN_REPOSITORY or commit == caller.UNKNOWN_COMMIT:
+        print("This whichop did not come from GitHub, so first correct its `uses:` line.")
+    return 0
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
