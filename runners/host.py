@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,11 +35,18 @@ class Host:
     limits: Limits = field(default_factory=Limits)
 
 
+def _memory(gib: float) -> int:
+    """Many Macs have less than the default, and would swap for minutes before the limit was reached."""
+    if sys.platform == "darwin" and gib == LocalSettings.sandbox_memory_gib:
+        return min(int(gib * GIB), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4)
+    return int(gib * GIB)
+
+
 def this_host(sandboxed: bool = True) -> Host:
     """The host as the operator's settings describe it. Raises BadSetting."""
     settings = local_settings()
     limits = Limits(
-        memory=int(settings.sandbox_memory_gib * GIB),
+        memory=_memory(settings.sandbox_memory_gib),
         disk=int(settings.sandbox_disk_gib * GIB),
         environment=int(settings.environment_gib * GIB),
         cache=int(settings.cache_gib * GIB),

@@ -37,6 +37,7 @@ class Access:
     devices: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     exclusive: str | None = None  # names a device that one job at a time may hold
+    set_up: str | None = None  # "module:function", run in the guest before any trial or script
 
 
 @dataclass(frozen=True)

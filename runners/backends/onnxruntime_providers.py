@@ -164,11 +164,6 @@ def webgpu_requirements(version: str) -> Requirements:
     return Requirements((*cpu.requirements(version).packages, WEBGPU_PLUGIN))
 
 
-def _preload_cuda() -> None:
-    nvidia.load_libraries()
-    cpu.preload()
-
-
 def _coreml_alternatives(options: Options) -> dict[str, Options]:
     choices = coreml_options.named(options)
     other = "NeuralNetwork" if choices.get("ModelFormat") == "MLProgram" else "MLProgram"
@@ -195,7 +190,6 @@ ON_NVIDIA = {
     "package": "onnxruntime-gpu",
     "default_version": GPU_DEFAULT,
     "requirements": cuda_requirements,
-    "preload": _preload_cuda,
 }
 BACKENDS = (
     _backend(

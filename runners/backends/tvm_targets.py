@@ -6,10 +6,6 @@ import dataclasses
 import functools
 import json
 import os
-import platform
-import sysconfig
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from runners import devices
@@ -50,17 +46,6 @@ def cuda_requirements(version: str) -> Requirements:
     return dataclasses.replace(base, packages=base.packages + toolkit)
 
 
-def preload_cuda() -> None:
-    # TVM looks for the headers where a toolkit's installer puts them.
-    root = Path(tempfile.mkdtemp())
-    target = root / "targets" / f"{platform.machine()}-linux"
-    target.parent.mkdir()
-    target.symlink_to(Path(sysconfig.get_path("purelib"), "nvidia", "cu13"))
-    os.environ["CUDA_PATH"] = str(root)
-    nvidia.load_libraries()
-    cpu.preload()
-
-
 def _backend(kind: str, **fields: Any) -> Backend:
     steps: dict[str, Any] = {"run": functools.partial(run, kind), "repro": functools.partial(repro, kind)}
     return dataclasses.replace(
@@ -74,7 +59,6 @@ BACKENDS = (
         title="TVM CUDA",
         pools=("linux-gpu",),
         requirements=cuda_requirements,
-        preload=preload_cuda,
         access=nvidia.access,
         mentions=Mentions(
             provider_of="tvm",

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import select
+import sys
 import tempfile
 import time
 import uuid
@@ -37,6 +38,9 @@ VARIABLES = {
     "ORT_DISABLE_TELEMETRY": "1",
     "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, in every fork
 }
+# On macOS a fork aborts once Apple's frameworks are loaded, as numpy and onnxruntime do on import, and may
+# not reach Metal's compiler. So each call there gets a new interpreter.
+SPAWNS = sys.platform == "darwin"
 # They choose kernels that work on this processor, and hold no secret.
 INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
@@ -80,10 +84,19 @@ class Guest:
         limits, place = self.host.limits, self.environment
         # RLIMIT_AS would crash Chromium. RLIMIT_NPROC is left to the watchdog: it does not bind root.
         rlimits = {"RLIMIT_DATA": limits.memory, "RLIMIT_FSIZE": limits.disk, "RLIMIT_CORE": 0}
-        settings = json.dumps({**self._settings, "limits": rlimits, "output": limits.output})
+        machine = {"set_up": self._access.set_up, "spawns": SPAWNS}
+        settings = json.dumps({**self._settings, **machine, "limits": rlimits, "output": limits.output})
         interpreter = [place.base / name for name in ("bin", "lib", "lib64")]
         enclosure = Enclosure(
-            command=(str(place.python), "-I", "-B", "-u", str(PACKAGE / "guest" / "start.py"), settings),
+            command=(
+                str(place.python),
+                "-I",
+                "-B",
+                "-u",
+                str(PACKAGE / "guest" / "start.py"),
+                "serve",
+                settings,
+            ),
             read=(*map(str, (*interpreter, place.path, PACKAGE, self.folder)), *self._access.read),
             devices=self._access.devices,
             variables={

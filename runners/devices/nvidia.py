@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +22,7 @@ DEV = Path("/dev")
 # The driver looks for its modules, and for the memory and the bus that lie nearest the device.
 SYSTEM_FILES = ("/sys/module", "/sys/bus/pci", "/sys/devices")
 # Each after those that it needs.
-LIBRARIES = "cudart nvJitLink nvrtc cublasLt cublas curand cufft cudnn"
+LIBRARIES = "cudart nvJitLink nvrtc-builtins nvrtc cublasLt cublas curand cufft cudnn"
 # nvidia-smi hangs while the driver does.
 QUERY_SECONDS = 60
 
@@ -83,6 +85,7 @@ def access() -> Access:
             **({"LD_LIBRARY_PATH": ":".join(folders)} if folders else {}),
         },
         exclusive=devices.lock(number),
+        set_up=f"{__name__}:set_up",
     )
 
 
@@ -95,10 +98,18 @@ def access_with_tensorrt() -> Access:
     return lent
 
 
-def load_libraries() -> None:
+def set_up() -> None:
     """In the guest: load the wheels' libraries, which are on no search path. No device is opened yet."""
-    packages = Path(sysconfig.get_path("purelib"))
+    wheels = Path(sysconfig.get_path("purelib"), "nvidia")
     for name in LIBRARIES.split():
-        for path in packages.glob(f"nvidia/*/lib/lib{name}.so.*"):
+        for path in wheels.glob(f"*/lib/lib{name}.so.*"):
             with contextlib.suppress(OSError):  # The backend names what is missing if it needs it.
                 ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+    # For the programs that a script starts.
+    folders = [*map(str, sorted(wheels.glob("*/lib"))), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    # TVM looks for the headers where a toolkit's installer puts them.
+    target = Path(tempfile.mkdtemp(), "targets", f"{platform.machine()}-linux")
+    target.parent.mkdir()
+    target.symlink_to(wheels / "cu13")
+    os.environ["CUDA_PATH"] = str(target.parents[1])

@@ -128,6 +128,9 @@ def _build(host: Host, requirements: Requirements, path: Path, lock: int) -> Non
                 raise problems[0] from None
     else:
         raise problems[0] if problems else NotInstallable(f"Python {requirements.python} is not installed")
+    # They unpack into one folder, where each overwrites files of the other.
+    if len(list(path.glob("lib/*/site-packages/nvidia_cudnn_cu*.dist-info"))) > 1:
+        raise NotInstallable("its packages need cuDNN for two releases of CUDA, which cannot be side by side")
     if requirements.npm:
         from runners.environments import npm
 

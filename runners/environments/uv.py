@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import contextlib
+import logging
 import os
 import re
 import subprocess
@@ -15,24 +16,47 @@ from runners.host import Host
 from runners.locks import locked
 from runners.settings import GIB
 
+log = logging.getLogger(__name__)
+
 # CUDA wheels are gigabytes, and a slow line moves about one in ten minutes.
 INSTALL_SECONDS = 3600
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
+# Every backend has wheels for it, so it alone is downloaded without the operator's say.
+WIDEST_PYTHON = "3.11"
 # Tried in turn when a release has no wheel for our own.
-PYTHONS = tuple(dict.fromkeys([OWN_PYTHON, "3.11", "3.12", "3.10", "3.13", "3.9", "3.8"]))
+PYTHONS = tuple(dict.fromkeys([OWN_PYTHON, WIDEST_PYTHON, "3.12", "3.10", "3.13", "3.9", "3.8"]))
 DOWNLOADS_LOCK = "downloads.lock"
+OWN_INDEX = re.compile(r"(?m)^\s*(index-url\s*=|\[\[index\]\]|index\s*=)")
+
+
+def _user_settings() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def _pip_setting(name: str) -> str:
+    """uv does not read pip's settings by itself."""
+    variable = "PIP_" + name.upper().replace("-", "_")
+    if variable in os.environ:
+        return os.environ[variable]
+    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", f"{Path.home()}/.pip/pip.conf"]
+    settings = configparser.RawConfigParser(strict=False)
+    settings.read([*files, _user_settings() / "pip" / "pip.conf", os.environ.get("PIP_CONFIG_FILE", "")])
+    return next(filter(None, (settings.get(part, name, fallback="") for part in ("install", "global"))), "")
 
 
 def find_links() -> list[str]:
-    """The folders and pages of wheels that pip is set to use, which uv does not read by itself."""
-    if "PIP_FIND_LINKS" in os.environ:
-        return os.environ["PIP_FIND_LINKS"].split()
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", f"{Path.home()}/.pip/pip.conf", f"{user}/pip/pip.conf"]
-    settings = configparser.RawConfigParser(strict=False)
-    settings.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
-    links = [settings.get(section, "find-links", fallback="") for section in ("install", "global")]
-    return next(filter(None, links), "").split()
+    """The folders and pages of wheels that pip is set to use."""
+    return _pip_setting("find-links").split()
+
+
+def _pips_index() -> dict[str, str]:
+    """As a variable, since it may hold a password. Not if that would hide an index of uv's own."""
+    files = [os.environ.get("UV_CONFIG_FILE", ""), f"{_user_settings()}/uv/uv.toml", "/etc/uv/uv.toml"]
+    texts = (path.read_text() for path in map(Path, files) if path.is_file())
+    index = _pip_setting("index-url").strip()
+    if not index or "UV_INDEX_URL" in os.environ or any(map(OWN_INDEX.search, texts)):
+        return {}
+    return {"UV_DEFAULT_INDEX": index}
 
 
 def run_uv(
@@ -41,8 +65,8 @@ def run_uv(
     """`hold` are locks that must stay taken for as long as uv runs, even if we are killed first."""
     from uv import find_uv_bin
 
-    # Interpreters come from GitHub rather than an index, so the operator must ask for that.
-    defaults = {"UV_CACHE_DIR": str(host.cache / "uv"), "UV_PYTHON_DOWNLOADS": "never"}
+    # Interpreters come from GitHub rather than an index, so only `find_python` downloads one.
+    defaults = {"UV_CACHE_DIR": str(host.cache / "uv"), "UV_PYTHON_DOWNLOADS": "manual", **_pips_index()}
     pipe = subprocess.PIPE
     host.cache.mkdir(parents=True, exist_ok=True)
     with (
@@ -121,7 +145,12 @@ def find_python(host: Host, version: str) -> Path | None:
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     for path in sorted(pyenv.glob(f"versions/{version}.*/bin/python"), reverse=True):
         return path.resolve()
-    if os.environ.get("UV_PYTHON_DOWNLOADS") in ("automatic", "manual"):
-        run_uv(host, "python", "install", "--no-bin", version)
-    found = run_uv(host, "python", "find", "--system", "--no-project", version)
+    find = ("python", "find", "--system", "--no-project", version)
+    found = run_uv(host, *find)
+    downloads = os.environ.get("UV_PYTHON_DOWNLOADS", "manual" if version == WIDEST_PYTHON else "never")
+    if found.returncode and downloads != "never":
+        log.info("Installing Python %s", version)
+        if (installed := run_uv(host, "python", "install", "--no-bin", version)).returncode:
+            log.warning("Python %s could not be installed: %s", version, explain(installed.stderr))
+        found = run_uv(host, *find)
     return Path(found.stdout.strip()).resolve() if found.returncode == 0 else None

@@ -50,6 +50,15 @@ def onnx_model(module: str, name: str) -> None:
     _check(trial.run(module, name, str(path), [{"x": image}], {}, None)[0], expected)
 
 
+def torch_module() -> None:
+    events.stage("import")
+    import torch
+
+    image, weights, expected = _values()
+    events.stage("run")
+    _check({"y": torch.conv2d(torch.from_numpy(image), torch.from_numpy(weights)).relu().numpy()}, expected)
+
+
 def coreml_model(compile_too: bool) -> None:
     """Build it as a neural network and, from coremltools 5, as an ML Program."""
     import coremltools

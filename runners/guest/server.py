@@ -32,8 +32,6 @@ CHUNK = 1 << 20
 # Enough for a long traceback and the lines before it.
 LOG_TAIL = 32 << 10
 MAX_MESSAGE = 16 << 10
-# On macOS a fork aborts once Apple's frameworks are loaded, as numpy and onnxruntime do on import.
-IMPORTS_AHEAD = sys.platform != "darwin"
 
 
 def _function(name: str) -> Any:
@@ -84,7 +82,20 @@ class Fork:
     log: int
 
 
-def _fork(request: Path, private: list[int]) -> Fork:
+def answer_all(request: str, orders: str, data: str, told: str) -> None:
+    """A child's life. Its pipes come as text, since a spawned child gets them on its command line."""
+    try:
+        for end in (orders, data, told):
+            os.set_inheritable(int(end), False)
+        events.channel = os.fdopen(int(told), "wb")
+        with os.fdopen(int(data), "wb") as stream:
+            while os.read(int(orders), 1):
+                _answer(Path(request), stream)
+    finally:
+        os._exit(0)
+
+
+def _fork(request: Path, private: list[int], spawn: bool) -> Fork:
     orders, data, told, log = os.pipe(), os.pipe(), os.pipe(), os.pipe()
     pid = os.fork()
     if pid:
@@ -99,10 +110,13 @@ def _fork(request: Path, private: list[int]) -> Fork:
         os.dup2(log[1], 2)
         for end in (*private, orders[1], data[0], told[0], *log):
             os.close(end)
-        events.channel = os.fdopen(told[1], "wb")
-        with os.fdopen(data[1], "wb") as stream:
-            while os.read(orders[0], 1):
-                _answer(request, stream)
+        ends = (orders[0], data[1], told[1])
+        if spawn:
+            for end in ends:
+                os.set_inheritable(end, True)
+            start = [sys.executable, "-I", "-B", "-u", sys.argv[0], "answer_all"]
+            os.execv(sys.executable, [*start, str(request), *map(str, ends)])
+        answer_all(str(request), *map(str, ends))
     finally:
         os._exit(0)
 
@@ -193,7 +207,10 @@ def serve(configuration: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _send(host, b"H")
-    if settings["preload"] and IMPORTS_AHEAD:
+    spawns = settings["spawns"]
+    if settings["set_up"]:
+        _function(settings["set_up"])()
+    if settings["preload"] and not spawns:
         gc.disable()  # Imports make no garbage, and collecting takes a tenth of their time.
         _function(settings["preload"])(**settings["preload_arguments"])
         gc.freeze()
@@ -205,10 +222,10 @@ def serve(configuration: str) -> None:
         with request.open("wb") as stream:
             for start in range(0, call["size"], CHUNK):
                 stream.write(requests.read(min(CHUNK, call["size"] - start)))
-        for module in call["modules"] if IMPORTS_AHEAD else ():
+        for module in () if spawns else call["modules"]:
             importlib.import_module(module)
         started = time.monotonic()
-        child = child or _fork(request, [requests.fileno(), host.fileno()])
+        child = child or _fork(request, [requests.fileno(), host.fileno()], spawns)
         with contextlib.suppress(BrokenPipeError):
             os.write(child.orders, b".")
         ending, reaped = _watch(child, host, call["seconds"], call["patience"], settings["output"])

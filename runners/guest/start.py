@@ -10,4 +10,4 @@ if __name__ == "__main__":
     assert spec.loader is not None
     sys.modules["runners"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["runners"])
-    importlib.import_module("runners.guest.server").serve(sys.argv[1])
+    getattr(importlib.import_module("runners.guest.server"), sys.argv[1])(*sys.argv[2:])

@@ -30,12 +30,17 @@ SYSTEM = (
     *("/opt/homebrew/Cellar", "/opt/homebrew/opt"),
 )
 # The default leaves out process-info. sysctls are named, since kern.procargs2 shows others' environments.
+# Shared memory is named too: OpenMP's, which `import torch` aborts without, torch's own, and Python's.
 BASE = """(version 1)
 (deny default)
 (deny process-info*)
 (allow process-fork process-exec)
 (allow signal (target same-sandbox))
 (allow process-info* (target same-sandbox))
+(allow ipc-posix-sem)
+(allow ipc-posix-shm*
+  (ipc-posix-name-prefix "/__KMP_REGISTERED_LIB_") (ipc-posix-name-prefix "/torch_")
+  (ipc-posix-name-prefix "/psm_"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 (allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var"))

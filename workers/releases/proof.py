@@ -6,17 +6,19 @@ from pathlib import Path
 from msgspec import Struct
 
 from runners import backends
+from runners.calls.guest import Guest
 from runners.calls.outcome import Outcome
 from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.environments.releases import remembered
 from runners.errors import NotInstallable, NotRun
 from runners.host import Host
-from runners.spec import Backend
+from runners.spec import Access, Backend, Requirements
 
 # TensorRT and Core ML take tens of seconds over their first model, however small.
 SECONDS = 300
 CHECKS = "runners.guest.known_good"
+TORCH = Requirements(("torch", "numpy"))
 
 
 class Proof(Struct, frozen=True):
@@ -24,9 +26,17 @@ class Proof(Struct, frozen=True):
     device: str | None = None
 
 
+def _torch(host: Host, access: Access) -> Outcome:
+    """Nearly every script for a converter imports it, and it asks more of the sandbox than backends do."""
+    with tempfile.TemporaryDirectory() as folder, Guest(host, TORCH, Path(folder), access) as guest:
+        return guest.call(f"{CHECKS}:torch_module", SECONDS)
+
+
 def _reply(host: Host, backend: Backend, version: str, pool: str) -> Outcome:
     if pool == "macos-arm":
-        apple.access()
+        access = apple.access()
+        if backend.scripting.makes_packages and (torch := _torch(host, access)).status != "pass":
+            return torch
     with tempfile.TemporaryDirectory() as folder, Runner(host, backend, version, Path(folder)) as runner:
         if backend.run is None:
             return runner.guest.call(f"{CHECKS}:coreml_model", SECONDS, compile_too=pool == "macos-arm")

@@ -34,6 +34,7 @@ def test_only_the_assigned_gpu_is_lent(two_gpus, monkeypatch, setting, node, uui
     access = nvidia.access()
     assert access.devices == tuple(str(two_gpus / name) for name in (node, "nvidiactl", "nvidia-uvm"))
     assert access.variables["CUDA_VISIBLE_DEVICES"] == uuid
+    assert access.set_up == "runners.devices.nvidia:set_up"
     assert access.variables[devices.NAME].endswith("driver 580.65")
     assert access.exclusive == devices.lock(int(setting or 0))
     assert vulkan.access(lavapipe=True).devices == access.devices

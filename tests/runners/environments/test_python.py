@@ -12,8 +12,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from runners.environments import uv
 from runners.environments.python import environment, is_cached, location
-from runners.errors import UnknownRelease
+from runners.errors import NotInstallable, UnknownRelease
 from runners.spec import Requirements
 from tests.support.wheels import host_with_index, publish
 
@@ -21,6 +22,7 @@ WANTED = Requirements(("onnxruntime==1.0",))
 ASKER = f"""
 import logging, pathlib, sys
 from runners.spec import Requirements
+from runners.environments import uv
 from runners.environments.python import environment
 from runners.host import Host
 
@@ -141,3 +143,63 @@ def test_only_the_named_dependency_is_held_at_the_bound_that_a_release_declares(
     with environment(host_with_index(tmp_path, monkeypatch), wanted) as place:
         installed = sorted(found.stem for found in place.path.rglob("*.dist-info"))
     assert installed == ["ffi-2.0", "numpy-3.0", "onnxruntime-1.0"]
+
+
+def test_two_builds_of_cudnn_are_refused(tmp_path, monkeypatch):
+    for name in ("nvidia_cudnn_cu12", "nvidia_cudnn_cu13"):
+        publish(tmp_path / "index", "9.0", name=name)
+        (tmp_path / "index" / name).rename(tmp_path / "index" / name.replace("_", "-"))
+    host = host_with_index(tmp_path, monkeypatch)
+    with environment(host, Requirements(("nvidia-cudnn-cu12",))):
+        pass
+    both = Requirements(("nvidia-cudnn-cu12", "nvidia-cudnn-cu13"))
+    with pytest.raises(NotInstallable, match="two releases of CUDA"), environment(host, both):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("uvs_own", "installed"), [("", "1.0"), ("UV_DEFAULT_INDEX", "2.0"), ("uv.toml", "2.0")]
+)
+def test_pips_index_is_used_unless_uv_has_its_own(tmp_path, monkeypatch, uvs_own, installed):
+    pips, uvs = publish(tmp_path / "pip", "1.0"), publish(tmp_path / "index", "2.0")
+    host = host_with_index(tmp_path, monkeypatch)
+    monkeypatch.delenv("PIP_INDEX_URL", raising=False)
+    (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {pips}\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    if uvs_own != "UV_DEFAULT_INDEX":
+        monkeypatch.delenv("UV_DEFAULT_INDEX")
+    if uvs_own == "uv.toml":
+        (tmp_path / "uv.toml").write_text(f'index-url = "{uvs}"\n')
+        monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
+        monkeypatch.delenv("UV_NO_CONFIG")
+    with environment(host, Requirements(("onnxruntime",))) as place:
+        assert [found.stem for found in place.path.rglob("*.dist-info")] == [f"onnxruntime-{installed}"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "version", "asks"),
+    [(None, "3.11", True), (None, "3.9", False), ("manual", "3.9", True), ("never", "3.11", False)],
+)
+def test_a_python_with_wheels_is_downloaded_where_there_is_none(
+    tmp_path, monkeypatch, setting, version, asks
+):
+    asked = []
+
+    class Mirror(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    host = host_with_index(tmp_path, monkeypatch)
+    monkeypatch.setattr(uv, "OWN_PYTHON", "3.14")
+    monkeypatch.delenv("UV_PYTHON_DOWNLOADS", raising=False)
+    if setting:
+        monkeypatch.setenv("UV_PYTHON_DOWNLOADS", setting)
+    for name in ("PATH", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "none"))
+    with http.server.HTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("UV_PYTHON_INSTALL_MIRROR", f"http://127.0.0.1:{server.server_port}")
+        assert uv.find_python(host, version) is None
+        server.shutdown()
+    assert any(f"cpython-{version}." in path for path in asked) == asks

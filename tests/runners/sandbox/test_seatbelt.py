@@ -36,6 +36,7 @@ def test_the_profile_denies_by_default_and_is_well_formed(tmp_path, devices):
     assert profile.count("(") == profile.count(")")
     assert set(re.findall(r'param "(\w+)"', profile)) == set(parameters)
     assert "network" not in profile
+    assert '(allow ipc-posix-shm*\n  (ipc-posix-name-prefix "/__KMP_REGISTERED_LIB_")' in profile
     assert ("iokit-open" in profile) == bool(devices)
 
 

@@ -406,7 +406,9 @@ def run(name):
 
 def test_a_quantized_model_comes_first_with_what_it_lost(tmp_path):
     script = f"""{QUANTIZE}
-quantization.quantize_static("float.onnx", "small.onnx", reader({{"x": np.float32([[1, 1]])}}))
+# With signed weights, a processor that has AVX2 and no VNNI saturates their sums.
+types = dict.fromkeys(["activation_type", "weight_type"], quantization.QuantType.QUInt8)
+quantization.quantize_static("float.onnx", "small.onnx", reader({{"x": np.float32([[1, 1]])}}), **types)
 run("small.onnx"), run("float.onnx")
 """
     small, exact = prepared(tmp_path, script=script).subjects

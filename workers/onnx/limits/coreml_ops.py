@@ -49,11 +49,20 @@ OLDEST_OPSET = {
 }
 # Nor for newer ones than opset 21 has. When that bound was raised after 1.21 is not known.
 NEWEST_OPSET, NEWEST_OPSET_UNTIL = 21, 21
-# Types of the first input that an op takes beside float32, and float16 in an MLProgram.
+# What the default check takes beside float32 in an MLProgram, from each release on. When float16 came back
+# and int64 arrived, between 1.24 and 1.32, is not known.
+PROGRAM_TYPES = {0: (), 20: ("float16",), 22: (), 24: ("float16",), 32: ("float16", "int64")}
+# Ops that check their first input themselves, and what they take beside float32, and float16 in an MLProgram.
 MORE_TYPES: dict[str, dict[str, tuple[str, ...]]] = {
-    NETWORK: {"Cast": ("int64",), "Gather": ("int64",), "Slice": ("int64",)},
+    NETWORK: {
+        "Cast": ("int64",),
+        "Gather": ("int64",),
+        "Slice": ("int64",),
+        "Tile": ("int32", "int64", "bool"),
+    },
     PROGRAM: {
-        **dict.fromkeys(("Cast", "Gather", "GatherND"), ("int32", "int64")),
+        **dict.fromkeys(("Cast", "Gather"), ("int32", "int64")),
+        **dict.fromkeys(("GatherND", "Tile"), ("int32", "int64", "bool")),
         **dict.fromkeys(("And", "Where"), ("bool",)),
         "Shape": ("int32",),
         "Slice": ("int64",),
@@ -143,6 +152,20 @@ def _splits_by_itself(p: TypedNode) -> bool:
     return not p.has(1) and p.view.opset < 18
 
 
+def _fills_every_part(p: TypedNode) -> bool:
+    size = p.shape()[p.get("axis", 0) :][:1]
+    too_short = any(isinstance(one, int) and one < len(p.node.output) for one in size)
+    return not too_short and 0 not in (p.values(1) or p.get("split", ()))
+
+
+def _reflects_within(p: TypedNode) -> bool:
+    pads, axes = p.values(1), p.values(3) or range(p.rank())
+    sizes = [p.shape()[axis] for axis in axes]
+    return all(
+        pad < size for at, size in enumerate(sizes) if isinstance(size, int) for pad in pads[at :: len(axes)]
+    )
+
+
 def _ends_in_a_cast(p: TypedNode) -> bool:
     """One of several readers casts the result to int32."""
     readers = [TypedNode(p.view, p.view.nodes[at]) for at in p.view.readers.get(p.node.output[0], ())]
@@ -208,6 +231,12 @@ CONDITIONS = (
     OpCondition("DepthToSpace", "mode DCR", lambda p: p.get("mode", "DCR") == "DCR", NETWORK),
     OpCondition("DepthToSpace", "a fixed shape in mode CRD", lambda p: p.get("mode") != "CRD" or p.static()),
     OpCondition("Flatten Reshape", "an input that is not a scalar", lambda p: p.rank()),
+    OpCondition("FusedConv", "no fourth input to add", lambda p: not p.has(3)),
+    OpCondition(
+        "FusedConv",
+        "Relu, Sigmoid, Tanh, LeakyRelu, Clip or HardSigmoid as its activation",
+        lambda p: p.get("activation") in ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "Clip", "HardSigmoid"),
+    ),
     OpCondition("Gather", "indices that are not a scalar", lambda p: p.rank(1), until=26),
     OpCondition(
         "Gather", "a fixed shape for a scalar index", lambda p: p.rank(1) or (p.static() and p.rank() < 5)
@@ -215,6 +244,11 @@ CONDITIONS = (
     OpCondition("Gather", "a result of rank 5 or less", lambda p: p.rank() + p.rank(1) <= 6),
     OpCondition(
         "GatherND", "constant indices and batch_dims 0", lambda p: p.constant(1) and not p.get("batch_dims")
+    ),
+    OpCondition(
+        "GatherND",
+        "fixed sizes on the axes that it indexes",
+        lambda p: p.rank(1) and isinstance(depth := p.shape(1)[-1], int) and is_static(p.shape()[:depth]),
     ),
     OpCondition("Gemm", "constant B, and a constant C of one row", lambda p: p.constant(1) and _bias(p)),
     OpCondition("Gemm", "transA 0", lambda p: not p.get("transA")),
@@ -243,6 +277,16 @@ CONDITIONS = (
     OpCondition("Pad", "pads on the last two axes", lambda p: p.rank() >= 2 and _last_two_padded(p), NETWORK),
     OpCondition(
         "Pad", "mode constant or reflect", lambda p: p.get("mode", "constant") in ("constant", "reflect")
+    ),
+    OpCondition(
+        "Pad",
+        "pads on the last two axes in mode reflect",
+        lambda p: p.get("mode") != "reflect" or _last_two_padded(p),
+    ),
+    OpCondition(
+        "Pad",
+        "pads shorter than their axis in mode reflect",
+        lambda p: p.get("mode") != "reflect" or _reflects_within(p),
     ),
     OpCondition(POOLS, "a 4-D input", lambda p: p.rank() == 4),
     OpCondition(POOLS, "one output and no dilation", _plain_pool),
@@ -288,9 +332,10 @@ CONDITIONS = (
     OpCondition(
         "Split", "an axis of fixed size", lambda p: _splits_by_itself(p) or _split_axis_known(p), until=26
     ),
-    OpCondition("Split", "no empty part", lambda p: 0 not in p.values(1)),
+    OpCondition("Split", "no empty part", _fills_every_part),
     OpCondition("Split", "an axis of fixed size", _split_axis_known, since=27),
     OpCondition("Tile", "constant repeats", lambda p: p.constant(1), NETWORK),
+    OpCondition("Tile", "repeats of 1 or more", lambda p: min(p.values(1), default=1) >= 1),
     OpCondition("Unsqueeze", "a result of rank 5 or less", lambda p: _unsqueezed_rank(p) <= 5),
     OpCondition("Where", "float32 or float16 branches", lambda p: p.dtype(1) in ("float32", "float16")),
 )
@@ -298,6 +343,15 @@ CONDITIONS = (
 
 def first_release(op: str, model_format: str) -> int | None:
     return next((release for release, ops in ADDED[model_format].items() if op in ops.split()), None)
+
+
+def input_types(op: str, model_format: str, release: int) -> tuple[str, ...]:
+    own = MORE_TYPES[model_format].get(op)
+    if model_format != PROGRAM:
+        return ("float32", *(own or ()))
+    if own is None:
+        return ("float32", *PROGRAM_TYPES[max(since for since in PROGRAM_TYPES if since <= release)])
+    return ("float32", *own, *(["float16"] if release >= 20 else []))
 
 
 def _defined_in(place: TypedNode) -> int:

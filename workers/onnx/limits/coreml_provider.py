@@ -85,8 +85,7 @@ def _refusal(place: TypedNode, setup: Setup) -> tuple[Limit, str, str] | None:
     for name in filter(None, node.input):
         if refused := _shape_refusal(place, name, setup):
             return refused[0], name, refused[1]
-    floats = ("float32", "float16") if form == PROGRAM and setup.release >= 20 else ("float32",)
-    if place.dtype() not in (*floats, *coreml_ops.MORE_TYPES[form].get(node.op_type, ())):
+    if place.dtype() not in coreml_ops.input_types(node.op_type, form, setup.release):
         return TYPE, node.input[0], f"its input is {place.dtype()}"
     if needs := coreml_ops.unmet(place, form, setup.release):
         return CONDITION, "", f"the provider takes it only with {needs}"

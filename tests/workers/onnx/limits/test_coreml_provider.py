@@ -38,6 +38,12 @@ def limits(found):
         ("float[0,3] x", "Relu", 21, NETWORK, "zero dimension"),
         ("float16[3] x", "Relu", 21, NETWORK, "type"),
         ("float16[3] x", "Relu", 21, PROGRAM, None),
+        ("float16[3] x", "Relu", 22, PROGRAM, "type"),
+        ("float16[3] x", "Relu", 23, PROGRAM, "type"),
+        ("float16[3] x", "Relu", 32, PROGRAM, None),
+        ("int64[3] x", "Transpose", 21, PROGRAM, "type"),
+        ("int64[3] x", "Transpose", 32, PROGRAM, None),
+        ("int64[3] x", "Transpose", 32, NETWORK, "type"),
         ("double[3] x", "Relu", 21, PROGRAM, "type"),
         ("float[3] x", "Erf", 20, PROGRAM, "op"),
         ("float[3] x", "Erf", 21, PROGRAM, None),
@@ -97,6 +103,32 @@ FLOOR = 'mode = "nearest", nearest_mode = "floor", coordinate_transformation_mod
 def test_conditions_of_ops(inputs, node, weights, taken):
     text = one_node(inputs, node, weights)
     assert [form for form in (NETWORK, PROGRAM) if not surveyed(text, 21, form).on_cpu] == taken
+
+
+@pytest.mark.parametrize(
+    ("inputs", "node", "weights", "taken"),
+    [
+        (IMAGE, 'Pad <mode = "reflect"> (x, p)', "int64[8] p = {0,0,3,1,0,0,1,3}", True),
+        (IMAGE, 'Pad <mode = "reflect"> (x, p)', "int64[8] p = {0,0,0,0,0,0,0,4}", False),
+        (IMAGE, 'Pad <mode = "reflect"> (x, p)', "int64[8] p = {0,1,0,0,0,0,0,0}", False),
+        (IMAGE, "Pad(x, p)", "int64[8] p = {0,9,0,0,0,0,0,0}", True),
+        ("bool[2] x", "Tile(x, r)", "int64[1] r = {2}", True),
+        ("float[2] x", "Tile(x, r)", "int64[1] r = {0}", False),
+        ("bool[2,n] x", "GatherND(x, i)", "int64[1,1] i = {0}", True),
+        ("float[n,2] x", "GatherND(x, i)", "int64[1,1] i = {0}", False),
+        (f"{IMAGE}, float[2,2,1,1] w", 'FusedConv <activation = "Relu"> (x, w)', "", True),
+        (f"{IMAGE}, float[2,2,1,1] w", 'FusedConv <activation = "Relu"> (x, w, "", x)', "", False),
+        (f"{IMAGE}, float[2,2,1,1] w", 'FusedConv <activation = "Elu"> (x, w)', "", False),
+    ],
+)
+def test_conditions_of_later_releases(inputs, node, weights, taken):
+    assert bool(surveyed(one_node(inputs, node, weights), 32, PROGRAM).on_cpu) != taken
+
+
+@pytest.mark.parametrize(("size", "on_cpu"), [(2, ()), (1, (0,))])
+def test_a_split_leaves_no_part_empty(size, on_cpu):
+    text = f"g (float[{size}] x) => (float[] y, float[] z) {{ y, z = Split(x) }}"
+    assert surveyed(text, 32, PROGRAM).on_cpu == on_cpu
 
 
 @pytest.mark.parametrize(("opset", "taken"), [(21, True), (22, False)])
