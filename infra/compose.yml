@@ -61,6 +61,11 @@ services:
     profiles: [gpu]
     build: {context: .., dockerfile: infra/Dockerfile, target: gpu}
     command: [worker, --pool, linux-gpu]
+    # NVIDIA's toolkit mounts over part of /proc, and Linux lets bubblewrap mount a new one only where
+    # some /proc is whole. This one shows just the worker's own user, and no sandbox sees it.
+    volumes:
+      - cache:/var/cache/whichop
+      - {type: volume, source: whole-proc, target: /run/whole-proc, volume: {nocopy: true}}
     deploy:
       resources:
         reservations:
@@ -109,6 +114,11 @@ services:
       - -s3.config=/run/secrets/s3.json
       - -s3.cert.file=/run/secrets/fleet.crt
       - -s3.key.file=/run/secrets/fleet.key
+    # S3's gRPC port, 18333, listens there too. With these it takes only a client that has the fleet's key.
+    environment:
+      WEED_GRPC_CA: /run/secrets/fleet.crt
+      WEED_GRPC_S3_CERT: /run/secrets/fleet.crt
+      WEED_GRPC_S3_KEY: /run/secrets/fleet.key
     secrets: [s3.json, fleet.crt, fleet.key]
     ports: ["${FLEET_ADDRESS:-127.0.0.1}:8333:8333"]
     volumes: ["storage:/data"]
@@ -137,3 +147,5 @@ volumes:
   postgres:
   redis:
   storage:
+  whole-proc:
+    driver_opts: {type: proc, device: proc, o: "nosuid,nodev,noexec,hidepid=2"}

@@ -26,7 +26,7 @@ SCRATCH = "/tmp/scratch"
 THREADS_PER_PROCESS = 16
 ADVICE = (
     "It needs unprivileged user namespaces. On Ubuntu 24.04 or later, give /usr/bin/bwrap an AppArmor "
-    "profile with `userns,` or run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; elsewhere check "
+    "profile with `userns,`, as `infra/bootstrap sandbox` does; elsewhere check "
     "`sysctl user.max_user_namespaces`; in a container, see docs/fleet.md"
 )
 

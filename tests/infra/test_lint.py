@@ -1,8 +1,11 @@
 """The images and units cannot be started without Docker, systemd and a Mac, so they are linted."""
 
+import contextlib
 import json
 import plistlib
 import shutil
+import socket
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +17,7 @@ from bot.service.hosting.processes import for_runners
 from bot.settings import load
 from runners.settings import FleetSettings, read_settings
 from tests.support import tools
+from tests.support.servers import s3_server
 
 INFRA = Path(__file__).parents[2] / "infra"
 BIN = Path(sys.executable).parent
@@ -85,3 +89,39 @@ def test_the_launchd_agent():
     shell, _, script = agent["ProgramArguments"]
     run(shell, "-n", "-c", script)
     assert "whichop worker --pool macos-arm" in script and agent["KeepAlive"]
+
+
+def test_the_stores_grpc_port_takes_no_client_without_the_fleets_key(prepared, tmp_path):
+    given = yaml.safe_load((INFRA / "compose.yml").read_text())["services"]["storage"]["environment"]
+    variables = {name: path.replace("/run", str(prepared)) for name, path in given.items()}
+    crt, key = prepared / "secrets/fleet.crt", prepared / "secrets/fleet.key"
+
+    def greeted(port, tls):
+        """An HTTP/2 server's first frame is its settings."""
+        with (
+            socket.create_connection(("127.0.0.1", port), 60) as plain,
+            contextlib.suppress(OSError),
+            tls.wrap_socket(plain, server_hostname="localhost") if tls else plain as line,
+        ):
+            line.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+            return line.recv(9)[3:4] == b"\x04"
+        return False
+
+    tls = ssl.create_default_context(cafile=crt)
+    tls.set_alpn_protocols(["h2"])
+    with s3_server(tmp_path, variables) as server:
+        assert not greeted(server.grpc_port, None)
+        assert not greeted(server.grpc_port, tls)
+        tls.load_cert_chain(crt, key)
+        assert greeted(server.grpc_port, tls)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
+def test_with_part_of_proc_covered_bubblewrap_needs_the_gpu_workers_whole_one():
+    compose = yaml.safe_load((INFRA / "compose.yml").read_text())
+    volume = compose["volumes"][compose["services"]["gpu"]["volumes"][-1]["source"]]
+    assert volume["driver_opts"]["type"] == "proc"
+    container = "bwrap --unshare-user --unshare-pid --dev-bind / / --proc /proc --tmpfs /proc/driver"
+    sandbox = "bwrap --unshare-all --ro-bind / / --proc /proc true"
+    assert subprocess.run(f"{container} {sandbox}".split(), capture_output=True, check=False).returncode
+    run(*f"{container} --bind /proc /mnt {sandbox}".split())

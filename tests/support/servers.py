@@ -127,7 +127,7 @@ def postgres():
             yield url
 
 
-def s3_server(folder):
+def s3_server(folder, variables=None):
     """Has the bucket `whichop` and checks signatures. Its address, keys included, is `.url`."""
     import boto3
     from botocore.config import Config
@@ -172,6 +172,9 @@ def s3_server(folder):
     def ready():
         return succeeds(write, (BotoCoreError, ClientError))
 
-    server = Server(command, folder / "log", ready, cwd=folder, env={"HOME": str(folder)})
+    server = Server(
+        command, folder / "log", ready, cwd=folder, env={"HOME": str(folder), **(variables or {})}
+    )
+    server.grpc_port = ports["-s3.port.grpc"]
     server.url, server.secret = f"s3://{key}:{secret}@whichop/jobs?endpoint={endpoint}", secret
     return server
