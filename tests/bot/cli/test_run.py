@@ -143,6 +143,10 @@ def test_the_demo(tmp_path):
     result = json.loads((tmp_path / "result.json").read_text())
     minimal, rewrite = result["findings"][0]["minimal"], result["rewrite"]
     named = {minimal["model"], minimal["inputs"], minimal["script"], rewrite["model"], rewrite["script"]}
+    named |= {"test_regression.py", "test_data.zip"}
+    [place] = result["findings"][0]["source"]
+    assert place["url"].startswith("https://github.com/apache/tvm/blob/v0.26.0/python/tvm/relax/frontend/")
+    assert f"]({place['url']})" in done.stdout
     assert {path.name for path in tmp_path.iterdir()} == {"comment.md", "result.json", *named}
     assert "fixed_in" not in result["findings"][0]
 
