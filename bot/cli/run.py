@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.cli.local import out
+from bot.cli.local import kept, out
 from bot.cli.local.flow import answer, job_folder
 from bot.cli.local.sources import gather_sources
 from bot.cli.progress import exit_on_sigterm, show_progress
@@ -82,7 +82,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     exit_on_sigterm()
     with job_folder(host.cache) as folder:
-        result = answer(sources, choices, folder, host, offline=arguments.offline, table=not chosen).result
+        done = answer(sources, choices, folder, host, offline=arguments.offline, table=not chosen)
+        result = done.result
         text = comment(result)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
@@ -90,7 +91,9 @@ def main(arguments: argparse.Namespace) -> int:
             print(text, end="", flush=True)
         finally:  # A reader that left early still gets the files.
             if arguments.out:
-                out.write(result, text, folder, arguments.out, [Path(word) for word in arguments.sources])
+                given = [Path(word) for word in arguments.sources]
+                out.write(result, text, folder, arguments.out, given)
+                kept.keep(done, folder, arguments.out, given)
     if arguments.out:
         log.info("Wrote %s to %s", ", ".join(["comment.md", "result.json", *result.files]), arguments.out)
     elif result.files:

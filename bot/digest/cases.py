@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from bot.render.history import Tried
 from runners.environments.builds import LABELLED
 from workers.contracts.observation import Finding
 from workers.releases.versions import ordinal
@@ -70,6 +71,22 @@ class StoredCase(Struct, frozen=True, kw_only=True):
         return (
             releases if build is None else [*releases, *(one for one in tested if build_name(one) == build)]
         )
+
+    def strip(self) -> list[Tried]:
+        """Every version that ran it: the releases in order, and then the builds as they were last run."""
+        ran = [one.version for one in self.history if one.outcome != "not-run"]
+        builds = reversed(dict.fromkeys(version for version in reversed(ran) if build_name(version)))
+        return [self._tried(version) for version in (*self.line(None), *builds) if version in ran]
+
+    def _tried(self, version: str) -> Tried:
+        outcome, build = self.outcome(version), build_name(version)
+        if outcome:
+            return Tried(version=version, outcome=outcome, build=build)
+        reasons = [one.reason for one in self.runs(version) if one.reason] or [
+            "only the minimal model passed"
+        ]
+        reason = "it both passed and failed" if self.is_flaky(version) else reasons[-1]
+        return Tried(version=version, outcome="unsettled", reason=reason, build=build)
 
     def before(self, version: str) -> str | None:
         """The version with a known outcome that precedes this one."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from bot.judge import Attempt, Result
@@ -9,11 +11,11 @@ from runners import backends
 from workers.contracts.subject import Assignment, Subject
 
 
-def followed_attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
-    """The one that the verdict rests on."""
-    if not result.runs or result.verdict == "invalid-model":
+def followed_attempt(result: Result, attempts: Sequence[Attempt], name: str | None = None) -> Attempt | None:
+    """The one that the verdict rests on, or else the one on the backend of that name."""
+    run = next((one for one in result.runs if name in (None, one.backend)), None)
+    if run is None or result.verdict == "invalid-model":
         return None
-    run = result.runs[0]
     backend = backends.find(run.backend)
     if backend.static and backend.real_pool == "cpu":
         return None  # It is never run, so no release can change anything.
@@ -22,7 +24,8 @@ def followed_attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
         same,
         key=lambda one: (
             one.assignment.subject.name != result.subject,
-            not (one.investigation and one.investigation.findings),
+            not one.findings,
+            one.runs[0].version != run.version,
         ),
         default=None,
     )
@@ -30,7 +33,7 @@ def followed_attempt(result: Result, attempts: list[Attempt]) -> Attempt | None:
 
 def is_on(attempt: Attempt, backend: str, pool: str) -> bool:
     asked = attempt.assignment
-    return asked.asked and (asked.target.backend, asked.pool) == (backend, pool)
+    return (asked.target.backend, asked.pool) == (backend, pool)
 
 
 def is_reported(result: Result) -> bool:
@@ -47,6 +50,7 @@ def rerun(assignment: Assignment, subject: Subject, version: str) -> Assignment:
         assignment,
         subject=subject,
         target=replace(assignment.target, version=version),
+        asked=True,
         rewrite=False,
         newest=False,
         bisect=False,

@@ -35,6 +35,12 @@ def investigated(found: Observation) -> Iterator[CaseRun]:
             )
 
 
+def observed(found: Observation | Run, model: str) -> CaseRun:
+    """Of an assignment that ran one release."""
+    run, findings = (found, ()) if isinstance(found, Run) else (found.runs[0], found.findings)
+    return CaseRun(version=run.version or "", run=run, finding=next(iter(findings), None), model=model)
+
+
 def followed(own: Finding | None, runs: Sequence[CaseRun]) -> Finding | None:
     """The report's finding. A case that had none is followed for the last failure that it showed."""
     later = (one.finding for one in reversed(runs) if one.finding and one.finding.kind != "invalid-model")

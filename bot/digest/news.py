@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from bot.digest.cases import StoredCase, build_name
+from workers.releases.versions import ordinal
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -21,6 +22,19 @@ class NewReport(Struct, frozen=True, kw_only=True):
     at: float = 0  # of its first verdict
 
 
+class Withdrawal(Struct, frozen=True, kw_only=True):
+    number: int
+    why: str
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """The comments that the bot has ever posted on a repository, and those withdrawn as wrong."""
+
+    posted: int = 0
+    withdrawn: int = 0
+    recent: tuple[Withdrawal, ...] = ()  # since the last digest
+
+
 class News(Struct, frozen=True, kw_only=True):
     regressions: tuple[Change, ...] = ()
     fixes: tuple[Change, ...] = ()
@@ -28,11 +42,13 @@ class News(Struct, frozen=True, kw_only=True):
     reports: tuple[NewReport, ...] = ()
     failing: tuple[StoredCase, ...] = ()
     not_run: tuple[tuple[StoredCase, str], ...] = ()  # with why
+    record: Record = Record()
     changed: bool = False  # whether any of it is new since the last digest
 
 
-def news(cases: Sequence[StoredCase], reports: Sequence[NewReport]) -> News:
-    changes = [change for case in cases for change in _changes(case)]
+def news(cases: Sequence[StoredCase], reports: Sequence[NewReport], record: Record | None = None) -> News:
+    record = record or Record()
+    changes = [change for case in cases for change in (*_changes(case), *_lost_fix(case))]
     regressions = [one for one in changes if one.case.outcome(one.after) == "fails"]
     regressions.sort(key=lambda change: (change.case.open, change.case.number))
     passing = [
@@ -66,8 +82,9 @@ def news(cases: Sequence[StoredCase], reports: Sequence[NewReport]) -> News:
             *unsettled,
             *((case, case.blocked) for case in cases if case.blocked),
         ),
+        record=record,
         # A pool that has no worker week after week is no news.
-        changed=bool(regressions or passing or reports or inconclusive),
+        changed=bool(regressions or passing or reports or inconclusive or record.recent),
     )
 
 
@@ -86,6 +103,24 @@ def _changes(case: StoredCase) -> Iterator[Change]:
         if case.outcome(line[-1]) != old:
             last = max(at for at, version in enumerate(line) if case.outcome(version) == old)
             yield Change(case=case, before=line[last], after=line[last + 1])
+
+
+def _lost_fix(case: StoredCase) -> Iterator[Change]:
+    """A build passed and the issue was closed, yet the releases that came next fail as before."""
+    line = _settled(case, None)
+    new = [version for version in line if case.is_new(version)]
+    if case.open or not new or any(case.outcome(one) != "fails" for one in line[-len(new) - 1 :]):
+        return
+    last_old = max(
+        (at for at, one in enumerate(case.history) if one.version in line and not one.new), default=0
+    )
+    for one in reversed(case.history[last_old:]):
+        # A patch of an older series was never meant to have the fix.
+        base = ordinal(one.version)
+        due = [version for version in new if base and (ordinal(version) or base) >= base]
+        if build_name(one.version) and not one.new and case.outcome(one.version) == "passes" and due:
+            yield Change(case=case, before=one.version, after=due[0])
+            return
 
 
 def _unsettled_on(case: StoredCase) -> str | None:

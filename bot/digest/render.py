@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from bot.digest.cases import StoredCase
-from bot.digest.news import Change, News
+from bot.digest.news import Change, News, Record
 from bot.render.comment import LIMIT
 from bot.render.phrases import failure, release, title
 from bot.render.text import code, counted, listed, plain, sentence
@@ -19,7 +19,7 @@ VERDICTS = {
     "not-run": "Not run",
 }
 # Each section's share of the issue. Regressions are what it is read for.
-SHARES = (0.4, 0.15, 0.05, 0.1, 0.2, 0.1)
+SHARES = (0.4, 0.15, 0.05, 0.1, 0.15, 0.1, 0.05)
 # For a heading, and the line that says how many were left out.
 MARGIN = 200
 MOST_NUMBERS = 30
@@ -60,12 +60,22 @@ def body(news: News, issues_url: str) -> str:
             (sentence(f"{title(case.backend)}: {why}", 200).rstrip("."), case.number)
             for case, why in news.not_run
         ),
+        "whichop's record": _record(news.record, numbers),
     }
     parts = [
         _section(*section, int(LIMIT * share))
         for section, share in zip(sections.items(), SHARES, strict=True)
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _record(record: Record, numbers: Callable[[Sequence[int]], str]) -> list[str]:
+    total = f"{counted(record.posted, 'comment')} posted, {record.withdrawn:,} withdrawn as wrong."
+    recent = [
+        f"Withdrawn from {numbers([one.number])}: {plain(one.why, 200) or 'no reason was given'}"
+        for one in record.recent
+    ]
+    return [total, *recent] if record.posted else []
 
 
 def _section(name: str, lines: list[str], room: int) -> str:

@@ -17,7 +17,7 @@ from github import Auth
 
 from bot.github.connection import PAGE, Connection, read
 from bot.github.errors import GitHubError, Gone, Missing
-from bot.github.payloads import DeliveryTry, Issue, IssueComment
+from bot.github.payloads import DeliveryTry, EventRepository, Issue, IssueComment, Numbered
 from bot.settings import Settings
 
 # Issues for comments, reactions, labels and the digest; contents for `.github/whichop.yml`.
@@ -43,6 +43,10 @@ class App:
                     self._settings, lambda: self._auth.get_installation_auth(installation, PERMISSIONS)
                 )
         return RepositoryApi(self, self._installations[installation], f"/repos/{full_name}")
+
+    def installation(self, full_name: str) -> int:
+        """Raises Missing where the App is not installed."""
+        return self._connection.call("GET", f"/repos/{full_name}/installation", Numbered).id
 
     @functools.cached_property
     def login(self) -> str | None:
@@ -110,6 +114,14 @@ class RepositoryApi:
         if issue.number != number or (elsewhere and issue.id != known_id):
             raise Gone("the issue was transferred")
         return issue
+
+    def described(self) -> EventRepository:
+        return self.connection.call("GET", self.path, EventRepository)
+
+    def open_issues(self) -> Iterator[Issue]:
+        """The newest first, without the pull requests that GitHub lists among them."""
+        listed = self.connection.pages(f"{self.path}/issues?state=open", Issue)
+        return (issue for issue in listed if issue.pull_request is None)
 
     def comments(self, number: int) -> list[IssueComment]:
         return list(self.connection.pages(f"{self.path}/issues/{number}/comments", IssueComment))

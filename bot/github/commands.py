@@ -16,6 +16,7 @@ USAGE = """\
 | `/whichop rerun [backend[@version] ...]` | Runs it again, with any links or script in the same comment. |
 | `/whichop bisect [backend[@version] ...]` | Does that, and finds the releases that broke and fixed it. |
 | `/whichop stop` | Stops the run. Nothing more runs here until the next `rerun`. |
+| `/whichop wrong [why]` | Withdraws the comment and label as wrong, and keeps the evidence. |
 | `/whichop forget` | Removes the result and every stored file. |
 | `/whichop help` | Shows this. |
 
@@ -23,6 +24,7 @@ A command starts its line. The issue's author and people with triage rights or m
 
 # Each is a job of its own, and a comparison of more releases is what `bisect` is for.
 MOST_TARGETS = 8
+LONGEST_WHY = 500
 
 _TAKES_TARGETS = {"rerun": True, "bisect": True, "stop": False, "forget": False, "help": False}
 _COMMAND = re.compile(r" {0,3}/whichop(?:\s+(.*))?", re.IGNORECASE)
@@ -39,6 +41,7 @@ class Command:
     line: int  # counted from 0
     targets: tuple[Target, ...] = ()
     mistake: str | None = None  # holds the writer's own text
+    why: str = ""  # likewise, after `wrong`
 
 
 def _in_code_span(paragraph: str) -> set[int]:
@@ -73,9 +76,11 @@ def _own_lines(lines: list[str]) -> list[int]:
     return own
 
 
-def _read(words: list[str], line: int) -> Command:
-    name, *rest = words or ["help"]
-    name = name.lower().rstrip(".!")
+def _read(text: str, line: int) -> Command:
+    first, *rest = _WORD.findall(text) or ["help"]
+    name = first.lower().rstrip(".!:")
+    if name == "wrong":
+        return Command(name, line, why=text.partition(first)[2].lstrip(" ,").strip()[:LONGEST_WHY])
     if name not in _TAKES_TARGETS:
         return Command(name, line, mistake=f"there is no command {name[:100]!r}")
     if rest and not _TAKES_TARGETS[name]:
@@ -101,7 +106,7 @@ def find(body: str) -> Command | None:
     lines = _lines(body)
     for number in _own_lines(lines):
         if match := _COMMAND.fullmatch(lines[number]):
-            return _read(_WORD.findall(match[1] or ""), number)
+            return _read(match[1] or "", number)
     return None
 
 

@@ -75,6 +75,7 @@ class Wait(Struct, frozen=True):
 class Done(Struct, frozen=True):
     result: Result
     own_fault: bool = False  # whichop itself failed in a step, so another try may show more
+    attempts: tuple[Attempt, ...] = ()  # that it rests on
 
 
 NextStep = Fetch | Prepare | Investigate | SearchReleases | Wait | Done
@@ -92,7 +93,8 @@ def next_step(known: Known) -> NextStep:
     if any(one.pending for one in (*known.attempts, *known.searches)):
         return Wait()
     observed = [one.investigation for one in known.attempts if one.investigation]
-    return Done(result, prepared.own_fault or any(one.own_fault for one in observed))
+    own_fault = prepared.own_fault or any(one.own_fault for one in observed)
+    return Done(result, own_fault, tuple(known.searched_attempts()))
 
 
 def _prepared(known: Known) -> Prepared | None:

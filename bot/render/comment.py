@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from bot.judge import GENERATED_INPUTS, Result
 from bot.render.folds import folds
-from bot.render.headline import headline
+from bot.render.history import Tried, headline_with
 from bot.render.phrases import device, failure, release, run_title
 from bot.render.text import code, counted, prose, sentence, table
 from workers.contracts.observation import Finding, Run
@@ -27,6 +27,7 @@ def comment(
     duplicate_of: int | None = None,
     commands: bool = False,
     downloads: Collection[str] | None = None,
+    history: Sequence[Tried] = (),
 ) -> str:
     """`downloads` are the names served under `page_url`; `commands` tells the reader about `/whichop`."""
 
@@ -34,7 +35,12 @@ def comment(
         served = page_url and name in (downloads or ())
         return f"[{code(name)}]({page_url}/{name})" if served else code(name)
 
-    parts = [headline(result), _points(result, duplicate_of), _table(result), *folds(result, link)]
+    parts = [
+        headline_with(result, history),
+        _points(result, duplicate_of),
+        _table(result),
+        *folds(result, link),
+    ]
     return fitted(parts, _footer(result, page_url, commands))
 
 
@@ -104,8 +110,7 @@ def _points(result: Result, duplicate_of: int | None) -> str:
 
 def _outcome(run: Run) -> str:
     if run.outcome == "not-run":
-        reason = run.reason or "no reason was given"
-        return reason if run.pending else f"not run: {prose(reason.rstrip('.'), 140)}"
+        return prose((run.reason or "no reason was given").rstrip("."), 140)
     where = device(run)
     if run.outcome == "fails":
         return f"**fails**{where}"
@@ -130,9 +135,18 @@ def _table(result: Result) -> str:
         """Beside the row for its conversion, which would have the same name."""
         return run.backend in converted and run.pool == "macos-arm"
 
-    rows = [
-        [run_title(run) + (" on macOS" if on_a_mac(run) else ""), _outcome(run)] for run in runs[:MOST_ROWS]
-    ]
+    rows = []
+    absent: dict[str, list[str]] = {}  # by reason
+    for run in runs[:MOST_ROWS]:
+        name = run_title(run) + (" on macOS" if on_a_mac(run) else "")
+        if run.outcome == "not-run" and not run.pending:
+            absent.setdefault(_outcome(run), []).append(name)
+        else:
+            rows.append([name, _outcome(run)])
+    if absent:
+        rows.append(
+            ["; ".join(map(", ".join, absent.values())), "; ".join(f"not run: {why}" for why in absent)]
+        )
     return table(["Backend", "Result"], rows)
 
 

@@ -12,8 +12,13 @@ from workers.contracts.symptom import shown, state
 
 
 def headline(result: Result) -> str:
+    return "\n".join(filter(None, headline_lines(result)))
+
+
+def headline_lines(result: Result) -> list[str]:
+    """The second is about releases. Any but the first may be empty."""
     rebuilt = result.findings and any(one.kind == "rebuilt" for one in result.deviations)
-    return "\n".join(filter(None, (_rebuilt if rebuilt else LINES[result.verdict])(result)))
+    return (_rebuilt if rebuilt else LINES[result.verdict])(result)
 
 
 def _joined(*sentences: str) -> str:

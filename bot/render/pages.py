@@ -21,8 +21,15 @@ _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, undefined=StrictUndefined
 )
 _templates.filters["moment"] = lambda at: datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
-# A comment has escaped whatever came from outside.
-_templates.filters["comment"] = lambda text: Markup(_PICTURE.sub("", _markdown.render(text)))
+
+
+def _comment(text: str) -> Markup:
+    """Each line of the headline is a paragraph. A comment has escaped whatever came from outside."""
+    headline, _, rest = text.partition("\n\n")
+    return Markup(_PICTURE.sub("", _markdown.render("\n\n".join([*headline.split("\n"), rest]))))
+
+
+_templates.filters["comment"] = _comment
 
 
 def render(template: str, **values: object) -> str:

@@ -31,7 +31,7 @@ def _printable(text: str) -> str:
     return UNPRINTABLE.sub("", TERMINAL_ESCAPES.sub("", text.replace("\r\n", "\n")))
 
 
-def _one_line(text: str, limit: int) -> str:
+def one_line(text: str, limit: int) -> str:
     # Far more than can be shown, so that a huge text costs no time.
     return clipped(re.sub(r"\s+", " ", _printable(text[: 20 * limit])), limit)
 
@@ -48,17 +48,17 @@ def _unmarked(text: str) -> str:
 
 def plain(text: str, limit: int = 300) -> str:
     """One line with no markup at all."""
-    return _escaped(_one_line(text.strip(), limit).strip())
+    return _escaped(one_line(text.strip(), limit).strip())
 
 
 def code(text: str, limit: int = 120) -> str:
     """One line in a code span."""
-    return "`" + (_unmarked(_one_line(text, limit).strip().replace("`", "'")) or "?") + "`"
+    return "`" + (_unmarked(one_line(text, limit).strip().replace("`", "'")) or "?") + "`"
 
 
 def prose(text: str, limit: int = 400) -> str:
     """A sentence of ours or a worker's: its code spans are kept, and nothing else is markup."""
-    parts = re.split(r"`([^`]+)`", _one_line(text.strip(), limit).strip())
+    parts = re.split(r"`([^`]+)`", one_line(text.strip(), limit).strip())
     return "".join(code(part, limit) if odd % 2 else _escaped(part) for odd, part in enumerate(parts))
 
 

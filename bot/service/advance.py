@@ -16,6 +16,7 @@ from bot.judge import Result
 from bot.pipeline import Choices, WhenToSearch
 from bot.service import erase, jobs, orders, publish, results
 from bot.service.context import Service
+from bot.service.digest import stored
 from bot.service.retries import attempt, later_if_missing, schedule
 from bot.service.store.tables import Case, Job
 from runners.settings import MIB
@@ -38,16 +39,19 @@ def _advance(service: Service, session: Session, case: Case) -> None:
     job, result = case.job, None
     if job:
         _plan(service, session, job)
-        if result := results.result_of(job):
+        if any(order.open for order in results.orders_for(job, stored.CHECK)):
+            _dispatch(service, session, job)
+        # What was withdrawn is evidence, and stays as it was said.
+        if (result := results.result_of(job)) and not job.withdrawn_at:
             job.verdict, job.finding = result.verdict, _first_finding(result)
             job.wanted = job.asked or not result.quiet
             job.likeness = results.likeness(job.finding)
-            job.comment = results.comment_of(service.settings, session, job, result)
+            job.comment = results.comment_of(service.settings, session, job, result, stored.told(job))
         session.commit()
     try:
-        if job is None:
+        if job is None or job.withdrawn_at:
             publish.take_down(service, case)
-        elif result and (job.wanted or case.comment_id or case.posting_at):
+        elif result and not job.held and (job.wanted or case.comment_id or case.posting_at):
             publish.show(service, session, job)
     except Gone:
         return erase.case(service, session, case)

@@ -57,7 +57,7 @@ def _matters(service: Service, event: Event) -> bool:
     issue, comment = event.issue, event.comment
     if issue is None or event.repository is None:
         return True
-    if issue.pull_request is not None:
+    if issue.pull_request is not None and "/whichop" not in ((comment and comment.body) or "").lower():
         return False
     # What was stored is deleted even for an account that is no longer served.
     if event.action in ("deleted", "transferred") and comment is None:

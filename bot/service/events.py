@@ -82,14 +82,14 @@ def _describe(repository: Repository, event: Event) -> None:
     repository.private = bool(repository.private) or event.repository.private
 
 
-def _remember(session: Session, repository: Repository) -> Repository:
+def remember(session: Session, repository: Repository) -> Repository:
     """Another issue's delivery may be adding the same repository."""
     try:
         kept = session.merge(repository)
         session.commit()
     except IntegrityError:
         session.rollback()
-        return _remember(session, repository)
+        return remember(session, repository)
     return kept
 
 
@@ -101,6 +101,8 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
         # The comment moves with a transferred issue, and the `opened` at its new place finds it.
         return erase.case(service, session, case)
     command = command_of(event)
+    if event.issue.pull_request is not None and not command:
+        return None
     if case is None and not command and (event.issue.author.is_bot or event.action in ("closed", "unlocked")):
         return None
 
@@ -114,7 +116,10 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
         return erase.case(service, session, case)
     for mistake in service.read_configuration(repository).mistakes:
         log.warning("%s of %s, %s", configuration.PATH, repository.full_name, mistake)
-    repository = _remember(session, repository)
+    repository = remember(session, repository)
+    if event.issue.pull_request is not None and event.comment:
+        thread = Thread(repository.full_name, issue, comments)
+        return command_runs.point_to_retest(service, session, repository, thread, event.comment)
 
     # It is stored only once there is something to remember about it.
     case = case or Case(repository=repository, number=number, brought=(), last_command=0)

@@ -35,7 +35,7 @@ _DOWNLOADS_AT_ONCE = 2
 
 
 def was_started(case: Case, cause: str) -> bool:
-    return any(job.cause == cause for job in case.jobs)
+    return any(cause in (job.cause, *(order.cause for order in job.orders)) for job in case.jobs)
 
 
 def start(service: Service, session: Session, case: Case, report: Report, cause: str, person: int) -> Job:

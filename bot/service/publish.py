@@ -12,7 +12,7 @@ from bot.github.client import RepositoryApi
 from bot.github.errors import GitHubRefused, Limited, Missing
 from bot.service.context import Service
 from bot.service.retries import Later
-from bot.service.store.tables import Case, Job
+from bot.service.store.tables import Case, Job, Tally
 
 MARKER = "<!-- whichop -->"
 # GitHub ends a request after ten seconds, so by then a comment is either there or never will be.
@@ -60,7 +60,7 @@ def _write(service: Service, session: Session, remote: RepositoryApi, job: Job, 
     # The first notifies people, so make sure that it is still wanted.
     issue = remote.issue(case.number, case.issue_id)
     service.read_configuration(case.repository)
-    if service.in_shadow(case.repository):
+    if service.in_shadow(case.repository) and not job.published:
         return False
     deleted, found = case.comment_id is not None, _look(service, remote, case)
     if _edit(service, remote, found, body):
@@ -89,20 +89,23 @@ def _label(remote: RepositoryApi, case: Case, wanted: str | None) -> None:
 def show(service: Service, session: Session, job: Job) -> None:
     """The caller holds the issue's lock, and `job` is its newest."""
     case = job.case
-    if service.in_shadow(case.repository):
+    if service.in_shadow(case.repository) and not job.published:
         return
     remote, body = service.remote(case.repository), f"{job.comment}\n\n{MARKER}"
     digest = hashlib.sha256(f"{job.id} {body}".encode()).hexdigest()
     if digest != case.comment_digest:
+        before = case.comment_id
         if not _write(service, session, remote, job, body):
             return
+        if case.comment_id != before:
+            session.add(Tally(repository_id=case.repository_id, kind="posted"))
         case.comment_digest, case.shown_job, case.posting_at = digest, job.id, None
         session.commit()
     _label(remote, case, case.repository.configuration.labels.get(job.verdict or ""))
 
 
 def take_down(service: Service, case: Case) -> None:
-    """For a case that has no job left. Done in shadow mode too, since it posts nothing."""
+    """For a case that has no job left, or whose answer was withdrawn. Done in shadow mode too."""
     remote = service.remote(case.repository)
     if case.comment_id or case.posting_at is not None:
         if found := _look(service, remote, case):

@@ -26,7 +26,9 @@ def _used(session: Session, kind: str, *whose: object) -> float:
     return session.scalar(recent.where(*whose)) or 0  # type: ignore[arg-type]
 
 
-def left(session: Session, settings: Settings, repository: int, person: int, kind: str) -> tuple[float, str]:
+def left(
+    session: Session, settings: Settings, repository: int, person: int, kind: str, share: float = 1
+) -> tuple[float, str]:
     """What remains under the tighter limit, and that limit in words. Maintainers pass NOBODY."""
     limits = [("repository", "this repository's", Usage.repository_id == repository)]
     if person != NOBODY:
@@ -35,13 +37,15 @@ def left(session: Session, settings: Settings, repository: int, person: int, kin
     for holder, whose, condition in limits:
         limit = getattr(settings, f"{holder}_daily_{kind}")
         words = f"{whose} limit of {limit:,g} {_UNITS[kind]} in 24 hours"
-        remaining.append((limit - _used(session, kind, condition), words))
+        remaining.append((share * limit - _used(session, kind, condition), words))
     return min(remaining)
 
 
-def reached(session: Session, settings: Settings, repository: int, person: int) -> str | None:
-    """The limit that forbids another run."""
-    amounts = (left(session, settings, repository, person, kind) for kind in _UNITS)
+def reached(
+    session: Session, settings: Settings, repository: int, person: int, share: float = 1
+) -> str | None:
+    """The limit that forbids another run, of which only `share` may be used."""
+    amounts = (left(session, settings, repository, person, kind, share) for kind in _UNITS)
     return next((words for amount, words in amounts if amount <= 0), None)
 
 

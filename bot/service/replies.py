@@ -25,7 +25,7 @@ def make_case_due(service: Service, session: Session, case_id: int) -> None:
     session.execute(update(Case).where(Case.id == case_id).values(due_at=due_at))
 
 
-def _history(order: OrderRecord, reply: Reply, run: Run, finding: Finding | None) -> History:
+def history_row(order: OrderRecord, reply: Reply, run: Run, finding: Finding | None) -> History:
     # The case's symptom may not be known yet, so a pass counts only if it would for wrong values too.
     unsettled = run.outcome == "passes" and state(Symptom(SymptomKind.MISMATCH), run, None) == "unknown"
     return History(
@@ -51,10 +51,11 @@ def _record(session: Session, order: OrderRecord, reply: Reply) -> None:
             findings = found.findings if found and run.outcome == "fails" else ()
             finding = next((one for one in findings if one.version == run.version), None)
             if run.variant is None:
-                session.add(_history(order, reply, run, finding))
+                session.add(history_row(order, reply, run, finding))
     if order.week is None and order.sent_at:
         job = order.job
         person = quotas.NOBODY if order.purpose == "bisect" and not job.bisect else job.person
+        person = person if order.person is None else order.person
         # No worker can have taken longer than the order has been out.
         seconds = min(reply.seconds, time.time() - order.sent_at)
         quotas.charge(session, job.case.repository_id, person, "minutes", seconds / 60)

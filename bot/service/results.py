@@ -14,6 +14,7 @@ from bot.github.configuration import PATH
 from bot.judge import Attempt, Result
 from bot.judge.files import shareable
 from bot.pipeline import Choices, Known
+from bot.render.history import Tried
 from bot.render.mistakes import mistakes_note
 from bot.service.store.tables import Case, Job, OrderRecord, Repository
 from bot.settings import Settings
@@ -118,7 +119,9 @@ def _duplicate_of(session: Session, job: Job) -> int | None:
     if job.likeness is None:
         return None
     alike = select(Job).join(Case).where(Job.likeness == job.likeness, Case.number < job.case.number)
-    alike = alike.where(Case.repository_id == job.case.repository_id).order_by(Case.number)
+    alike = alike.where(Case.repository_id == job.case.repository_id, Job.withdrawn_at.is_(None)).order_by(
+        Case.number
+    )
     return next(
         (other.case.number for other in session.scalars(alike).all() if other.case.job is other), None
     )
@@ -133,7 +136,9 @@ def configuration_note(repository: Repository) -> str:
     return mistakes_note(PATH, configured.mistakes, configured.trigger == "commands")
 
 
-def comment_of(settings: Settings, session: Session, job: Job, result: Result) -> str:
+def comment_of(
+    settings: Settings, session: Session, job: Job, result: Result, history: Sequence[Tried] = ()
+) -> str:
     parts = [
         render.comment(
             result,
@@ -141,6 +146,7 @@ def comment_of(settings: Settings, session: Session, job: Job, result: Result) -
             _duplicate_of(session, job),
             commands=True,
             downloads=downloads(job, result),
+            history=history,
         ).rstrip(),
         configuration_note(job.case.repository),
         # Without this, a rerun with the same result would change nothing that its asker can see.

@@ -11,7 +11,7 @@ from typing import ParamSpec
 from celery import shared_task
 
 from bot.github.errors import GitHubError
-from bot.service import advance, deliveries, erase, events, jobs, orders, replies, sweep
+from bot.service import advance, backfill, deliveries, erase, events, jobs, orders, replies, sweep
 from bot.service.context import this_service
 from bot.service.digest import weekly
 from bot.service.retries import PASSING, TASKS
@@ -30,6 +30,7 @@ SCHEDULE = {
     # Also while running, since the listener alone may have been unreachable. One request a minute.
     "bot.catch_up": 6 * _SWEEP_SECONDS,
     "bot.tidy": 3600,
+    "bot.backfill": _SWEEP_SECONDS,
     # The database says whose week is due. Each call moves those digests on by a round of runs.
     "bot.digest": 6 * _SWEEP_SECONDS,
 }
@@ -100,6 +101,11 @@ def catch_up() -> None:
 @task("bot.digest")
 def digest() -> None:
     weekly.tick(this_service())
+
+
+@task("bot.backfill")
+def work_through_backlogs() -> None:
+    backfill.tick(this_service())
 
 
 @task("bot.tidy")

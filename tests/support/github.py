@@ -219,7 +219,7 @@ class FakeGitHub:
     def _authenticate(self, request):
         if request.path.startswith("/app-manifests/"):
             return
-        if not request.path.startswith("/app"):
+        if not (request.path.startswith("/app") or request.path.endswith("/installation")):
             if request.token not in self.tokens or self.tokens[request.token] in self.uninstalled:
                 raise Answer(401, "Bad credentials")
             return

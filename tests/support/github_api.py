@@ -101,6 +101,23 @@ def create_token(github, request):
     return {"token": token, "expires_at": objects.now(3600), "permissions": request.body["permissions"]}
 
 
+@route("GET", "/repos/{owner}/{repo}/installation")
+def get_installation(github, request):
+    found = github.repositories.get(f"{request.parts['owner']}/{request.parts['repo']}")
+    if found is None or found.installation in github.uninstalled:
+        raise Answer(404, "Not Found")
+    installation = objects.installation(github.url, found.installation)
+    # The published schema wants an account that is a user and an enterprise at once.
+    installation["account"] |= {"name": "acme", "slug": "acme", "created_at": None, "updated_at": None}
+    return installation
+
+
+@route("GET", "/repos/{owner}/{repo}")
+def get_repository(github, request):
+    counts = {"network_count": 0, "subscribers_count": 0, "has_discussions": False}
+    return _repository(github, request).data | counts
+
+
 @route("GET", "/app/hook/deliveries")
 def list_deliveries(github, request):
     start, size = int(request.query.get("cursor", 0)), int(request.query.get("per_page", 30))
@@ -214,6 +231,7 @@ def remove_label(github, request):
 @route("GET", "/repos/{owner}/{repo}/issues")
 def list_issues(github, request):
     issues = [each.data for each in _repository(github, request).issues.values() if not each.deleted]
+    issues = [issue for issue in issues if request.query.get("state", "open") in ("all", issue["state"])]
     creator = request.query.get("creator")
     return _page(
         github, request, [issue for issue in issues[::-1] if creator in (None, issue["user"]["login"])]

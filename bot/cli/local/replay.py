@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.cli.local import flow, out
+from bot.cli.local import flow, kept, out
 from bot.cli.local.listing import Listed
 from bot.cli.local.sources import Sources
 from bot.errors import BadInput
@@ -82,10 +82,11 @@ class Replay:
                     raise
                 why = _text(f"whichop itself failed ({type(error).__name__}: {error!s:.300})")
                 result, faulted = Result(verdict="not-run", reason=why, quiet=True, silence=why), True
-                text = comment(result)
+                done, text = Done(result), comment(result)
             _clear(folder, earlier)
             out.make_folder(folder)
             out.write(result, text, job, folder, ())
+            kept.keep(done, job, folder)
         record = replace(
             record,
             verdict=result.verdict,

@@ -43,7 +43,7 @@ def _wanted(
     if isinstance(versions, str):
         return versions
     runs = needed(entry.stored, versions)
-    pool = entry.assignment.pool
+    pool = entry.trail.assignment.pool
     return f"the `{pool}` pool has no worker" if runs and pool not in served else runs
 
 
@@ -81,11 +81,13 @@ def advance(
             continue
         cases.append(entry.stored)
         for version, model in wanted if placed < ROUND else ():
-            orders.place(session, entry.job, entry.rerun(version, model), stored.PURPOSE, model, week)
+            orders.place(session, entry.job, entry.trail.rerun(version, model), stored.PURPOSE, model, week)
             placed += 1
     session.commit()
     if placed:
         orders.dispatch(service)
     # The first digest does not list every report that was ever made.
     recent = [report for report in reports if since or report.at > time.time() - WEEK_SECONDS]
-    return None if placed or (stuck and patient) else news(cases, recent)
+    if placed or (stuck and patient):
+        return None
+    return news(cases, recent, stored.record(session, repository, since or 0))

@@ -17,9 +17,9 @@ from bot.github.addresses import web_url
 from bot.github.errors import GitHubError, GitHubRefused
 from bot.service.context import Service
 from bot.service.digest import rounds
-from bot.service.retries import PASSING
+from bot.service.retries import PASSING, schedule, wake
 from bot.service.store.locks import hold
-from bot.service.store.tables import Case, Digest, Job, Repository
+from bot.service.store.tables import Case, Digest, Job, Repository, find_case
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def step(
         return digest
     if not news.changed:
         return _finish(session, digest, "quiet", read_at)
-    return _post(service, session, digest, read_at, *title_and_body(service, repository, news, digest.week))
+    return _post(service, session, digest, read_at, news)
 
 
 def _current(session: Session, repository: Repository, now: float, asked: bool) -> Digest:
@@ -131,14 +131,29 @@ def _marker(digest: Digest) -> str:
     return f"<!-- whichop digest {digest.week} -->"
 
 
-def _post(
-    service: Service, session: Session, digest: Digest, read_at: float, title: str, body: str
-) -> Digest:
+def _announce(service: Service, session: Session, repository: Repository, news: News) -> None:
+    """Brings each changed issue's own comment up to date. An issue that has none gets none."""
+    for change in (*news.regressions, *news.fixes, *news.other_fixes):
+        with service.issue_lock(repository.id, change.case.number):
+            session.expire_all()
+            case = find_case(session, repository.id, change.case.number)
+            if case is None or (job := case.job) is None:
+                continue
+            job.announced = tuple(dict.fromkeys((*job.announced, change.before, change.after)))
+            if case.comment_id:
+                schedule(service, case)
+            session.commit()
+        wake(service, case)
+
+
+def _post(service: Service, session: Session, digest: Digest, read_at: float, news: News) -> Digest:
     repository = digest.repository
+    title, body = title_and_body(service, repository, news, digest.week)
     if not _turned_on(service, repository):
         return _finish(session, digest, "off")
     if service.in_shadow(repository):
         return _finish(session, digest, "shadow")
+    _announce(service, session, repository, news)
     # Committed first, so that whoever comes after a crash knows to wait and look.
     digest.posting_at = time.time()
     session.commit()

@@ -61,6 +61,8 @@ class Repository(Base):
     private: Mapped[bool]
     # As last read.
     configuration: Mapped[Configuration] = mapped_column(Json(Configuration), default=Configuration())
+    # The issues that a backfill has yet to look at.
+    backlog: Mapped[tuple[int, ...]] = mapped_column(Json(tuple[int, ...]), default=())
 
 
 class Case(Scheduled, Base):
@@ -139,6 +141,12 @@ class Job(Scheduled, Base):
     likeness: Mapped[str | None] = mapped_column(index=True)  # equal for the same backend, op and signature
     comment: Mapped[str | None]  # what it posted, or would have in shadow mode
     wanted: Mapped[bool] = mapped_column(default=False)  # that comment was asked for, or is worth posting
+    held: Mapped[bool] = mapped_column(default=False)  # a backfill's, which is not posted
+    published: Mapped[bool] = mapped_column(default=False)  # by the operator, so it is posted in shadow mode
+    # The versions on which a digest found a change.
+    announced: Mapped[tuple[str, ...]] = mapped_column(Json(tuple[str, ...]), default=())
+    withdrawn_at: Mapped[float | None]  # by `/whichop wrong`
+    why_wrong: Mapped[str | None]
 
     case: Mapped[Case] = relationship(back_populates="jobs")
     orders: Mapped[list[OrderRecord]] = relationship(
@@ -154,7 +162,9 @@ class OrderRecord(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     token: Mapped[str] = mapped_column(unique=True)
     job_id: Mapped[str] = _part_of("jobs")
-    purpose: Mapped[str]  # prepare, investigate, bisect or digest
+    purpose: Mapped[str]  # prepare, investigate, bisect, check, digest or retest
+    cause: Mapped[str | None]  # of a check: its command
+    person: Mapped[int | None] = mapped_column(BigInteger)  # who pays for a check
     model: Mapped[str] = mapped_column(default="original")  # or minimal
     week: Mapped[str | None]  # of the digest that placed it
     pool: Mapped[str]
@@ -214,6 +224,16 @@ class Digest(Base):
     finished_at: Mapped[float | None]
 
     repository: Mapped[Repository] = relationship()
+
+
+class Tally(Base):
+    """One entry of the bot's record. It names no issue, so it outlives `forget`."""
+
+    __tablename__ = "tallies"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    repository_id: Mapped[int] = _part_of("repositories")
+    kind: Mapped[str]  # posted or withdrawn
 
 
 class Usage(Base):

@@ -147,7 +147,7 @@ def test_the_demo(tmp_path):
     [place] = result["findings"][0]["source"]
     assert place["url"].startswith("https://github.com/apache/tvm/blob/v0.26.0/python/tvm/relax/frontend/")
     assert f"]({place['url']})" in done.stdout
-    assert {path.name for path in tmp_path.iterdir()} == {"comment.md", "result.json", *named}
+    assert {path.name for path in tmp_path.iterdir()} == {"comment.md", "result.json", "whichop-case", *named}
     assert "fixed_in" not in result["findings"][0]
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from bot import cli
 from bot.service.store.database import migrate
 from tests.support.inline_service import download_site, open_inline
 from tests.support.servers import postgres, redis_server
@@ -35,6 +36,19 @@ def inline(request, tmp_path, monkeypatch, broker_url):
 @pytest.fixture
 def repository(inline):
     return inline.github.repository()
+
+
+@pytest.fixture
+def operator(inline, monkeypatch, capsys):
+    """Runs a `whichop` command with the service's settings. Gives its status and all that it printed."""
+
+    def run(*words):
+        for name, value in inline.variables.items():
+            monkeypatch.setenv(name, value)
+        capsys.readouterr()
+        return cli.main([*map(str, words)]), "".join(capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture

@@ -57,7 +57,10 @@ def test_week_after_week(inline, repository, case, monkeypatch):
     assert turn(inline, 5) == turn(inline, 6) == []
     _, second = digests(repository)
     assert "the original model and the minimal one pass on **0.27.0**" in second["body"]
-    assert len(case.bodies) == 1
+    _, updated = case.bodies
+    assert updated.splitlines()[1] == "Fails on 0.26.0, **fixed by 0.27.0**."
+    assert updated.splitlines()[2].startswith("Upgrade, or to stay on 0.26.0,")
+    assert "1 comment posted, 0 withdrawn" in second["body"]
 
 
 @pytest.mark.parametrize("took_effect", [True, False])

@@ -59,10 +59,24 @@ def test_our_own_fault_is_not_announced(inline, repository):
 def test_pull_requests_and_bots_are_ignored(inline, repository):
     pull = repository.add(report())
     pull.data["pull_request"] = {"url": pull.data["url"]}
-    pull.comment("/whichop rerun", by="maintainer")
+    pull.emit("opened")
+    pull.comment("It fails in another way now.")
     repository.open(report(), by="fuzzer[bot]")
     repository.add(report()).comment("/whichop rerun", by="helper[bot]")
     assert inline.run() == [] and inline.github.requests == []
+
+
+def test_a_command_on_a_pull_request_is_pointed_to_retest_once(inline, repository):
+    pull = repository.add(report())
+    pull.data["pull_request"] = {"url": pull.data["url"]}
+    for _ in range(2):
+        pull.comment("/whichop rerun", by="maintainer")
+        assert inline.run() == []
+    (answer,) = pull.bot_comments
+    assert "whichop retest" in answer and inline.rows(Job) == []
+    repository.configure("shadow: true")
+    pull.comment("/whichop help")
+    assert inline.run() == [] and pull.created == 2
 
 
 def test_only_the_operators_accounts_are_served(inline):

@@ -26,6 +26,7 @@ def every_operation(inline):
     inline.call("bot.catch_up")
 
     remote = inline.service.github.repository(repository.installation, repository.full_name)
+    assert inline.service.github.installation(remote.described().full_name) == repository.installation
     remote.create_issue("Digest", "marker")
     assert remote.own_issue("marker", since=0)
     github.manifest_codes["code"] = {}
