@@ -134,12 +134,24 @@ def _providers(runtime: Backend, clues: Clues) -> list[str]:
         and _names_another(clues, [default, *providers.values()])
     ):
         return ["another provider"]
+    if names and names[0] != runtime.name and _is_alike(clauses, default, providers[names[0]]):
+        return [names[0], runtime.name]
     failing = [name for name, one in candidates.items() if _said(clauses, one.prose) - {None} == {"fails"}]
     if not names or names[0] not in failing:
         return names[:1] or [runtime.name]
     together = [*clues.title, *ticked, *(c for c in clauses if c.verdict == "fails" and _ALSO.search(c.text))]
     also = [name for name in failing if _said(together, candidates[name].prose)]
     return list(dict.fromkeys([names[0], *also]))
+
+
+def _is_alike(clauses: Sequence[Clause], default: Mentions, failing: Mentions) -> bool:
+    """As in "the CPU does the same". To do the same as a framework is to work."""
+    ours = rf"\b(?:{default.prose or '(?!)'})(?: ?(?:execution ?)?provider| ep)?"
+    alike = re.compile(
+        rf"(?i){ours} (?:does|behaves|fails) the same(?: way)?(?: as (?:the )?(?:{failing.prose})|\W*$)"
+        rf"|same (?:thing )?(?:happens|occurs) (?:on|with) (?:the )?{ours}"
+    )
+    return any(one.by_reporter and one.verdict != "works" and alike.search(one.text) for one in clauses)
 
 
 def _names_another(clues: Clues, known: Sequence[Mentions]) -> bool:

@@ -41,6 +41,13 @@ _OFFERS = re.compile(
     r"|\b(model|onnx|file|everything|weights|it)s? (is|are) (\w+ )?(here|at|in|under|on|available)\b",
     re.I,
 )
+# The end of the words before an address.
+_THE_MODEL = re.compile(
+    r"(?i)(\b(model|onnx)( file| link)?( (is|are|can be)( \w+){0,2} (here|at|from)|( is)?:)"
+    r"|\b(download|uploaded|put|here is|link to) (\w+ ){0,2}model( file)?( here| from| to| at)?"
+    r"|\[(\w+ ){0,2}model)(\W{0,4}(here|link))?\W{0,8}$"
+)
+_MANUAL = re.compile(r"(?i)\b(docs?|wiki|blog|tutorials?|issues|questions)\b")
 _ADDRESS = re.compile(r"https?://[^\s<>\"`\\|\u2018-\u201f\u2026\u3000-\u303f\uff00-\uffef]{1,2000}", re.I)
 _NO_SCHEME = re.compile(r"(?<!\S)(?=(www\.)?(huggingface\.co|github\.com|drive\.google\.com|dropbox\.com)/)")
 _BRACKETED = re.compile(r"\]\(<https?://[^<>\n]{1,2000}>")
@@ -227,6 +234,15 @@ def _place(host: str, parts: SplitResult, mention: _Mention) -> LinkKind | None:
     return None
 
 
+def _is_offered_as_the_model(host: str, parts: SplitResult, mention: _Mention) -> bool:
+    """On a site that whichop does not know, only the sentence can tell."""
+    known = re.search(r"(^|\.)(github\.com|huggingface\.co|hf\.co|arxiv\.org)$", host)
+    is_page = not parts.path.strip("/") or parts.fragment or _MANUAL.search(f"{host}{parts.path}")
+    if known or is_page or mention.block.kind != "prose" or not mention.block.by_reporter:
+        return False
+    return bool(_THE_MODEL.search(mention.line.partition("\0")[0]))
+
+
 def _wanted(name: str, host: str, parts: SplitResult, mention: _Mention) -> bool:
     if _IS_MODEL.search(name):
         return True
@@ -258,4 +274,6 @@ def _wanted(name: str, host: str, parts: SplitResult, mention: _Mention) -> bool
         return not name.endswith(".sh") and not re.search(r"\| *(ba)?sh|-X ?POST| -d ", mention.line)
     if _SERVES_FILE.search(f"{parts.path}?{parts.query}"):
         return bool(re.search(r"(?i)\bmodel|模型|モデル|모델|модел", mention.line + mention.label))
+    if _is_offered_as_the_model(host, parts, mention):
+        return True
     return name.endswith((".json", ".bin")) and bool(re.search(r"(?i)input|feed", mention.line + name))

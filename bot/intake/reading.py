@@ -17,9 +17,10 @@ from bot.intake.fields import answer, fields_of
 from bot.intake.hub import hub_models_of
 from bot.intake.links import links_of, named_files
 from bot.intake.report import Comment, Report
-from bot.intake.scripts import packages_of, scripts_of, unusable
-from bot.intake.sketch import sketch_of
+from bot.intake.scripts import fragment_of, packages_of, scripts_of, unusable
+from bot.intake.sketch import inputs_in, prose_of, sketch_of
 from bot.intake.text import clean, posts
+from bot.intake.values import values_of
 from bot.intake.versions import package_of, versions_of
 from bot.intake.wording import clauses_of
 from runners.spec import Backend
@@ -72,6 +73,8 @@ def read(
     private = is_private(clauses) and not has_model
     claim, hub_models = claim_of(clues, title, failing, worked_on), hub_models_of(blocks)
     gives_a_model = attached or links or hub_models or model_texts or points_at_a_model(clues)
+    prose = prose_of(blocks, title, claim)
+    told_inputs = inputs_in(prose)
     rebuildable = not gives_a_model and _fails_on_a_cpu(failing.backends, claim)
     return Report(
         title=title,
@@ -93,7 +96,10 @@ def read(
         private=private,
         needs_no_file=needs_no_file(clues, title),
         unusable=None if scripts else unusable(blocks),
-        sketch=sketch_of(blocks, title, claim) if rebuildable else None,
+        fragment=None if scripts or not failing.backends else fragment_of(blocks, bool(told_inputs)),
+        told_inputs=told_inputs,
+        told_values=values_of(prose, blocks),
+        sketch=sketch_of(blocks, prose, claim) if rebuildable else None,
     )
 
 

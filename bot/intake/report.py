@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from workers.contracts.sketch import Sketch
+from workers.contracts.sketch import Operand, Sketch, ToldValues
 from workers.contracts.subject import Claim, Script, Target
 
 Topic = Literal["bug", "feature", "question", "build"]
@@ -57,8 +57,11 @@ class Report(Struct, frozen=True, kw_only=True):
     claim: Claim = Claim()
     private: bool = False  # the reporter says that the model cannot be shared
     needs_no_file: bool = False  # it says where its model is, or is about something that a model cannot show
-    # Why code that was pasted cannot be run, as one clause for the reporter.
+    # Why code that was pasted cannot be run as it is, as one clause for the reporter.
     unusable: str | None = None
+    fragment: Script | None = None  # these three as in `Materials`
+    told_inputs: tuple[Operand, ...] = ()
+    told_values: tuple[ToldValues, ...] = ()
     sketch: Sketch | None = None  # only where the report points at no model
 
     @property

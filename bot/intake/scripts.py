@@ -17,7 +17,7 @@ from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Script
-from workers.contracts.text import quoted
+from workers.contracts.text import quoted, quoted_list
 
 # Code that is introduced like this is not the repro.
 _ASIDE = re.compile(
@@ -56,6 +56,7 @@ _VERSION_CALLS = {
     "is_available",
     "version",
 }
+_MAKES = re.compile(r"make_model\(|parse_model\(|\.fit\(|def forward\(|ir_module")
 # A thread with more than this is a discussion, and each script costs a sandbox.
 _MOST_SCRIPTS = 8
 
@@ -85,6 +86,17 @@ class _Joined:
         if not missing and len(self.sources) == 1:
             return pieces
         return "".join(dict.fromkeys(future.findall(pieces) + missing)) + future.sub("", pieces)
+
+    @property
+    def unknown(self) -> list[str]:
+        return sorted(self.free.difference(USUAL_IMPORTS))
+
+    @property
+    def unbound(self) -> tuple[str, ...]:
+        """Empty if any is the reporter's own variable: packages export what is called, and classes."""
+        exported = {*re.findall(r"(?<![\w.])(\w+)\(", self.source)}
+        exported.update(name for name in self.unknown if re.match(r"[A-Z].*[a-z]", name))
+        return tuple(self.unknown) if exported.issuperset(self.unknown) else ()
 
     @property
     def deviations(self) -> tuple[Deviation, ...]:
@@ -124,8 +136,18 @@ def scripts_of(blocks: Sequence[Block], cuts: Sequence[Deviation]) -> tuple[Scri
             name=unique,
             arguments=commands.get(name, ()),
             deviations=(*draft.deviations, *cuts),
+            unbound=draft.unbound,
         )
     return tuple(scripts.values())
+
+
+def fragment_of(blocks: Sequence[Block], has_shapes: bool) -> Script | None:
+    """Python that makes or defines a model, and lacks only imports or the lines that use the model."""
+    for draft in _drafts([block for block in blocks if block.by_reporter]):
+        defines = has_shapes and "def forward(" in draft.source
+        if (defines or (draft.acts and _MAKES.search(draft.source))) and (draft.unbound or not draft.unknown):
+            return Script(source=draft.source, deviations=draft.deviations, unbound=draft.unbound)
+    return None
 
 
 def unusable(blocks: Sequence[Block]) -> str | None:
@@ -136,6 +158,11 @@ def unusable(blocks: Sequence[Block]) -> str | None:
                 return "the script has lost its line breaks or indentation, and needs pasting in a code fence"
             line = python.first_bad_line(block.text)
             return "the script, as pasted, is not valid Python" + (f" at {quoted(line)}" if line else "")
+    for draft in _drafts([block for block in blocks if block.by_reporter]):
+        if draft.unknown:
+            return f"the report has no model, and its code does not define {quoted_list(draft.unknown)}"
+        if not draft.acts:
+            return "the report's code only defines things: the lines that export and run them are lacking"
     return None
 
 

@@ -48,12 +48,12 @@ _DECLARED = re.compile(
 )
 
 
-def sketch_of(blocks: Sequence[Block], title: str, claim: Claim) -> Sketch | None:
+def sketch_of(blocks: Sequence[Block], prose: str, claim: Claim) -> Sketch | None:
     """None unless an error is pasted that a particular op can be the cause of."""
     errors = [one for one in reported(claim) if one.kind == SymptomKind.ERROR]
     if not errors or errors[0].any_model or not errors[0].lines:
         return None
-    error, prose = errors[0], prose_of(blocks, title, claim)
+    error = errors[0]
     pasted = "\n".join(block.text for block in blocks if block.by_reporter)[:_MOST_CHARACTERS]
     nodes = tuple(_nodes(pasted))
     told = [a or b for a, b in _TOLD_OP.findall(prose) if (a or b) not in _NO_OPS]
@@ -78,6 +78,13 @@ def prose_of(blocks: Sequence[Block], title: str, claim: Claim) -> str:
     said = (block.text for block in blocks if block.by_reporter and block.kind == "prose")
     text = "\n".join([*said, title])[:_MOST_CHARACTERS]
     return text.replace(claim.error, " ") if claim.error else text
+
+
+def inputs_in(prose: str) -> tuple[Operand, ...]:
+    """A type goes with the shape in its place, or with all if it is the only one."""
+    shapes, dtypes = shapes_in(prose), dtypes_in(prose)
+    typed = dtypes if len(dtypes) == len(shapes) else (dtypes[0] if dtypes else None,) * len(shapes)
+    return tuple(Operand("", dtype, shape) for dtype, shape in zip(typed, shapes, strict=True))
 
 
 def dtypes_in(prose: str) -> tuple[str, ...]:

@@ -41,6 +41,10 @@ _ALONE = re.compile(rf"(?<![\w.])v?({_NUMBER})", re.I)
 _LEFT_BEHIND = re.compile(r"(?i)\b((upgrad|updat|mov|bump|switch)\w* .{0,25}from|fixed in) (\S+ )?v?$")
 _LABEL = re.compile(rf"(?:{_NAME})(?:[ /_-]*(?:version|versi[oó]n|commit|hash|or|id|版本|\(s\)))*", re.I)
 _PIP_SHOW = re.compile(r"^Name: (\S{1,40})\nVersion: ", re.M)
+_NOTEBOOK_INSTALL = re.compile(r"[!%]pip3? install .*")
+_SATISFIED = re.compile(r"already satisfied: ([\w.-]{1,60}).{0,400}\(([\w.+]{1,40})\) *$", re.M)
+# Lines of an environment's dump or of pip's log in which a package's name is followed by another number.
+_NOT_INSTALLED = re.compile(r"(used to build|Found existing installation:|[Uu]ninstall(ing|ed)) .*")
 _ANNOTATED = re.compile(r"^import (\w{1,20})(?: as \w{1,20})? +# *(?=v?\d)", re.M)
 _PRINTED = re.compile(r"(\w{1,20})\.__version__\)?\n(?:Out\[\d+\]: )?'?(?=\d)")
 # A number with no package before it is taken for the backend's only after words like these.
@@ -133,7 +137,7 @@ def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_St
 
 def _in_prose(clauses: Sequence[Clause], corrections: set[int], runtime: Backend | None) -> Iterator[_Stated]:
     for clause in (clause for clause in clauses if clause.by_reporter):
-        text = clause.text
+        text = _NOT_INSTALLED.sub("", clause.text)
         if commit := _AT_COMMIT.search(text):
             yield _Source.COMMIT, _package(commit), commit["commit"]
         found = {m.start("version"): (_Source.NAMED, _package(m), m) for m in _STATED.finditer(text)}
@@ -156,8 +160,13 @@ def _in_prose(clauses: Sequence[Clause], corrections: set[int], runtime: Backend
 
 def _in_listings(blocks: Sequence[Block]) -> Iterator[_Stated]:
     """`pip freeze`, lock files, install commands, addresses of packages and scripts' comments."""
-    for block in (block for block in blocks if block.by_reporter):
-        text = plain(block.text)
+    own = [block for block in blocks if block.by_reporter]
+    # A notebook's later `pip install` replaces what an earlier one brought.
+    installs = [line for block in own if not block.post for line in _NOTEBOOK_INSTALL.findall(block.text)]
+    for match in _STATED.finditer("\n".join(reversed(installs))):
+        yield _Source.NAMED, _package(match), match["version"]
+    for block in own:
+        text = _NOT_INSTALLED.sub("", _SATISFIED.sub(r"\1 \2", plain(block.text)))
         if block.kind in ("prose", "heading"):
             text = "\n".join(re.findall(r"https?://[!-~]+|^Name: .*\nVersion: .*", text, re.M))
         for pattern in (_PIP_SHOW, _PRINTED, _ANNOTATED):

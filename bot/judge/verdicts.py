@@ -17,7 +17,7 @@ from bot.judge.table import TOPICS, silence
 from runners import backends
 from workers.contracts.observation import Finding, Run, ScriptRun
 from workers.contracts.subject import Claim, Prepared
-from workers.contracts.symptom import is_reported, with_own_check
+from workers.contracts.symptom import is_reported, reported, with_own_check
 
 _ORDER: tuple[Verdict, ...] = ("invalid-model", "reproduced", "predicted", "not-reproduced", "not-run")
 
@@ -59,7 +59,7 @@ def judge(
 
 def would_start(report: Report, available: Collection[str] | None = None) -> bool:
     """Unasked: if there is something to run that could be posted, or a file to ask for."""
-    if report.topic == "bug" and report.sketch:
+    if report.topic == "bug" and (report.sketch or (report.fragment and reported(report.claim))):
         return True
     if report.has_material:
         return report.actionable and report.claim.complaint != "speed"
@@ -190,11 +190,19 @@ def _without_subject(
         reason = prepared.not_run
     else:
         missing = prepared.missing or report.unusable
-        return Result(verdict="needs-info", reason=missing or _lacking(report), runs=runs), case
+        return Result(
+            verdict="needs-info", reason=missing or _lacking(report, bool(failures)), runs=runs
+        ), case
     return Result(verdict="not-run", reason=reason, runs=runs), case
 
 
-def _lacking(report: Report) -> str:
+def _lacking(report: Report, unfetched: bool) -> str:
+    if unfetched:
+        return "what the report links to could not be fetched"
     if report.named_files:
         return f"the report names `{report.named_files[0]}`, which is not attached"
+    if report.scripts:
+        return "the report has no model, and its script builds none"
+    if language := report.claim.language:
+        return f"the report has no model, and whichop does not run programs in {language}"
     return "the report has no model, and no script that builds one by itself"

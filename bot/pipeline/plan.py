@@ -50,6 +50,9 @@ def materials(
         date=report.date,
         targets=tuple(_as_reported(one, report.targets, report.versions) for one in chosen) or report.targets,
         claim=report.claim,
+        fragment=report.fragment,
+        told_inputs=report.told_inputs,
+        told_values=report.told_values,
         sketch=report.sketch,
     )
 

@@ -104,9 +104,9 @@ def _prepared(known: Known) -> Prepared | None:
     if known.stopped:
         return Prepared(not_run=known.stopped)
     held = known.materials
-    if held is None or held.files or held.scripts or held.model_texts or held.hub_models or held.sketch:
+    if held is None or held.files or held.scripts or held.model_texts or held.hub_models:
         return None
-    return Prepared()
+    return None if held.fragment or held.sketch else Prepared()
 
 
 def _report(known: Known, prepared: Prepared) -> Report:

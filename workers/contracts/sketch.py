@@ -33,3 +33,11 @@ class Sketch(Struct, frozen=True, kw_only=True):
     dtypes: tuple[str, ...] = ()
     shapes: tuple[Shape, ...] = ()
     attributes: dict[str, Attribute] = {}
+
+
+class ToldValues(Struct, frozen=True):
+    """An array that a sentence, or a program that is not run, spells out."""
+
+    name: str
+    values: tuple[int | float, ...]
+    shape: Shape | None = None

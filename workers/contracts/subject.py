@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from workers.contracts.deviation import Deviation
 from workers.contracts.observation import ScriptRun
-from workers.contracts.sketch import Sketch
+from workers.contracts.sketch import Operand, Sketch, ToldValues
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -25,6 +25,7 @@ class Script(Struct, frozen=True, kw_only=True):
     name: str = "repro.py"
     arguments: tuple[str, ...] = ()
     deviations: tuple[Deviation, ...] = ()  # from the text that was pasted
+    unbound: tuple[str, ...] = ()  # all the names that it leaves undefined, if a package may export each
 
 
 class Claim(Struct, frozen=True, kw_only=True):
@@ -54,6 +55,9 @@ class Materials(Struct, frozen=True, kw_only=True):
     date: str | None = None  # of the report, ISO
     targets: tuple[Target, ...] = ()
     claim: Claim = Claim()
+    fragment: Script | None = None  # with no script: Python that may run once it is completed
+    told_inputs: tuple[Operand, ...] = ()  # the types and shapes that sentences state
+    told_values: tuple[ToldValues, ...] = ()
     sketch: Sketch | None = None  # to rebuild a model from, if nothing else gives one
 
 

@@ -21,6 +21,7 @@ from workers.prepare.inventory import MODELS, Inventory, Item
 from workers.prepare.kinds import FileKind
 from workers.prepare.models import likeliest_first, whole_model
 from workers.prepare.outline import Outline
+from workers.prepare.proposers.told_values import told_feeds
 from workers.prepare.sandboxed import Sandboxed
 
 # Each is investigated in turn. A report compares two models, rarely three.
@@ -98,6 +99,11 @@ class Attached:
 
     def inputs(self, model: Item, shape: Outline) -> tuple[str | None, tuple[Deviation, ...]]:
         """The file of the reporter's feeds for a model, and how it falls short of the data that they gave."""
+        path, deviations = self._from_files(model, shape)
+        told, read = ({}, ()) if path else told_feeds(self.materials.told_values, shape)
+        return (self._saved(told), (*deviations, *read)) if told else (path, deviations)
+
+    def _from_files(self, model: Item, shape: Outline) -> tuple[str | None, tuple[Deviation, ...]]:
         weights = {PurePosixPath(location).name for location in shape.locations}
         items = [
             item for item in self.inventory.items if item.kind not in MODELS and item.name not in weights
@@ -144,11 +150,12 @@ class Attached:
             *(_made_up(matched, lacking, opened) if lacking and (given or reasons) else ()),
         ]
         deviations = tuple(Deviation("inputs", text) for text in texts)
-        if not matched.feeds:
-            return None, deviations
+        return self._saved(matched.feeds) if matched.feeds else None, deviations
+
+    def _saved(self, values: dict[str, Any]) -> str:
         path = self._new_folder() / "inputs.values"
-        wire.save(path, matched.feeds)
-        return self.relative(path), deviations
+        wire.save(path, values)
+        return self.relative(path)
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.out))

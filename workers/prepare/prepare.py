@@ -1,5 +1,6 @@
 """The prepare step: a report's materials become the subjects that every backend is given."""
 
+import dataclasses
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -28,6 +29,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
         try:
             files = attached.subjects()
             scripted = _from_scripts(attached, files, host)
+            scripted = _completed(attached, files, host, scripted) or scripted
         except SandboxUnavailable:
             raise
         except NotRun as reason:
@@ -43,6 +45,33 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
         refused_model=found.refused_model
         or found.missing in (*attached.refusals, *inventory.refused_models()),
     )
+
+
+def _completed(
+    attached: Attached, files: tuple[Subject, ...], host: Host, own: Prepared | None
+) -> Prepared | None:
+    """None unless the completed script gives something to run: how it fails short of that is our doing."""
+    materials, ran = attached.materials, own and own.script
+    theirs = materials.scripts[0] if len(materials.scripts) == 1 else materials.fragment
+    if files or theirs is None:
+        return None
+    lacks_names = bool(theirs.unbound) and (not ran or any("NameError" in text for text in ran.errors))
+    if ran and not lacks_names and (ran.errors or not ran.finished):
+        return None
+    from workers.prepare.proposers.imports import with_imports
+    from workers.prepare.proposers.usual_lines import with_usual_lines
+
+    try:
+        script = with_imports(theirs, attached.folder, host) if lacks_names else theirs
+        script = script and (with_usual_lines(script, materials) or script)
+        if script is None or script is theirs:
+            return None
+        out = Path(tempfile.mkdtemp(dir=attached.out))
+        anew = dataclasses.replace(attached, materials=replace(materials, scripts=(script,)), out=out)
+        found = _from_scripts(anew, files, host)
+    except NotRun:
+        return None
+    return found if found and found.subjects else None
 
 
 def _or_rebuilt(found: Prepared, materials: Materials, folder: Path, out: Path, host: Host) -> Prepared:
