@@ -61,5 +61,8 @@ def _verdict(report: Report) -> str:
         return f"Nothing to run: this reads as {_TOPICS[report.topic]}."
     if report.actionable:
         return "A model bug with something to run."
-    why = "the model is private" if report.private else report.unusable or "it has no model and no script"
+    if report.fragment or report.sketch:
+        return f"A model bug whose {'code may be completed' if report.fragment else 'model may be rebuilt'}."
+    lacking = report.unusable or report.lacking or "it has no model and no script"
+    why = "the model is private" if report.private else lacking
     return f"Nothing to run: {why}."

@@ -17,7 +17,7 @@ from bot.intake.fields import answer, fields_of
 from bot.intake.hub import hub_models_of
 from bot.intake.links import links_of, named_files
 from bot.intake.report import Comment, Report
-from bot.intake.scripts import fragment_of, packages_of, scripts_of, unusable
+from bot.intake.scripts import fragment_of, lacking, packages_of, scripts_of, unusable
 from bot.intake.sketch import inputs_in, prose_of, sketch_of
 from bot.intake.text import clean, posts
 from bot.intake.values import values_of
@@ -96,6 +96,7 @@ def read(
         private=private,
         needs_no_file=needs_no_file(clues, title),
         unusable=None if scripts else unusable(blocks),
+        lacking=None if scripts else lacking(blocks),
         fragment=None if scripts or not failing.backends else fragment_of(blocks, bool(told_inputs)),
         told_inputs=told_inputs,
         told_values=values_of(prose, blocks),

@@ -158,11 +158,16 @@ def unusable(blocks: Sequence[Block]) -> str | None:
                 return "the script has lost its line breaks or indentation, and needs pasting in a code fence"
             line = python.first_bad_line(block.text)
             return "the script, as pasted, is not valid Python" + (f" at {quoted(line)}" if line else "")
+    return None
+
+
+def lacking(blocks: Sequence[Block]) -> str | None:
+    """What keeps Python that is valid from being a script."""
     for draft in _drafts([block for block in blocks if block.by_reporter]):
         if draft.unknown:
             return f"the report has no model, and its code does not define {quoted_list(draft.unknown)}"
-        if not draft.acts:
-            return "the report's code only defines things: the lines that export and run them are lacking"
+        if "def forward(" in draft.source:
+            return "the report's code defines a module, but not its inputs or the lines that export it"
     return None
 
 

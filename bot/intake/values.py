@@ -29,7 +29,8 @@ _NO_INPUT = re.compile(r"(?i)expect|out|result|actual|want|ax[ei]s|perm|pads|str
 
 
 def values_of(prose: str, blocks: Sequence[Block]) -> tuple[ToldValues, ...]:
-    programs = (block.text for block in blocks if block.by_reporter and block.kind == "foreign")
+    # A few lines of a program are too little to tell it from a log.
+    programs = (block.text for block in blocks if block.by_reporter and block.kind in ("foreign", "log"))
     code = " ".join(re.sub(r"//.*", "", "\n".join(programs)[:_MOST_CHARACTERS]).split())
     found = [*_in_sentences(prose), *_in_program(code)]
     return tuple(dict.fromkeys(one for one in found if one.values))[:_MOST_ARRAYS]

@@ -189,10 +189,8 @@ def _without_subject(
     elif prepared.not_run and not prepared.missing:
         reason = prepared.not_run
     else:
-        missing = prepared.missing or report.unusable
-        return Result(
-            verdict="needs-info", reason=missing or _lacking(report, bool(failures)), runs=runs
-        ), case
+        missing = prepared.missing or report.unusable or _lacking(report, bool(failures))
+        return Result(verdict="needs-info", reason=missing, runs=runs), case
     return Result(verdict="not-run", reason=reason, runs=runs), case
 
 
@@ -201,6 +199,8 @@ def _lacking(report: Report, unfetched: bool) -> str:
         return "what the report links to could not be fetched"
     if report.named_files:
         return f"the report names `{report.named_files[0]}`, which is not attached"
+    if report.lacking:
+        return report.lacking
     if report.scripts:
         return "the report has no model, and its script builds none"
     if language := report.claim.language:

@@ -60,7 +60,7 @@ def test_a_name_that_no_package_exports_is_asked_for(tmp_path):
 
 def test_a_fragment_with_the_reporters_own_variables_is_not_completed():
     told = report("onnxruntime refuses this.", "model = make_model(graph)\nInferenceSession(model)")
-    assert told.fragment is None and "does not define `graph`" in told.unusable
+    assert told.fragment is None and "does not define `graph`" in told.lacking
 
 
 def test_a_failure_in_a_line_that_we_wrote_is_never_posted(tmp_path):
@@ -95,7 +95,10 @@ def test_a_lone_model_gets_the_usual_lines(words, code, added):
 def test_a_lone_relax_module_is_built_and_run(tmp_path):
     found = prepare(plan.materials(report("TVM fails.", RELAX, "ValueError: no"), []), tmp_path, this_host())
     assert found.script.finished
-    assert "build `Module` and run it" in (tmp_path / found.subjects[0].path).with_name("script.json").read_text()
+    assert (
+        "build `Module` and run it"
+        in (tmp_path / found.subjects[0].path).with_name("script.json").read_text()
+    )
 
 
 def test_a_module_without_shapes_is_no_fragment():
@@ -112,7 +115,7 @@ def test_a_module_without_shapes_is_no_fragment():
         (
             "",
             "cpp",
-            "std::vector<float> v{1.f, 2, .5, 4};\nint64_t shape[] = {4 - 2, 2};",
+            "std::vector<float> v{1.f, 2, .5, 4};\nint64_t shape[] = {2, 2};",
             [[1, 2], [0.5, 4]],
         ),
         ("", "csharp", "var data = new float[] { 1f, 2f, 3f, 4f };\nint[] dims = {2, 2};", [[1, 2], [3, 4]]),

@@ -98,6 +98,10 @@ def test_a_report_that_points_at_a_model_or_another_device_is_not_rebuilt(words)
     assert report(NO_KERNEL).sketch and not report(NO_KERNEL, words).sketch
 
 
+def test_no_type_is_guessed_on_another_release_than_the_reporters(tmp_path):
+    assert not subjects(tmp_path, replace(report(NO_KERNEL), date="2019-08-01"))
+
+
 def test_a_given_file_is_never_replaced(tmp_path):
     (tmp_path / "net.onnx").write_text("not a model")
     materials = replace(plan.materials(report(NO_KERNEL), []), files=("net.onnx",))

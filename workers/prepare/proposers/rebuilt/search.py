@@ -4,6 +4,8 @@ import contextlib
 import itertools
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from runners import backends
 from runners.errors import NotRun
 from runners.host import Host
@@ -31,13 +33,17 @@ def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Subjec
     if not (materials.sketch and errors and len(materials.targets) == 1):
         return None
     target, backend = materials.targets[0], backends.find(materials.targets[0].backend)
-    candidates = list(itertools.islice(drafts(materials.sketch, errors[0].text), MOST_DRAFTS))
-    if not (candidates and backend.run and backend.real_pool == "cpu"):
+    sketch = materials.sketch
+    if not (backend.run and backend.real_pool == "cpu" and next(drafts(sketch, errors[0].text), None)):
         return None
     path = out / "rebuilt.onnx"
     with contextlib.suppress(NotRun, OutOfTime):
-        version = resolve(host, backend, target.version).version
-        with start_engine(host, backend, version, folder, path, target.options, SECONDS) as engine:
+        release = resolve(host, backend, target.version)
+        if not sketch.dtypes and (release.stated or (materials.date and not target.version)):
+            # Each release lacks other types, so the one that fails on this one says nothing of theirs.
+            sketch = replace(sketch, dtypes=("float",))
+        candidates = itertools.islice(drafts(sketch, errors[0].text), MOST_DRAFTS)
+        with start_engine(host, backend, release.version, folder, path, target.options, SECONDS) as engine:
             trials = Trials(engine, errors[0])
             failing = (one for one in candidates if trials.ending(one) == "as reported")
             for draft in itertools.islice(failing, MOST_UNSOUND):
