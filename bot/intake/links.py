@@ -47,7 +47,7 @@ _THE_MODEL = re.compile(
     r"|\b(download|uploaded|put|here is|link to) (\w+ ){0,2}model( file)?( here| from| to| at)?"
     r"|\[(\w+ ){0,2}model)(\W{0,4}(here|link))?\W{0,8}$"
 )
-_MANUAL = re.compile(r"(?i)\b(docs?|wiki|blog|tutorials?|issues|questions)\b")
+_MANUAL = re.compile(r"(?i)\b(docs?|wiki|blog|tutorials?|examples|issues|questions)\b")
 _ADDRESS = re.compile(r"https?://[^\s<>\"`\\|\u2018-\u201f\u2026\u3000-\u303f\uff00-\uffef]{1,2000}", re.I)
 _NO_SCHEME = re.compile(r"(?<!\S)(?=(www\.)?(huggingface\.co|github\.com|drive\.google\.com|dropbox\.com)/)")
 _BRACKETED = re.compile(r"\]\(<https?://[^<>\n]{1,2000}>")

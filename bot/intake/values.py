@@ -56,4 +56,4 @@ def _in_program(code: str) -> Iterator[ToldValues]:
         changed = re.search(rf"[;{{}})] ?{name}\[[^\]]{{1,40}}\] ?[-+*/]?=(?!=)", code)
         if not (changed or _SHAPE_NAME.search(name) or _NO_INPUT.search(name)):
             fitting = [shape for shape in shapes if math.prod(shape) == len(values)]
-            yield ToldValues(name, values, fitting[0] if len(fitting) == 1 else None)
+            yield ToldValues(name, values, fitting[0] if len(fitting) == 1 else None, is_variable=True)

@@ -41,3 +41,4 @@ class ToldValues(Struct, frozen=True):
     name: str
     values: tuple[int | float, ...]
     shape: Shape | None = None
+    is_variable: bool = False  # a program's name for it, which need not be the model's

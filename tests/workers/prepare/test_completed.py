@@ -110,6 +110,7 @@ def test_a_module_without_shapes_is_no_fragment():
     [
         ("I feed `x = [[1, -2.5], [3, 4]]` and expect y = [0, 0, 0, 0].", "", "", [[1, -2.5], [3, 4]]),
         ("The output is [1, 2, 3, 4].", "", "", None),
+        ("With its mask as [1, 3, 8, 8] it stops.", "", "", None),
         ("I feed x = [1, 2, 3].", "", "", None),
         ("The input shape is [2, 2].", "", "", None),
         (

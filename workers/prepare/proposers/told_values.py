@@ -18,7 +18,7 @@ def told_feeds(told: Sequence[ToldValues], model: Outline) -> tuple[dict[str, An
     for port in model.inputs:
         named = [one for one in told if one.name == port.name]
         # A variable's name is the programmer's choice, so only the lack of another can say whose it is.
-        candidates = named or (told if len(model.inputs) == 1 else ())
+        candidates = named or [one for one in told if one.is_variable and len(model.inputs) == 1]
         fitting = [array for one in candidates if (array := _fitted(one, port)) is not None]
         if len(fitting) == 1:
             feeds[port.name] = fitting[0]
