@@ -70,6 +70,8 @@ def _completed(
         anew = dataclasses.replace(attached, materials=replace(materials, scripts=(script,)), out=out)
         found = _from_scripts(anew, files, host)
     except NotRun:
+        if own is None:
+            raise  # Our own limit must not become a request for what the fragment lacks.
         return None
     return found if found and found.subjects else None
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from runners.calls.guest import Guest
 from runners.calls.toolbox import REQUIREMENTS
+from runners.errors import NotRun
 from runners.host import Host
 from runners.spec import Requirements
 from workers.contracts.deviation import Deviation
@@ -14,18 +15,26 @@ from workers.contracts.subject import Script
 from workers.contracts.text import quoted_list
 from workers.scripts.packages import allowed, torch_alone
 
-# Importing torch, or all of scikit-learn, takes some ten.
-_SECONDS = 120
+# Importing torch, or all of scikit-learn, takes some ten, and far longer the first time on a busy machine.
+_SECONDS = 300
 # In the order in which they are asked.
 _STANDARD = ("typing", "pathlib", "collections", "dataclasses", "functools", "copy", "io", "tempfile")
-_ONNX = ("onnxruntime", "onnx", "onnx.helper", "onnx.numpy_helper", "onnx.checker", "onnx.reference")
+_ONNX = (
+    "onnxruntime",
+    "onnx",
+    "onnx.helper",
+    "onnx.numpy_helper",
+    "onnx.checker",
+    "onnx.reference",
+    "onnxruntime.quantization",
+)
 _SKLEARN = ("skl2onnx", "skl2onnx.common.data_types", "sklearn.*")
 _TORCH = ("torch.nn", "torch.export", "torch.nn.functional", "torch")
 
 
 def with_imports(script: Script, folder: Path, host: Host) -> Script | None:
     """None unless every name is found: any other is the reporter's own. Raises NotRun."""
-    places = [(REQUIREMENTS, (*_STANDARD, *_ONNX, "onnxruntime.quantization"))]
+    places: list[tuple[Requirements, tuple[str, ...]]] = [(REQUIREMENTS, (*_STANDARD, *_ONNX))]
     if re.search(r"\btorch\b", script.source) and allowed("torch"):
         places.append((torch_alone(host), _TORCH))
     if re.search(r"\.fit\(|sklearn|skl2onnx", script.source) and allowed("skl2onnx"):
@@ -35,7 +44,9 @@ def with_imports(script: Script, folder: Path, host: Host) -> Script | None:
         if left := [name for name in script.unbound if name not in found]:
             with Guest(host, requirements, folder) as guest:
                 reply = guest.call("runners.guest.exports:find", _SECONDS, names=left, modules=list(modules))
-            found |= reply.value if reply.status == "pass" else {}
+            if reply.status != "pass":
+                raise NotRun(f"the script's names could not be looked up ({reply.message or reply.status})")
+            found |= reply.value
     if found.keys() != set(script.unbound):
         return None
     lines = "".join(f"from {module} import {name}\n" for name, module in sorted(found.items()))
