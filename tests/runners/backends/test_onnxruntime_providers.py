@@ -86,7 +86,7 @@ def test_older_releases_placement_is_read_from_the_log(webgpu):
     model = saved(webgpu.guest.folder, parsed(CHAIN))
     script = [
         "import onnxruntime as ort",
-        "from runners.guest import placement",
+        "from runners.adapters import placement",
         "options = ort.SessionOptions()",
         *lines,
         f"start = lambda: ort.InferenceSession({str(model)!r}, options)",
