@@ -72,8 +72,9 @@ _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
         "mismatch",
         r"mismatched elements|not equal to tolerance"
         r"|\b(wrong|incorrect|different|inconsistent|unexpected|other|garbage|bad) (\w+ ){0,2}(results?"
-        r"|outputs?|values?|answers?|numbers|predictions?|scores)"
-        r"|\b(results?|outputs?|values?|samples|scores)\b[^.]{0,50}\b(wrong|incorrect|differ|differs"
+        r"|outputs?|values?|answers?|numbers|predictions?|scores|labels|probabilities|logits)"
+        r"|\b(results?|outputs?|values?|samples|scores|predictions?|labels|probabilities|logits)"
+        r"\b[^.]{0,50}\b(wrong|incorrect|differ|differs"
         r"|different|inconsistent|mismatch|zeros|nan)\b"
         r"|\b(output|result|numerical|value)s? mismatch|\bsilently|calculation error|\bdiscrepanc"
         r"|\baccuracy (drop|loss)|(returns?|produces?|gives?) (nan|inf|zeros)\b"
