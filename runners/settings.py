@@ -109,7 +109,7 @@ class LocalSettings:
     builds_file: File = ""  # names the operator's own builds; by default builds.toml in ~/.config/whichop
     newest: Words = ()  # the newest releases that may be run, as NAME@VERSION
     script_packages: Words = ("*",)  # patterns for the packages that a script may ask for
-    cuda_torch: Switch = False  # takes torch from the index when find-links has it but not its companions
+    cuda_torch: Switch = False  # takes torch from the index when the one in find-links will not do
     fetch_allow: Words = ()  # hosts and networks that may be reached although they are not public
     # All of a report's links together: a 2 GB model in two precisions, with its inputs.
     fetch_max_gib: Positive = 5

@@ -51,6 +51,14 @@ class Attempt(Struct, frozen=True):
         return (run,)
 
 
+def as_it_counts(attempt: Attempt, claim: Claim) -> Attempt:
+    """The CPU speaks for a report about a device only by showing its failure."""
+    if not attempt.assignment.beside_device or any(is_reported(one, claim) for one in attempt.findings):
+        return attempt
+    found = attempt.investigation and Observation(runs=attempt.investigation.runs[:1])
+    return replace(attempt, assignment=replace(attempt.assignment, asked=False), investigation=found)
+
+
 def siblings(attempt: Attempt, attempts: Sequence[Attempt]) -> list[Attempt]:
     """The report's other subjects on the same backend."""
     ours = attempt.assignment

@@ -48,8 +48,17 @@ def _always(_: Evidence) -> bool:
     return True
 
 
+def _is_wrong_on_the_cpu_too(case: Evidence) -> bool:
+    """Witnesses find the reported wrong values without the GPU, which the report does not single out."""
+    run, finding, claim = case.run, case.finding, case.report.claim
+    if not (run and finding and case.as_reported) or finding.own_check or case.has("device"):
+        return False
+    on_a_gpu = any(backends.on_the_cpu(name) == run.backend for name in case.report.backends)
+    return on_a_gpu and not (claim.compares and not claim.compared_with)
+
+
 def _is_the_complaint(case: Evidence) -> bool:
-    if case.paste_is_back:
+    if case.paste_is_back or _is_wrong_on_the_cpu_too(case):
         return True
     return case.as_reported is not False and not case.about_speed and not case.has(*ELSEWHERE)
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from bot.intake import Report
-from bot.judge.attempts import Attempt, deciding, is_overruled, siblings
+from bot.judge.attempts import Attempt, as_it_counts, deciding, is_overruled, siblings
 from bot.judge.deviations import deviations_of
 from bot.judge.evidence import Evidence
 from bot.judge.files import with_names
@@ -40,6 +40,7 @@ def judge(
 ) -> Result:
     """`available` names the backends that could run a model if one came; None means all."""
     report = replace(report, claim=with_own_check(report.claim, prepared.script))
+    attempts = [as_it_counts(one, report.claim) for one in attempts]
     if prepared.subjects:
         result, case = _with_subject(report, prepared, attempts, bool(failures))
         if _was_in_vain(prepared, attempts, silence(result.verdict, case)):

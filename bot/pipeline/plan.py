@@ -74,6 +74,7 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
         for pool in backends.find(one.backend).pools
         for subject in subjects(one, pool, prepared)[:1]
     ]
+    asked += [] if choices.backends else _on_the_cpu_too(asked, prepared)
     model = next((subject for subject in prepared.subjects if subject.kind == "onnx"), None)
     if choices.backends or model is None:
         return tuple(asked)
@@ -92,6 +93,18 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
     return (*asked, *table)
 
 
+def _on_the_cpu_too(asked: Sequence[Assignment], prepared: Prepared) -> list[Assignment]:
+    """A script may only happen to name a GPU, while its fault is a frontend's or an optimizer's."""
+    taken = {one.target.backend for one in asked}
+    added: dict[str, Assignment] = {}
+    for one in asked if prepared.script else ():
+        family = backends.on_the_cpu(one.target.backend)
+        if family and family not in taken:
+            target = Target(backend=family, version=one.target.version)
+            added.setdefault(family, replace(one, target=target, pool="cpu", beside_device=True))
+    return list(added.values())
+
+
 def _asked(materials: Materials, prepared: Prepared, choices: Choices) -> list[Target]:
     known = {backend.name for backend in backends.every()}
     named = (
@@ -105,6 +118,7 @@ def _asked(materials: Materials, prepared: Prepared, choices: Choices) -> list[T
     for one in named:
         if one.backend in known:
             filled = _as_reported(one, materials.targets, materials.versions)
+            filled = replace(filled, version=filled.version or prepared.releases.get(one.backend))
             unique.setdefault((filled.backend, filled.version), filled)
     return list(unique.values())
 

@@ -61,3 +61,9 @@ def default_version(backend: Backend) -> str:
 
     pins = (line.split(";")[0].strip().partition("==") for line in requires("whichop") or ())
     return next(version for package, _, version in pins if package == backend.package)
+
+
+def on_the_cpu(name: str) -> str | None:
+    """For a backend that only runs on a GPU, the one of its family that needs none."""
+    on_gpus = {one.family for one in every() if one.name == name and "cpu" not in one.pools}
+    return next((one.name for one in every() if one.name in on_gpus and one.real_pool == "cpu"), None)

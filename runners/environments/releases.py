@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import json
 import re
 import time
@@ -14,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 from runners import backends
 from runners.environments import npm
-from runners.environments.uv import PYTHONS, best_release, find_python
+from runners.environments.uv import PYTHONS, best_release, find_python, upload_day
 from runners.errors import NotInstallable, NotRun
 from runners.host import Host
 from runners.settings import local_settings
@@ -76,6 +77,27 @@ def is_published(host: Host, backend: Backend, version: str) -> bool:
         )
 
     return bool(remembered(host, f"pypi-{pin}", ask))
+
+
+def newest_on(host: Host, backend: Backend, day: str) -> str | None:
+    """None if there was none yet, or if the index gives no upload times."""
+
+    def ask(_: list[str]) -> list[str]:
+        options = ("--prerelease=disallow", "--exclude-newer", day)
+        found = (best_release(host, backend.package, python, *options) for python in _pythons(host, backend))
+        return [Version(one).public for one in itertools.islice(filter(None, found), 1)]
+
+    return next(iter(remembered(host, f"pypi-{backend.package}-on-{day}", ask)), None)
+
+
+def released_on(host: Host, package: str, version: str) -> str | None:
+    """The ISO day on which its wheel was uploaded, if it has one and the index says."""
+
+    def ask(_: list[str]) -> list[str]:
+        found = (upload_day(host, f"{package}=={version}", python) for python in PYTHONS)
+        return list(itertools.islice(filter(None, found), 1))
+
+    return next(iter(remembered(host, f"pypi-{package}-{version}-day", ask)), None)
 
 
 def remembered(host: Host, key: str, ask: Callable[[list[str]], Sequence[str]]) -> list[str]:

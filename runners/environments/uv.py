@@ -116,10 +116,8 @@ def wheels_only() -> list[str]:
     return ["--only-binary", ":all:", *(word for link in find_links() for word in ("--find-links", link))]
 
 
-def best_release(
-    host: Host, requirement: str, python: str, *options: str, offline: bool = False
-) -> str | None:
-    """The newest release with a wheel that meets a requirement. Raises NotInstallable with no index."""
+def _resolved(host: Host, requirement: str, python: str, *options: str, offline: bool = False) -> str:
+    """What uv prints for this one package. Empty if it has no wheel."""
     words = [
         "--no-deps",
         "--no-header",
@@ -131,11 +129,22 @@ def best_release(
     ]
     words += [*wheels_only(), *options, "--offline" if offline else "--refresh"]
     done = run_uv(host, "pip", "compile", "--quiet", *words, "-", text=requirement)
-    if pin := re.search(r"==([\w.+!]+)", done.stdout):
-        return pin[1]
-    if "No solution found" in done.stderr:
-        return None
+    if done.returncode == 0 or "No solution found" in done.stderr:
+        return done.stdout
     raise NotInstallable(f"the package index did not answer: {explain(done.stderr)}")
+
+
+def best_release(
+    host: Host, requirement: str, python: str, *options: str, offline: bool = False
+) -> str | None:
+    """The newest release with a wheel that meets a requirement. Raises NotInstallable with no index."""
+    pin = re.search(r"==([\w.+!]+)", _resolved(host, requirement, python, *options, offline=offline))
+    return pin[1] if pin else None
+
+
+def upload_day(host: Host, pin: str, python: str) -> str | None:
+    lock = _resolved(host, pin, python, "--format", "pylock.toml")
+    return min(re.findall(r"upload-time = (\d{4}-\d\d-\d\d)", lock), default=None)
 
 
 def find_python(host: Host, version: str) -> Path | None:

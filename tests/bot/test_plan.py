@@ -6,6 +6,7 @@ from bot.intake import Report
 from bot.intake.targets import parse_target
 from bot.pipeline import plan
 from tests.support.results import MODEL
+from workers.contracts.observation import ScriptRun
 from workers.contracts.subject import Prepared, Subject, Target
 
 SCRIPT = Subject(kind="script", path="prepared/repro.py", name="repro.py")
@@ -55,3 +56,11 @@ def test_a_script_after_its_models_runs_only_on_the_backend_that_it_called():
     prepared = Prepared(subjects=(MODEL, SCRIPT), backends=("onnxruntime",))
     assert plan.subjects(chosen[0], "cpu", prepared) == [MODEL, SCRIPT]
     assert plan.subjects(chosen[1], "linux-gpu", prepared) == [MODEL]
+
+
+def test_a_script_for_a_gpu_is_run_on_the_cpu_too_at_the_release_of_its_day():
+    report = Report(targets=(Target(backend="tvm-cuda"),))
+    prepared = Prepared(subjects=(SCRIPT,), script=ScriptRun(), releases={"tvm-cuda": "0.25.0"})
+    gpu, cpu = plan.assignments(plan.materials(report, []), prepared, plan.Choices())
+    assert (gpu.target.version, gpu.beside_device) == ("0.25.0", False)
+    assert (cpu.target, cpu.pool, cpu.beside_device) == (Target(backend="tvm", version="0.25.0"), "cpu", True)

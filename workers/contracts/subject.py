@@ -88,6 +88,7 @@ class Prepared(Struct, frozen=True, kw_only=True):
     script: ScriptRun | None = None
     refused_model: bool = False  # `missing` is about a file that was given as a model or its inputs
     own_fault: bool = False  # `not_run` is a fault of whichop's
+    releases: dict[str, str] = {}  # backend -> that of the report's time, where it states none
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
@@ -98,6 +99,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     pool: str
     claim: Claim = Claim()
     asked: bool = True  # False: one run for the table, and no findings
+    beside_device: bool = False  # the CPU, for a report about a GPU: only the reported failure counts
     rewrite: bool = True
     newest: bool = False  # also run the newest release
     bisect: bool = False

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from runners import backends
 from runners.backends import BASELINE
 from runners.backends.onnxruntime import LEVELS
-from runners.errors import NotInstallable
 from runners.formats import graphs
 from runners.host import Host
 from runners.spec import Backend
@@ -28,12 +27,15 @@ from workers.prepare.kinds import kind_of
 from workers.prepare.models import whole_model
 from workers.prepare.outline import Outline
 from workers.releases import resolve
+from workers.releases.versions import but_defaults, dated_releases, day_for
+from workers.scripts.candidate import Candidate, Context, Trial
 from workers.scripts.ending import Stop, early_stop, failed_check, only_converted, script_run
-from workers.scripts.execution import execute, imported_backends
+from workers.scripts.execution import imported_backends
 from workers.scripts.findings import ScriptFailure, foreign_target, likeliest
 from workers.scripts.kept import Kept, keep
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Handoff, Record
+from workers.scripts.search import search
 
 _LEVELS = tuple(LEVELS)
 _INEXACT = Deviation(
@@ -47,16 +49,19 @@ _TOO_MANY = Deviation(
 def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], host: Host) -> Prepared:
     """`files` are the subjects that the attached models make by themselves. Raises NotRun."""
     materials = attached.materials
+    dated = dated_releases(materials, host)
+    trial = _captured(recipe, dated, attached, host)
+    recipe, record, releases = trial.recipe, trial.record, dict(trial.candidate.releases)
     imported = imported_backends(recipe)
-    releases = {
-        backend.name: resolve(host, backend, _stated(backend, materials)).version for backend in imported
-    }
-    record, releases = _captured(recipe, releases, attached, host)
     handoffs = _likeliest_first(record, materials)
     models = _with_attached(_subjects(handoffs, attached), handoffs, files, attached.folder)
     models = _after_the_script(models, record, releases)
     used = tuple(dict.fromkeys(handoff.backend for handoff in handoffs if handoff.backend))
-    found = Prepared(script=script_run(record), backends=used or tuple(one.name for one in imported[:1]))
+    found = Prepared(
+        script=script_run(record),
+        backends=used or tuple(one.name for one in imported[:1]),
+        releases=_unstated(trial, dated) if materials.date or recipe.before else {},
+    )
 
     for backend in _targets_first(imported, materials):
         seen = likeliest(record, backend, materials.claim)
@@ -96,25 +101,27 @@ def _after_the_script(models: list[Subject], record: Record, releases: dict[str,
     ]
 
 
-def _captured(
-    recipe: Recipe, releases: dict[str, str], attached: Attached, host: Host
-) -> tuple[Record, dict[str, str]]:
-    """The script's record, and the releases that it ran on.
+def _captured(recipe: Recipe, dated: dict[str, str], attached: Attached, host: Host) -> Trial:
+    """`dated` are the releases that stand for those that the report does not state."""
+    materials = attached.materials
+    stated = {one.name: version for one in backends.scripted() if (version := _stated(one, materials))}
+    releases = {
+        one.name: resolve(host, one, stated.get(one.name), date=day_for(one, materials)).version
+        for one in imported_backends(recipe)
+    }
+    # The models that the script makes must be ones that these can load.
+    versions = {backends.find(name).package: version for name, version in {**dated, **stated}.items()}
+    own = Candidate(replace(recipe, versions={**versions, **recipe.versions}), releases)
+    blamed = tuple(target.backend for target in materials.targets)
+    context = Context(host, attached.folder, attached.out, materials.claim, stated, blamed, capturing=True)
+    return search(own, context, host.limits.seconds)
 
-    An old onnxruntime may share no Python with the script's libraries. Today's shows as well which model
-    it is given, and the trials then run that on the old one.
-    """
-    place = (attached.folder, attached.out, host, host.limits.seconds)
-    try:
-        return execute(recipe, releases, *place), releases
-    except NotInstallable:
-        todays = resolve(host, backends.find(BASELINE), None).version
-        if releases.get(BASELINE, todays) == todays:
-            raise
-    text = f"The script's packages do not install with the stated {BASELINE}, so it ran with {todays}."
-    recipe = replace(recipe, deviations=(*recipe.deviations, Deviation("packages", text)))
-    releases = {**releases, BASELINE: todays}
-    return execute(recipe, releases, *place), releases
+
+def _unstated(trial: Trial, dated: dict[str, str]) -> dict[str, str]:
+    """The releases that the search settled on. A model can be tried on one that its script does not suit."""
+    ran = {name: one for name, one in trial.candidate.releases.items() if name not in trial.context.stated}
+    settled = trial.shows_symptom or trial.recipe.before
+    return but_defaults({**dated, **ran} if settled or BASELINE not in dated else {**ran, **dated})
 
 
 def _all_random(models: Sequence[Subject], folder: Path) -> bool:

@@ -36,7 +36,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
             subjects = _with(files, (Deviation("stopped", f"The script was not run: {reason}."),))
             return Prepared(subjects=subjects, not_run=None if subjects else str(reason))
     missing = None if files else next(iter(attached.refusals), inventory.why_no_model())
-    found = scripted or Prepared(subjects=files, missing=missing)
+    found = scripted or Prepared(subjects=files, missing=missing, releases=_dated(files, materials, host))
     found = _or_rebuilt(found, materials, folder, out, host)
     kept, beyond = found.subjects[:MOST_SUBJECTS], found.subjects[MOST_SUBJECTS:]
     return replace(
@@ -83,7 +83,15 @@ def _or_rebuilt(found: Prepared, materials: Materials, folder: Path, out: Path, 
     from workers.prepare.proposers.rebuilt.search import rebuilt
 
     subject = rebuilt(materials, folder, out, host)
-    return replace(found, subjects=(subject,)) if subject else found
+    return replace(found, subjects=(subject,), releases={}) if subject else found
+
+
+def _dated(files: tuple[Subject, ...], materials: Materials, host: Host) -> dict[str, str]:
+    if not (files and materials.date):
+        return {}
+    from workers.releases.versions import dated_releases
+
+    return dated_releases(materials, host)
 
 
 def _with(subjects: tuple[Subject, ...], deviations: tuple[Deviation, ...]) -> tuple[Subject, ...]:

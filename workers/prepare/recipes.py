@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from pathlib import Path, PurePosixPath
 
 from workers.contracts.deviation import Deviation
@@ -13,6 +12,7 @@ from workers.contracts.subject import Materials, Script
 from workers.contracts.text import decode
 from workers.prepare.inventory import Inventory, Item
 from workers.scripts.recipe import Recipe, ScriptStep
+from workers.scripts.syntax import tree_of
 
 # An export script and a run script, and perhaps a later correction of one.
 MOST_SCRIPTS = 4
@@ -104,17 +104,9 @@ def _place(name: str, taken: list[str]) -> str:
     )
 
 
-def _tree(source: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
-
-
 def _imported(source: str) -> list[str]:
     names = []
-    for node in ast.walk(_tree(source)):
+    for node in ast.walk(tree_of(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -136,7 +128,7 @@ def _imports(sources: list[str], code: dict[str, str]) -> tuple[str, ...]:
 
 def _is_tests(source: str) -> bool:
     """It defines tests and calls none of them itself."""
-    tree = _tree(source)
+    tree = tree_of(source)
     defined = {
         node.name
         for node in tree.body

@@ -1,18 +1,28 @@
 """From the version that someone stated to one that can be installed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
 
 from runners import backends
+from runners.backends import BASELINE
 from runners.environments import builds
 from runners.environments.python import is_cached
-from runners.environments.releases import ceiling, is_published, is_supported, releases
-from runners.errors import UnknownRelease
+from runners.environments.releases import (
+    ceiling,
+    is_published,
+    is_supported,
+    newest_on,
+    released_on,
+    releases,
+)
+from runners.errors import NotInstallable, UnknownRelease
 from runners.host import Host
 from runners.spec import Backend
+from workers.contracts.subject import Materials
+from workers.contracts.symptom import reported
 
 # What backends can take apart to choose their other packages.
 WELL_FORMED = re.compile(r"\d{1,9}(\.\d{1,9})+([.-]?[A-Za-z][\w.-]{0,60})?", re.ASCII)
@@ -44,8 +54,55 @@ def nearest(stated: str, known: Sequence[str]) -> str:
     return next((one for one in series if Version(one) >= place), series[-1])
 
 
-def resolve(host: Host, backend: Backend, stated: str | None, exact: bool = False) -> Resolved:
-    """Asks no index when the release's environment is cached. Raises NotRun; UnknownRelease if `exact`."""
+def _of_the_day(host: Host, backend: Backend, date: str) -> str | None:
+    """The newest release on that day, or the oldest if none was out yet. None if the index does not say."""
+    if backend.registry != "pypi":
+        return None
+    try:
+        then, known = newest_on(host, backend, date[:10]), releases(host, backend)
+        if then and is_supported(backend, then):
+            return min(then, known[-1], key=Version)
+        first = released_on(host, backend.package, known[0])
+    except NotInstallable:
+        return None
+    return known[0] if then or (first and first > date) else None
+
+
+def day_for(backend: Backend, materials: Materials) -> str | None:
+    """An old converter may fail for today's libraries alone, which only a reported symptom tells apart."""
+    runs_only_models = backend.family == backends.find(BASELINE).family
+    return materials.date if runs_only_models or reported(materials.claim) else None
+
+
+def dated_releases(materials: Materials, host: Host) -> dict[str, str]:
+    """By backend, for those that a report is about without stating their release."""
+    names = [one.backend for one in materials.targets if not one.version] if materials.targets else [BASELINE]
+    found = {
+        one.name: _of_the_day(host, one, day)
+        for one in backends.every()
+        if one.name in names and one.package not in materials.versions and (day := day_for(one, materials))
+    }
+    return but_defaults(found)
+
+
+def but_defaults(chosen: Mapping[str, str | None]) -> dict[str, str]:
+    """The default is left to each pool, whose operator may have set another."""
+    return {
+        name: version
+        for name, version in chosen.items()
+        if version and version != backends.default_version(backends.find(name))
+    }
+
+
+def resolve(
+    host: Host, backend: Backend, stated: str | None, exact: bool = False, date: str | None = None
+) -> Resolved:
+    """Asks no index when the release's environment is cached. Raises NotRun; UnknownRelease if `exact`.
+
+    With none stated, it is the release of `date`, or else the default.
+    """
+    if stated is None and date and (then := _of_the_day(host, backend, date)):
+        return Resolved(then)
     if stated is None:
         default, top = backends.default_version(backend), ceiling(backend)
         return Resolved(default if top is None or Version(default) <= top else releases(host, backend)[-1])

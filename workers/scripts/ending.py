@@ -80,6 +80,8 @@ def early_stop(record: Record) -> Stop | None:
         return Stop("the script ran out of time, and may only be slow")
     if died(record):
         return Stop(f"the script died ({record.message})")
+    if stop and stop.cause == "module" and record.skipped:
+        return Stop(record.skipped)
     if stop is None:
         last = quoted(record.log.strip().rpartition("\n")[2])
         return (

@@ -18,6 +18,7 @@ from workers.scripts.ending import died, failed_check, script_run
 from workers.scripts.record import Raised, Record
 
 _OWN_CHECK = "This rests on the script's own comparison, which nothing here could check."
+_TWO_WAYS = "TVM gives both results for the same program and inputs, so no other framework is needed."
 _UNSUPPORTED = re.compile(r"not implemented|unsupported|not supported", re.I)
 
 # How plainly a failure is the backend's. A "likely" one is not, beside a report of something else. A
@@ -95,10 +96,13 @@ def _blame(failure: Raised, record: Record, backend: Backend) -> Blame:
 
 
 def _wrong_values(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
-    """By torch as a witness, and then by the script's own check."""
+    """By torch as a witness, then by TVM itself, and then by the script's own check."""
     for one in sorted(record.comparisons, key=lambda one: not one.culprit):
         if one.wrong:
             yield ScriptFailure("mismatch", one.message, "certain", {"stage": "run", "culprit": one.culprit})
+    for one in record.second_runs if backend.family == "tvm" else ():
+        if one.wrong:
+            yield ScriptFailure("mismatch", one.message, "possible", {"stage": "run", "notes": (_TWO_WAYS,)})
     stages = [stage.name for stage in record.stages if stage.backend == backend.family]
     differing = [one for one in record.checks if not one.agree]
     torch_agrees = record.comparisons and not any(one.message for one in record.comparisons)

@@ -18,13 +18,12 @@ from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, shown, state
 from workers.contracts.text import quoted
+from workers.scripts.candidate import Candidate, Context
 from workers.scripts.ending import early_stop, failed_check, only_converted, script_run
-from workers.scripts.execution import execute
 from workers.scripts.findings import foreign_target, likeliest
 from workers.scripts.kept import Kept, kept_for
-from workers.scripts.packages import without_library_versions
-from workers.scripts.recipe import Recipe
 from workers.scripts.record import Record
+from workers.scripts.search import search
 
 _CHECKS_ITSELF = re.compile(r"\bassert|\braise\b|exit\(")
 # The last of these that a script reaches says how far the backend got.
@@ -45,25 +44,24 @@ class _ScriptRunner:
         releases = {name: one for name, one in kept.releases.items() if name != kept.backend}
         releases = {backend.name: version, **releases}
         try:
-            if here and releases == kept.releases:
-                record = kept.record
-            else:
-                record = self._executed(kept.recipe, releases)
-                # A later release may need later libraries than those that the reporter stated.
-                if releases != kept.releases and record.stop and record.stop.cause == "api":
-                    relaxed = without_library_versions(kept.recipe)
-                    record = record if relaxed == kept.recipe else self._executed(relaxed, releases)
+            record = kept.record if here and releases == kept.releases else self._executed(releases)
         except SandboxUnavailable:
             raise
         except NotRun as reason:
             return Observation(runs=(replace(self.run(version), reason=str(reason)),))
         return self._observed(record, version)
 
-    def _executed(self, recipe: Recipe, releases: dict[str, str]) -> Record:
-        access = None if self.assignment.pool == "cpu" else self.backend.access()
-        seconds = self.deadline - time.monotonic()
+    def _executed(self, releases: dict[str, str]) -> Record:
+        """From the candidate that `prepare` kept, but on the script's own device where there is one."""
+        recipe, access, claim = self.kept.recipe, None, self.assignment.claim
+        if self.assignment.pool != "cpu":
+            access = self.backend.access()
+            recipe = replace(recipe, repairs=tuple(one for one in recipe.repairs if one != "device"))
+        if releases != self.kept.releases:  # A later release cannot be had as of an earlier day.
+            recipe = replace(recipe, before=None)
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
-            return execute(recipe, releases, self.folder, Path(out), self.host, seconds, access)
+            context = Context(self.host, self.folder, Path(out), claim, self.kept.releases, access=access)
+            return search(Candidate(recipe, releases), context, self.deadline - time.monotonic()).record
 
     def run(self, version: str) -> Run:
         pool, asked = self.assignment.pool, self.assignment.asked
@@ -83,8 +81,10 @@ class _ScriptRunner:
         reached = {stage.name for stage in record.stages if stage.backend == self.backend.family}
         stage = max(reached & set(_STAGES), key=_STAGES.index, default=None)
         asserts = record.code == 0 and _CHECKS_ITSELF.search(self.kept.recipe.source)
+        # Agreeing with itself settles only the fault of not doing so.
+        cured = record.second_runs and any(one.wrong for one in self.kept.record.second_runs)
         checked = bool(
-            record.comparisons or asserts or any(one.agree or one.rounding for one in record.checks)
+            record.comparisons or cured or asserts or any(one.agree or one.rounding for one in record.checks)
         )
         return replace(found, runs=(replace(run, outcome="passes", stage=stage, values_checked=checked),))
 

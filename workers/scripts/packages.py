@@ -59,7 +59,9 @@ _IMPLIED = (
     (r"\b(timm|ultralytics)\b", ("torch", "torchvision")),
 )
 # Never installed for a script: GPU libraries, interactive tools, and backends, whose releases we choose.
-_USELESS = r"nvidia-.*|tensorrt.*|cuda-.*|pip|uv|jupyter.*|notebook|ipykernel|netron"
+_USELESS = (
+    r"nvidia-.*|tensorrt.*|cuda-.*|cupy.*|triton|tensorflow-gpu|pip|uv|jupyter.*|notebook|ipykernel|netron"
+)
 _NEVER = re.compile("|".join([_USELESS, *(one.scripting.packages or one.package for one in scripted())]))
 # An onnxruntime release, and the first onnx whose default IR version and opset it cannot load.
 _TOO_NEW_ONNX = {
@@ -71,7 +73,7 @@ _TOO_NEW_ONNX = {
 _ABOUT_FORMAT = re.compile(r"IR version|file format version|official released onnx opset", re.I)
 _TORCH = ("torch", "torchvision", "torchaudio")
 # From here on, `torch.onnx.export` uses the exporter that needs onnxscript.
-NEW_EXPORTER = Version("2.9")
+NEW_EXPORTER, _NEW_EXPORTER_DAY = Version("2.9"), "2025-10-15"
 # A torch release, and the opset that `torch.onnx.export` writes from there on unless it is told another.
 _DEFAULT_OPSET = {"2.8": 18, "2.1": 17, "1.13": 14, "1.12": 13, "0": 9}
 # The first onnxruntime that loads IR version 10, the oldest that today's exporter and onnxscript write.
@@ -81,10 +83,15 @@ _LOADED_OPSET = {"1.13": 17, "1.8": 14, "1.6": 13, "0": 9}
 _LOADED_IR = {"1.15": 9, "1.9": 8, "0": 7}
 
 
+class NeedsCuda(NotInstallable):
+    """The environment is too large for a job on the CPU."""
+
+
 @dataclass(frozen=True)
 class Choice:
     requirements: Requirements
     deviations: tuple[Deviation, ...] = ()
+    refused: str | None = None  # why it must not be installed
 
 
 def release(text: str | None) -> Version | None:
@@ -107,14 +114,26 @@ def package_for(module: str) -> str | None:
 def export_defaults(recipe: Recipe) -> dict[str, object]:
     """The arguments that make today's `torch.onnx.export` behave as the reporter's did.
 
-    Where no torch is stated, an old onnxruntime dates the script.
+    Where no torch is stated, an old onnxruntime or the report's day dates the script.
     """
     torch = release(recipe.versions.get("torch"))
     if torch and torch < NEW_EXPORTER:
         return {"dynamo": False, "opset_version": _since(_DEFAULT_OPSET, torch)}
     if not torch and (runtime := _old_runtime(recipe)):
         return {"dynamo": False, "opset_version": _since(_LOADED_OPSET, runtime)}
-    return {}
+    return {"dynamo": False} if not torch and recipe.date and recipe.date < _NEW_EXPORTER_DAY else {}
+
+
+def may_export_with(recipe: Recipe, dynamo: bool) -> bool:
+    """Today's exporter was not the default of an older torch, and an old runtime cannot load its models."""
+    return not dynamo or "opset_version" not in export_defaults(recipe)
+
+
+def stated_releases(recipe: Recipe) -> dict[str, Version]:
+    """Of the packages that the script uses."""
+    stated: Mapping[str, str] = {canonicalize_name(name): text for name, text in recipe.versions.items()}
+    used = _names(recipe, stated) | {one.package for one in scripted()}
+    return {name: version for name in sorted(used) if (version := release(stated.get(name)))}
 
 
 def newest_ir(recipe: Recipe) -> int | None:
@@ -125,9 +144,15 @@ def newest_ir(recipe: Recipe) -> int | None:
     return _since(_LOADED_IR, runtime) if runtime and not theirs else None
 
 
+def _runtime(recipe: Recipe) -> Version | None:
+    """The oldest onnxruntime that the report's models are for, whether or not the script imports it."""
+    stated = (release(recipe.versions.get(name)) for name in ("onnxruntime", "onnxruntime-web"))
+    return min(filter(None, stated), default=None)
+
+
 def _old_runtime(recipe: Recipe) -> Version | None:
     """The stated onnxruntime, if it cannot load what today's libraries write and that is not the bug."""
-    runtime = release(recipe.versions.get("onnxruntime") or recipe.versions.get("onnxruntime-web"))
+    runtime = _runtime(recipe)
     old = runtime and runtime < _LOADS_NEW_EXPORTS and not _ABOUT_FORMAT.search(recipe.error or "")
     return runtime if old else None
 
@@ -147,14 +172,11 @@ def torch_alone(host: Host) -> Requirements:
 
 
 def choices(
-    recipe: Recipe, backends: Sequence[Requirements], onnxruntime: str, host: Host, as_then: bool = False
+    recipe: Recipe, backends: Sequence[Requirements], onnxruntime: str, host: Host
 ) -> Iterator[Choice]:
-    """Environments to try, from the reporter's own to whatever installs.
-
-    `as_then` is for a script that today's libraries broke: it gets those of the report's date.
-    """
+    """Environments to try, from the reporter's own to whatever installs."""
     base = tuple(dict.fromkeys(package for one in backends for package in one.packages))
-    preferred = tuple(bound for one in backends for bound in one.preferred)
+    preferred = tuple(bound for one in backends for bound in one.preferred if recipe.own_pins)
     oldest = tuple(name for one in backends for name in one.oldest)
     python = next((one.python for one in backends if one.python), None)
     stated: Mapping[str, str] = {canonicalize_name(name): text for name, text in recipe.versions.items()}
@@ -168,20 +190,26 @@ def choices(
     loose = {}
     by_default = re.search(r"make_model|skl2onnx", recipe.source) and "ir_version" not in recipe.source
     if by_default and not python and not _ABOUT_FORMAT.search(recipe.error or ""):
-        loose["onnx"] = f"onnx<{_since(_TOO_NEW_ONNX, Version(onnxruntime))}"
+        oldest_runtime = min(filter(None, (Version(onnxruntime), _runtime(recipe))))
+        loose["onnx"] = f"onnx<{_since(_TOO_NEW_ONNX, oldest_runtime)}"
     if "pkg_resources" in recipe.imports:
         loose["setuptools"] = "setuptools<81"  # later ones are without it
 
+    # A listed package may depend on torch, and must then get the configured build too.
+    configured = _configured(host, "torch") if "torch" in names or listed else None
+    only_build = configured if not local_settings().cuda_torch else None
+    held_to_cpu = (only_build,) if only_build and "torch" not in names else ()
     torch = _torch(host, names) if "torch" in names and not python else {}
     ours = release(torch.get("torch", "").partition("==")[2])
     theirs = versions.get("torch")
     # The configured build is a tenth of the download. It will do within a major release, and across
     # them for an export, since the old exporter is still there.
-    exports = "onnx.export" in recipe.source and not as_then
+    calls_export = bool(re.search(r"onnx\.export|dynamo_export", recipe.source))
+    exports = calls_export and not recipe.before
     near = torch if ours and (theirs is None or theirs.major == ours.major or exports) else {}
     exports_for_ort = exports and all(_name(one.packages[0]) == BASELINE for one in backends)
-    before = recipe.date[:10] if as_then and recipe.date else None
-    if "onnx.export" in recipe.source and not python and (theirs is None or theirs >= NEW_EXPORTER):
+    asks_for_dynamo = re.search(r"dynamo(_export| ?= ?True)", recipe.source)
+    if calls_export and not python and (theirs is None or theirs >= NEW_EXPORTER or asks_for_dynamo):
         names.add("onnxscript")
 
     def choice(wanted: Mapping[str, str], python: str | None) -> Choice:
@@ -197,8 +225,13 @@ def choices(
         held_back = [bound for bound in preferred if _name(bound) not in wanted]
         notes += [f"The script ran with `{bound}`, which whichop asks for." for bound in held_back]
         packages = tuple(dict.fromkeys((*base, *extras)))
-        requirements = Requirements(packages, python, before=before, preferred=preferred, oldest=oldest)
-        return Choice(requirements, tuple(Deviation("packages", note) for note in notes))
+        requirements = Requirements(
+            packages, python, before=recipe.before, preferred=(*preferred, *held_to_cpu), oldest=oldest
+        )
+        needed = wanted.get("torch", "torch for another Python").replace("==", " ")
+        from_index = only_build and "torch" in names and wanted.get("torch") != only_build
+        refused = _needs_cuda(needed) if from_index else None
+        return Choice(requirements, tuple(Deviation("packages", note) for note in notes), refused)
 
     exact = {**loose, **listed, **pins, **near}
     essential: dict[str, str] = {name: pins[name] for name in ("torch", "onnx") if name in pins}
@@ -226,7 +259,10 @@ def _name(requirement: str) -> str:
 
 def _names(recipe: Recipe, stated: Mapping[str, str]) -> set[str]:
     text = "\n".join(
-        (*recipe.imports, *re.findall(r"[\w.]*(?:onnx\.export|from_onnx|tvm\.testing)", recipe.source))
+        (
+            *recipe.imports,
+            *re.findall(r"[\w.]*(?:onnx\.(?:dynamo_)?export|from_onnx|tvm\.testing)", recipe.source),
+        )
     )
     names = {_PACKAGES[module] for module in recipe.modules if module in _PACKAGES}
     names |= {module for module in recipe.modules if canonicalize_name(module) in stated}
@@ -249,15 +285,19 @@ def _listed(packages: Sequence[str]) -> dict[str, str]:
     return listed
 
 
+def _needs_cuda(package: str) -> str:
+    return (
+        f"the script needs {package}, which would bring gigabytes of CUDA libraries that this "
+        "machine's operator has not allowed"
+    )
+
+
 def _torch(host: Host, names: set[str]) -> dict[str, str]:
     """Pins for the configured builds, unless a companion that must match torch's build is not among them."""
     pins = {name: _configured(host, name) for name in _TORCH if name in names}
     lacking = [name for name, pin in pins.items() if not pin]
     if lacking and pins["torch"] and not local_settings().cuda_torch:
-        raise NotInstallable(
-            f"the script needs {lacking[0]}, which would bring gigabytes of CUDA libraries that this "
-            "machine's operator has not allowed"
-        )
+        raise NeedsCuda(_needs_cuda(lacking[0]))
     return {} if lacking else {name: pin for name, pin in pins.items() if pin}
 
 

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from msgspec import Struct
 
 from workers.contracts.deviation import Deviation
+
+# Help that is given in the guest, as the script runs. Each has its proposer.
+Repair = Literal["surroundings", "names", "arguments", "device"]
 
 
 class ScriptStep(Struct, frozen=True, kw_only=True):
@@ -28,6 +33,11 @@ class Recipe(Struct, frozen=True, kw_only=True):
     date: str | None = None
     error: str | None = None  # that was pasted
     deviations: tuple[Deviation, ...] = ()
+    # What proposers change.
+    repairs: tuple[Repair, ...] = ()
+    before: str | None = None  # packages are as of this day
+    own_pins: bool = True  # whichop's bounds on the backends' dependencies hold
+    dynamo: bool | None = None  # for calls of `torch.onnx.export` that choose no exporter
 
     @property
     def modules(self) -> set[str]:

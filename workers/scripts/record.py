@@ -63,7 +63,7 @@ class Raised(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """TVM's outputs beside torch's."""
+    """TVM's outputs beside a witness's."""
 
     wrong: bool
     message: str = ""  # empty: they agree
@@ -91,6 +91,14 @@ class BuildTarget(Struct, frozen=True, kw_only=True):
     family: str = "tvm"  # which stored records leave out
 
 
+class Export(Struct, frozen=True, kw_only=True):
+    """The last call of `torch.onnx.export` of its kind."""
+
+    chosen: bool  # the script says which exporter it wants, or there is only one
+    dynamo: bool
+    done: bool
+
+
 class Text(Struct, frozen=True, kw_only=True):
     text: str
 
@@ -105,6 +113,8 @@ class Record(Struct, frozen=True, kw_only=True):
     stages: tuple[Stage, ...] = ()
     failures: tuple[Raised, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    second_runs: tuple[Comparison, ...] = ()  # of a Relax program: op by op, or by another pipeline
+    exports: tuple[Export, ...] = ()
     checks: tuple[Check, ...] = ()
     deviations: tuple[Deviation, ...] = ()
     probes: tuple[LoneOp, ...] = ()
@@ -117,7 +127,8 @@ class Record(Struct, frozen=True, kw_only=True):
     status: Status = "pass"
     message: str = ""
     log: str = ""
-    renamed: bool = False  # it was written for a TVM whose names had to be restored
+    renamed: bool = False  # it was written for releases whose names had to be restored
+    skipped: str | None = None  # why the search passed over an environment that it wanted
 
     @property
     def code(self) -> int | None:

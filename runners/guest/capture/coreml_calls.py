@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from runners.guest import capture
 from runners.guest.capture import journal, onnx_models, paths
 from runners.guest.capture.exporters import eager, tensors
 from runners.guest.capture.failures import failed
@@ -28,7 +29,29 @@ def _trace(original: Any, *args: Any, **kwargs: Any) -> Any:
     return traced
 
 
+def _fill_in(given: dict[str, Any]) -> None:
+    """The inputs that a traced module is converted for, or the bounds that they lack."""
+    import coremltools
+
+    _, example = _traced.get(id(next(iter(given.values()))), (None, ()))
+    arrays = plain(tensors(example))
+    if arrays and not given.get("inputs"):
+        given["inputs"] = [coremltools.TensorType(shape=one.shape, dtype=one.dtype.type) for one in arrays]
+        journal.deviate("repaired", "`convert` was given `inputs` with the shapes of the script's trace.")
+    for port, array in zip(given.get("inputs") or (), arrays):
+        for size, traced in zip(getattr(getattr(port, "shape", None), "shape", ()), array.shape):
+            if isinstance(size, coremltools.RangeDim) and size.upper_bound == -1:
+                # Above the lower bound, so that the size stays flexible.
+                size.upper_bound = max(traced, size.default, size.lower_bound + 1)
+                journal.deviate("repaired", f"A `RangeDim` was given the upper bound {size.upper_bound}.")
+
+
 def _convert(original: Any, *args: Any, **kwargs: Any) -> Any:
+    if "arguments" in capture.repairs:
+        with harmless():
+            given = arguments(original, args, kwargs)
+            _fill_in(given)
+            args, kwargs = (), given
     with stage("coremltools", "convert"), warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         converted = original(*args, **kwargs)

@@ -7,13 +7,13 @@ import os
 import time
 from typing import Any, Callable, Iterable, Iterator, TypeVar
 
-from runners.guest.capture import coreml_ops, failures, journal, relax_ops, torch_nodes
+from runners.guest.capture import coreml_ops, failures, journal, relax_ops, relax_values, torch_nodes
 from runners.guest.capture.closeness import difference, distance
 from runners.guest.capture.hooks import harmless
 from runners.guest.capture.torch_nodes import Program
 from runners.symptom import Symptom, SymptomKind, matches, observed
 
-__all__ = ["Program", "before_use", "ran", "search"]
+__all__ = ["Program", "before_use", "ran", "ran_relax", "search"]
 
 # A node takes about a second, and a large network has some two hundred that differ.
 _SECONDS = 240
@@ -23,6 +23,9 @@ _MOST_RUNS = 8
 _WHOLE_MODEL = 30
 
 after_crash = False
+# Only for a report of wrong values, since it compiles every op once more.
+second_runs = False
+_relax_runs: list[tuple[Any, str, list[Any], list[Any]]] = []
 _programs: list[Program] = []
 _modules: list[Any] = []
 _OpTrial = TypeVar("_OpTrial", bound="tuple[Any, ...]")
@@ -46,6 +49,11 @@ def ran(program: Program | None, module: Any, result: Any) -> None:
             _modules[:] = [module]
 
 
+def ran_relax(module: Any, function: str, inputs: list[Any], result: Any) -> None:
+    if len(_relax_runs) < _MOST_RUNS:
+        _relax_runs.append((module, function, inputs, torch_nodes.arrays_of(result)))
+
+
 def search() -> None:
     for entry in [entry for entry in failures.seen if entry.bug and entry.backend][:_MOST_RUNS]:
         with harmless():
@@ -57,6 +65,11 @@ def search() -> None:
             with harmless():
                 if _compare(program, inputs, outputs):
                     return
+    deadline = time.monotonic() + _SECONDS
+    for run in _relax_runs:
+        with harmless():
+            if time.monotonic() < deadline:
+                relax_values.compare(*run, margin=_WHOLE_MODEL)
     for module in _modules:
         with harmless():
             calls = relax_ops.calls(module)

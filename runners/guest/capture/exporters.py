@@ -9,7 +9,6 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from runners.guest import capture
 from runners.guest.capture import journal, onnx_models, paths
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, harmless, when_imported, wrap
@@ -69,19 +68,12 @@ def _left_training(module: Any) -> str | None:
     return None
 
 
-def _by_either_exporter(original: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """A script that chooses no exporter and states no torch may be older than today's default."""
-    try:
-        return original(*args, **kwargs)
-    except Exception as error:
-        if type(error).__name__ != "TorchExportError":
-            raise
-    journal.deviate("repaired", "Today's `torch.onnx.export` refuses the model, so `dynamo=False` was used.")
-    return original(*args, **kwargs, dynamo=False)
-
-
-def _export(original: Any, defaults: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-    given = arguments(original, args, kwargs)
+def _export(original: Any, settings: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    given, defaults = arguments(original, args, kwargs), settings["export_defaults"]
+    dynamo = inspect.signature(original).parameters.get("dynamo")
+    chosen = dynamo is None or any(name in given for name in ("dynamo", "dynamic_shapes", "training"))
+    if not chosen and settings["dynamo"] is not None:
+        given["dynamo"] = kwargs["dynamo"] = settings["dynamo"]
     # Only today's exporter takes dynamic shapes.
     if not (given.get("dynamo") or given.get("dynamic_shapes")):
         left_out = inspect.signature(original).parameters.keys() - given.keys()
@@ -95,8 +87,10 @@ def _export(original: Any, defaults: dict[str, Any], *args: Any, **kwargs: Any) 
     if "f" in kwargs:
         kwargs["f"] = paths.writable(kwargs["f"])
     args = tuple(paths.writable(value) if at == 2 else value for at, value in enumerate(args))
-    chosen = "dynamo" in given or "dynamo" in kwargs or not capture.repairing
-    result = original(*args, **kwargs) if chosen else _by_either_exporter(original, args, kwargs)
+    newer = bool(kwargs.get("dynamo", dynamo and dynamo.default))
+    key = journal.write("exports", f"{chosen} {newer}", chosen=chosen, dynamo=newer, done=False)
+    result = original(*args, **kwargs)
+    journal.write("exports", key, done=True)
     with harmless():
         file = paths.writable(given.get("f"))
         if isinstance(file, (str, os.PathLike)):
@@ -151,8 +145,7 @@ def _convert(original: Any, *args: Any, **kwargs: Any) -> Any:
 def install(settings: dict[str, Any]) -> None:
     @when_imported("torch.onnx")
     def _torch(module: Any) -> None:
-        defaults = settings["export_defaults"]
-        wrap(module, "export", lambda original, *a, **k: _export(original, defaults, *a, **k))
+        wrap(module, "export", lambda original, *a, **k: _export(original, settings, *a, **k))
 
     @when_imported("skl2onnx")
     def _sklearn(module: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any, Callable, Iterator
 
 from runners.guest.capture.failures import innermost_first
@@ -15,7 +16,7 @@ def _type(expression: Any) -> Any:
     return None
 
 
-def _is_op_call(value: Any) -> bool:
+def is_op_call(value: Any) -> bool:
     return type(value).__name__ == "Call" and type(value.op).__name__ == "Op" and "relax." in value.op.name
 
 
@@ -26,7 +27,7 @@ def calls(module: Any) -> list[tuple[Any, Any]]:
     def within(body: Any) -> Iterator[tuple[Any, Any]]:
         for block in getattr(body, "blocks", ()):
             for binding in block.bindings:
-                if _is_op_call(binding.value):
+                if is_op_call(binding.value):
                     yield binding.var, binding.value
                 for branch in ("true_branch", "false_branch"):
                     yield from within(getattr(binding.value, branch, None))
@@ -81,7 +82,7 @@ def in_traceback(error: BaseException, module: Any) -> dict[str, Any] | None:
     """A legalization rule that raises has the call among its variables."""
     for frame in innermost_first(error):
         call = frame.f_locals.get("call")
-        if _is_op_call(call):
+        if is_op_call(call):
             alike = [variable for variable, other in calls(module) if str(other) == str(call)]
             return describe(alike[0] if alike else None, call)
     return None
@@ -104,30 +105,33 @@ def _names(error: BaseException, call: Any) -> bool:
     return any(f"{call.op.name}{end}" in str(error) for end in "\")'")
 
 
-def alone(module: Any) -> Iterator[tuple[dict[str, Any], Callable[[], Any]]]:
-    """Each call, with a function that builds it in a module of its own."""
+def built_alone(call: Any) -> tuple[Any, list[Any]]:
+    """The call compiled in a module of its own, and the variables that its parameters stand for."""
     import tvm
     from tvm import relax
 
-    def build(call: Any) -> Any:
-        parameters = []
+    parameters, variables = [], []
 
-        def fresh(argument: Any) -> Any:
-            if isinstance(argument, relax.Tuple):
-                return relax.Tuple([fresh(part) for part in argument.fields])
-            if not isinstance(argument, relax.Var) or not _tensors(argument):
-                return argument
-            parameters.append(relax.Var(_name(argument), _type(argument)))
-            return parameters[-1]
+    def fresh(argument: Any) -> Any:
+        if isinstance(argument, relax.Tuple):
+            return relax.Tuple([fresh(part) for part in argument.fields])
+        if not isinstance(argument, relax.Var) or not _tensors(argument):
+            return argument
+        variables.append(argument)
+        parameters.append(relax.Var(_name(argument), _type(argument)))
+        return parameters[-1]
 
-        copy = relax.Call(call.op, [fresh(argument) for argument in call.args], call.attrs)
-        builder = relax.BlockBuilder()
-        with builder.function("main", parameters):
-            with builder.dataflow():
-                output = builder.emit_output(copy)
-            builder.emit_func_output(output)
-        return tvm.compile(builder.get(), "llvm")
+    copy = relax.Call(call.op, [fresh(argument) for argument in call.args], call.attrs)
+    builder = relax.BlockBuilder()
+    with builder.function("main", parameters):
+        with builder.dataflow():
+            output = builder.emit_output(copy)
+        builder.emit_func_output(output)
+    return tvm.compile(builder.get(), "llvm"), variables
 
+
+def alone(module: Any) -> Iterator[tuple[dict[str, Any], Callable[[], Any]]]:
+    """Each call, with a function that builds it in a module of its own."""
     for variable, call in calls(module):
         if not call.op.name.startswith("relax.call_"):
-            yield describe(variable, call), lambda call=call: build(call)  # type: ignore[misc]
+            yield describe(variable, call), functools.partial(built_alone, call)

@@ -15,7 +15,17 @@ from typing import Any
 
 from runners import backends
 from runners.guest import capture
-from runners.guest.capture import checks, culprits, exporters, failures, journal, onnx_models, paths, source
+from runners.guest.capture import (
+    checks,
+    culprits,
+    exporters,
+    failures,
+    journal,
+    moved_names,
+    onnx_models,
+    paths,
+    source,
+)
 from runners.guest.capture.hooks import harmless, unwatched, when_imported, wrap
 from runners.guest.capture.watch import BackendWatch
 
@@ -54,7 +64,9 @@ def set_up(
 
 def watch() -> None:
     settings: dict[str, Any] = json.loads((journal.root() / "settings.json").read_text())
-    capture.repairing = settings["repairing"]
+    capture.repairs = settings["repairs"]
+    capture.repairing = "surroundings" in capture.repairs
+    culprits.second_runs = settings["second_runs"]
     checks.install()
     exporters.install(settings)
     for backend in backends.scripted():
@@ -65,6 +77,8 @@ def watch() -> None:
         wrap(
             argparse.ArgumentParser, "parse_known_args", lambda *a, **k: _parse(settings["guesses"], *a, **k)
         )
+    if "names" in capture.repairs:  # Last, so that what it imports is watched.
+        moved_names.install(settings["source"], settings["imports"])
     _free_our_name()
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator
 
 from runners import backends
 from runners.guest import capture
-from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_nodes, tvm_renames
+from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_nodes
 from runners.guest.capture.culprits import Program
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, changed, harmless, stage, when_imported, wrap, wrapped
@@ -17,6 +18,9 @@ from runners.spec import Watch
 
 _BACKENDS = backends.by_provider("tvm")
 _ZERO = ("LegalizeOps", "AnnotateTIROpPattern", "FoldConstant", "FuseOps", "FuseTIR")
+_DEVICES = ("cuda", "metal", "vulkan", "opencl", "rocm")
+# Passes that are meant to change a program's values.
+_LOSSY = re.compile(r"Precision|FastMath|Training")
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,26 @@ def _level() -> dict[str, Any]:
     return {} if level == 2 else {"opt_level": level}
 
 
+def _left_device(kind: str) -> None:
+    journal.deviate("provider", f"The script asks for `{kind}`, and was run on the CPU instead.")
+
+
+def _cpu_for(kind: str) -> Any:
+    def device(*_: Any, **__: Any) -> Any:
+        import tvm
+
+        _left_device(kind)
+        return tvm.cpu()
+
+    return device
+
+
+def _only_the_cpu(tvm: Any) -> None:
+    for kind in _DEVICES:
+        setattr(tvm, kind, _cpu_for(kind))
+    tvm.target.Target.from_device = staticmethod(lambda _: tvm.target.Target("llvm"))
+
+
 def _build(original: Any, *args: Any, **kwargs: Any) -> Any:
     import tvm
 
@@ -159,6 +183,9 @@ def _build(original: Any, *args: Any, **kwargs: Any) -> Any:
     with harmless():
         target = given.get("target") or tvm.target.Target.current(allow_none=True) or "llvm"
         kind = str(tvm.target.Target(target).kind.name)
+        if "device" in capture.repairs and _BACKENDS.get(kind) != "tvm":
+            _left_device(kind)
+            kind, args, kwargs, given = "llvm", (module, "llvm"), {}, {}
         journal.write("targets", kind, kind=kind, backend=_BACKENDS.get(kind), family="tvm")
         pipeline = given.get("relax_pipeline", given.get("pipeline", "default"))
         name = pipeline if isinstance(pipeline, str) else _pipeline_names.get(id(pipeline), (0, None))[1]
@@ -176,7 +203,7 @@ def _build(original: Any, *args: Any, **kwargs: Any) -> Any:
         # The trials build for the device that it asked for, or say that they did not.
         journal.deviate("continued", f"The script was run for `llvm`, not `{kind}`, to learn its inputs.")
         args, kwargs = (module, "llvm"), {}
-        for device in ("cuda", "metal", "vulkan", "opencl", "rocm"):
+        for device in _DEVICES:
             setattr(tvm, device, tvm.cpu)
     step = lambda: original(*args, **kwargs)  # noqa: E731
     return _attempt(origin, "compile", module, step, lambda stand_in: original(stand_in, "llvm"))
@@ -217,11 +244,25 @@ def _running(origin: _Origin, handoff: str | None, call: Any) -> Any:
     return result
 
 
+def _for_a_second_run(origin: _Origin, args: tuple[Any, ...]) -> list[Any] | None:
+    """Copies of the inputs, if the module has no other witness and should still compute what it first did."""
+    same_values = origin.exact and not any(map(_LOSSY.search, origin.options.get("passes", ())))
+    if culprits.second_runs and same_values and not (origin.model or origin.program):
+        with harmless():
+            return torch_nodes.arrays_of(args)
+    return None
+
+
 def _get_function(original: Any, machine: Any, name: str) -> Any:
     origin = _origin(machine)
 
     def call(function: Any, *args: Any) -> Any:
-        return _running(origin, _fed(origin, args, {}), lambda: function(*args))
+        inputs = _for_a_second_run(origin, args)
+        result = _running(origin, _fed(origin, args, {}), lambda: function(*args))
+        if inputs is not None:
+            with harmless():
+                culprits.ran_relax(origin.first, name, inputs, result)
+        return result
 
     return wrapped(original(machine, name), call)
 
@@ -259,8 +300,8 @@ _HOOKS = (
 def install(watch: Watch) -> None:
     for module, attribute, hook in _HOOKS:
         watch.wrap(module, attribute, hook)
-    if capture.repairing:
-        tvm_renames.install(watch.settings["older_tvm"], watch.settings["source"])
+    if "device" in capture.repairs:
+        when_imported("tvm")(_only_the_cpu)
 
     @when_imported("tvm.relax.transform")
     def _passes(module: Any) -> None:

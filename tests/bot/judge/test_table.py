@@ -299,3 +299,22 @@ def test_a_complaint_of_speed_alone_starts_no_run():
     report = replace(ASKING, links=(Link(url="u"),))
     assert would_start(report)
     assert not would_start(replace(report, claim=Claim(complaint="speed")))
+
+
+@pytest.mark.parametrize(
+    ("found", "claim", "verdict", "speaks"),
+    [
+        (WRONG, VALUES, "reproduced", True),
+        (WRONG, replace(VALUES, compares=True), "reproduced", False),
+        (replace(WRONG, own_check=True), VALUES, "reproduced", False),
+        (COS, PASTED, "reproduced", True),
+        (COS, OTHER, "not-run", False),
+        (COS, Claim(), "not-run", False),
+        (None, PASTED, "not-run", False),
+    ],
+)
+def test_the_cpu_speaks_for_a_gpu_only_with_the_reported_failure(found, claim, verdict, speaks):
+    cpu = attempt(ORT, "fails", found, claim=claim) if found else attempt(ORT, "passes", claim=claim)
+    cpu = replace(cpu, assignment=replace(cpu.assignment, beside_device=True))
+    result = judged(attempt("onnxruntime-cuda", None, claim=claim, reason="no worker"), cpu)
+    assert (result.verdict, not result.quiet) == (verdict, speaks)

@@ -11,7 +11,7 @@ from runners.errors import NotInstallable
 from runners.host import Limits, this_host
 from tests.support.materials import model_bytes, npy, npz, prepared, values, with_weights_in, zipped
 from workers.contracts.subject import Claim, Script, Target
-from workers.prepare import captured
+from workers.scripts import search
 
 RELU = model_bytes()
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -338,12 +338,12 @@ def test_a_well_known_module_that_only_a_library_imports_is_added(tmp_path):
 
 
 def test_todays_onnxruntime_captures_for_one_that_does_not_install_beside_the_script(tmp_path, monkeypatch):
-    def execute(recipe, releases, *rest, real=captured.execute):
-        if releases["onnxruntime"] == "1.21.1":
+    def guest(host, requirements, *rest, real=search.Guest):
+        if "onnxruntime==1.21.1" in requirements.packages:
             raise NotInstallable("no wheels that install together")
-        return real(recipe, releases, *rest)
+        return real(host, requirements, *rest)
 
-    monkeypatch.setattr(captured, "execute", execute)
+    monkeypatch.setattr(search, "Guest", guest)
     script = f"{BUILD}\nimport onnxruntime as ort\nort.InferenceSession(build('Abs').SerializeToString())"
     found = prepared(tmp_path, script=script, targets=(Target(backend="onnxruntime", version="1.21.1"),))
     assert op_of(tmp_path, found.subjects[0]) == "Abs"

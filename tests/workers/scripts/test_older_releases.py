@@ -23,23 +23,6 @@ def test_the_op_is_found_in_the_loop_of_older_coremltools():
     assert coreml_ops.failing_op(raised.value) == {"name": "kron", "op": "kron", "inputs": []}
 
 
-def test_the_old_exporter_is_tried_only_when_the_script_chose_none(monkeypatch):
-    class TorchExportError(Exception):
-        pass
-
-    def export(model, dynamo=True):
-        if dynamo:
-            raise TorchExportError
-        return "exported"
-
-    notes = []
-    monkeypatch.setattr(journal, "deviate", lambda kind, sentence: notes.append(sentence))
-    assert exporters._by_either_exporter(export, ("net",), {}) == "exported"
-    assert "`dynamo=False`" in notes[0]
-    with pytest.raises(TorchExportError):
-        exporters._export(export, {}, "net", dynamo=True)
-
-
 def test_a_script_that_passes_training_means_the_old_exporter(monkeypatch):
     monkeypatch.setattr(exporters.onnx_models, "keep", lambda _: None)
     monkeypatch.setattr(journal, "write", lambda *_, **__: "")
@@ -47,8 +30,12 @@ def test_a_script_that_passes_training_means_the_old_exporter(monkeypatch):
     def export(model, training=None, dynamo=True):
         return dynamo
 
-    assert exporters._export(export, {}, "net", training="EVAL") is False
-    assert exporters._export(export, {}, "net") is True
+    settings = {"export_defaults": {}, "dynamo": None}
+    assert exporters._export(export, settings, "net", training="EVAL") is False
+    assert exporters._export(export, settings, "net") is True
+    # The other exporter is only for a call that chooses none.
+    assert exporters._export(export, settings | {"dynamo": False}, "net") is False
+    assert exporters._export(export, settings | {"dynamo": False}, "net", dynamo=True) is True
 
 
 def test_a_layer_that_is_left_in_training_mode_is_named():

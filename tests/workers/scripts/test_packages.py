@@ -3,6 +3,7 @@
 import zipfile
 
 import pytest
+from msgspec.structs import replace
 
 from runners.errors import NotInstallable
 from runners.host import this_host
@@ -25,9 +26,9 @@ def configured_torch(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
 
 
-def ladder(source, as_then=False, **fields):
+def ladder(source, before=None, **fields):
     recipe = recipe_for(Materials(scripts=(Script(source=source),), **fields), Inventory((), ()), None)
-    return list(choices(recipe, [BACKEND], "1.21.1", this_host(), as_then))
+    return list(choices(replace(recipe, before=before), [BACKEND], "1.21.1", this_host()))
 
 
 def extras(choice):
@@ -76,9 +77,22 @@ def test_cuda_is_installed_for_a_companion_only_if_the_operator_allows_it(monkey
     assert extras(ladder("import torch, torchvision")[0]) == {"torch", "torchvision"}
 
 
+def test_no_other_torch_than_the_configured_one_is_installed_unless_the_operator_allows_it(monkeypatch):
+    stated = ladder("import torch", versions={"torch": "1.13.1"})
+    assert "torch 1.13.1, which would bring gigabytes" in stated[0].refused
+    assert all(extras(one) == {"torch==2.5.0+cpu"} for one in stated if not one.refused)
+    assert ladder("import os", packages=("needs-torch",))[0].requirements.preferred == ("torch==2.5.0+cpu",)
+    monkeypatch.setenv("WHICHOP_CUDA_TORCH", "yes")
+    assert not ladder("import torch", versions={"torch": "1.13.1"})[0].refused
+
+
+def test_a_model_is_written_for_the_stated_onnxruntime_whichever_captures_it():
+    chosen = ladder("import onnx\nonnx.helper.make_model(g)", versions={"onnxruntime-web": "1.14.0"})
+    assert extras(chosen[0]) == {"onnx<1.14"}
+
+
 def test_a_script_that_todays_libraries_break_gets_those_of_its_time():
-    told = {"versions": {"torch": "1.4.0"}, "date": "2020-03-04T10:00:00Z"}
-    first = ladder("import torch\ntorch.onnx.export", as_then=True, **told)[0]
+    first = ladder("import torch\ntorch.onnx.export", "2020-03-04", versions={"torch": "1.4.0"})[0]
     assert (extras(first), first.requirements.before) == ({"torch==1.4.0"}, "2020-03-04")
 
 

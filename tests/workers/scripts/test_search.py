@@ -1,0 +1,204 @@
+"""The search for a way to run a script: each proposer on real releases, and what is never kept."""
+
+import sys
+import types
+
+import pytest
+
+from runners import backends
+from runners.guest.capture import moved_names
+from runners.host import this_host
+from tests.support.materials import prepared
+from tests.workers.scripts.test_investigation import COREMLTOOLS, EXP, TORCH, blamed, examined
+from workers.contracts.subject import Claim, Target
+from workers.releases import resolve
+from workers.scripts import search
+from workers.scripts.proposers.removed_argument import without
+
+WRONG = Claim(complaint="mismatch")
+SESSION = """
+import numpy as np, onnx.parser
+text = '<ir_version: 8, opset_import: ["" : 15]> g (float[1] x) => (float[1] y) { y = Neg(x) }'
+model = onnx.parser.parse_model(text).SerializeToString()
+"""
+TRACED = """
+import torch, coremltools as ct
+class Net(torch.nn.Module):
+    def forward(self, x): return {body}
+traced = torch.jit.trace(Net().eval(), torch.ones(2, 3))
+ct.convert(traced{more})
+"""
+
+
+def texts(holder):
+    return " ".join(one.text for one in holder.deviations)
+
+
+def test_names_are_spelled_out_through_their_aliases():
+    source = "import a.b, c.d as e\nfrom f import g as h\na.x.y(e.z, h.i, other.j)\na.mine = 1"
+    assert moved_names.used_names(source) >= {"a.x.y", "c.d.z", "f.g.i"}
+    assert not moved_names.used_names(source) & {"a.mine", "other.j"}
+
+
+def test_a_name_is_looked_up_only_where_one_place_is_nearest(tmp_path, monkeypatch):
+    files = {
+        "new/tools": "def fold(): ...",
+        "a/x": "def twin(): ...",
+        "b/x": "def twin(): ...",
+        "tests/t": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / f"{name}.py").write_text(text)
+    package = types.ModuleType("shifting")
+    package.__path__ = [str(tmp_path)]
+    monkeypatch.setitem(sys.modules, "shifting", package)
+    found = {
+        name: moved_names.looked_up(package, f"shifting.{name}") for name in ("tools", "old.fold", "a.twin")
+    }
+    assert [name for name, _ in found.values()] == [
+        "shifting.new.tools", "shifting.new.tools.fold", "shifting.a.x.twin",
+    ]  # fmt: skip
+    assert not any(moved_names.looked_up(package, f"shifting.{name}") for name in ("twin", "t", "gone"))
+
+
+def test_a_package_that_moved_is_found_in_the_installed_one(tmp_path):
+    script = f"import tvm.dlight.gpu\nfrom tvm import dlight as dl\ndl.gpu.Fallback(){EXP}run()"
+    (run,) = examined(tmp_path, script).runs
+    assert run.outcome == "passes"
+    assert "`tvm.dlight` is gone, so `tvm.s_tir.dlight` was used" in texts(run)
+
+
+def test_a_removed_api_that_is_the_complaint_is_not_repaired(tmp_path):
+    claim = Claim(error="AttributeError: module 'tvm' has no attribute 'nd'", complaint="error")
+    found = prepared(
+        tmp_path, script=EXP.replace("tvm.runtime.tensor", "tvm.nd.array") + "run()", claim=claim
+    )
+    assert not found.subjects
+    assert "an API that the installed release does not have" in found.not_run
+
+
+@pytest.mark.parametrize(
+    ("source", "left"),
+    [
+        ("m.f('é', old=g(1, 2), new=3); g(old=1)", "m.f('é',new=3);g(old=1)"),
+        ("from m import f as h\nh(1,\n  old=[\n2],\n)", "frommimportfash\nh(1,\n\n\n)"),
+    ],
+)
+def test_only_that_argument_is_dropped_and_lines_stay(source, left):
+    assert without(source, "f", "old").replace(" ", "") == left
+
+
+def test_removed_arguments_are_dropped_within_the_budget(tmp_path, monkeypatch):
+    script = f"{SESSION}import onnxruntime\nonnx.load_from_string(model, a=1, b=2)\n"
+    script += "onnxruntime.InferenceSession(model).run(None, {'x': np.float32([1])})"
+    found = prepared(tmp_path, script=script)
+    assert found.script.finished
+    assert texts(found.subjects[0]).count("that argument was dropped") == 2
+    monkeypatch.setattr(search, "MOST_CANDIDATES", 2)
+    assert not prepared(tmp_path, script=script).script.finished
+
+
+def test_a_backend_that_a_library_imports_is_installed_and_watched(tmp_path):
+    script = SESSION + "__import__('onnx' + 'runtime').InferenceSession(model).run(None, {'x': [1]})"
+    found = prepared(tmp_path, script=script)
+    assert (found.backends, found.subjects[0].deviations) == (("onnxruntime",), ())
+
+
+EXPORT = """
+import torch, onnxruntime
+class Net(torch.nn.Module):
+    def forward(self, x): return {body}
+{export}
+onnxruntime.InferenceSession("net.onnx")
+"""
+
+
+def test_a_removed_entry_point_is_mapped_to_its_successor(tmp_path):
+    export = "torch.onnx.dynamo_export(Net(), torch.ones(2)).save('net.onnx')"
+    found = prepared(tmp_path, script=EXPORT.format(body="x.exp()", export=export))
+    assert found.script.finished
+    assert "`torch.onnx.dynamo_export` is gone" in texts(found.subjects[0])
+
+
+def test_the_old_exporter_is_tried_where_todays_refuses_the_model(tmp_path):
+    export = "torch.onnx.export(Net(), (torch.ones(2),), 'net.onnx')"
+    script = EXPORT.format(body="x.exp() if x.sum() > 0 else x", export=export)
+    assert "`dynamo=False`" in texts(prepared(tmp_path, script=script).subjects[0])
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [("", "shapes of the script's trace"), (", inputs=[ct.TensorType(shape=(2, ct.RangeDim()))]", "bound 3")],
+)
+def test_a_converters_argument_is_filled_in_from_the_trace(tmp_path, more, said):
+    found = examined(tmp_path, TRACED.format(body="torch.lgamma(x)", more=more), "coremltools", COREMLTOOLS)
+    assert blamed(found)[0] == "lgamma"
+    assert said in texts(found.runs[0])
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome"),
+    [
+        ("TypeError: only 0-dimensional arrays can be converted to Python scalars", "fails"),
+        ("ValueError: the weights of the layer have another rank", "passes"),
+    ],
+)
+def test_our_own_pins_are_lifted_only_for_the_reported_error(tmp_path, error, outcome):
+    body, more = (
+        "x.view(x.shape[0], 1, int(x.shape[0] * x.shape[1]) // 2)",
+        ", inputs=[ct.TensorType(shape=(2, 3))]",
+    )
+    claim = Claim(error=error, complaint="error")
+    (run,) = examined(tmp_path, TRACED.format(body=body, more=more), "coremltools", "9.0", claim).runs
+    assert (run.outcome, "lifted" in texts(run)) == (outcome, outcome == "fails")
+
+
+def test_a_frontends_fault_in_a_script_for_a_gpu_shows_on_the_cpu(tmp_path):
+    script = TORCH.format(body="torch.nn.functional.avg_pool2d(x, 2, divisor_override=1)")
+    found = examined(tmp_path, script.replace('"llvm"', '"cuda"').replace("cpu()", "cuda()"), claim=WRONG)
+    assert blamed(found)[0] == "aten.avg_pool2d.default"
+    assert [one.kind for one in found.runs[0].deviations] == ["provider"]
+
+
+def test_a_script_for_a_gpu_that_is_right_on_the_cpu_has_not_passed(tmp_path):
+    script = EXP.replace('"llvm"', '"cuda"').replace("cpu()", "cuda()") + "run()"
+    assert examined(tmp_path, script, claim=WRONG).runs[0].outcome == "not-run"
+
+
+ALIASED = EXP.replace(
+    "y = R.exp(x)",
+    'a = R.add(x, x); b = R.match_cast(a, R.Tensor((1, 2, 4, 4), "float32")); c = R.exp(x); y = R.add(b, c)',
+)
+
+
+def test_a_relax_program_that_only_prints_is_judged_by_its_ops_alone(tmp_path):
+    (finding,) = examined(tmp_path, ALIASED + "print(run())", version="0.26.0", claim=WRONG).findings
+    assert (finding.kind, finding.own_check) == ("mismatch", False)
+    assert "op-by-op" in finding.message
+
+
+def test_agreeing_with_its_ops_alone_does_not_make_its_values_right(tmp_path):
+    script = EXP.replace("R.exp(x)", "R.abs(R.exp(x))") + "print(run())"
+    (run,) = examined(tmp_path, script, claim=WRONG).runs
+    assert (run.outcome, run.values_checked) == ("passes", False)
+
+
+def test_with_no_release_stated_that_of_the_reports_day_is_run(tmp_path):
+    script = (
+        f"{SESSION}import onnxruntime as ort\nassert ort.__version__ == '1.20.1'\nort.InferenceSession(model)"
+    )
+    found = prepared(tmp_path, script=script, date="2025-01-15", targets=(Target(backend="onnxruntime"),))
+    assert (found.releases, found.script.finished) == ({"onnxruntime": "1.20.1"}, True)
+
+
+def test_a_report_from_before_the_first_wheel_gets_the_oldest():
+    assert resolve(this_host(), backends.find("tvm"), None, date="2024-01-01").version == "0.25.0"
+
+
+def test_unstated_packages_are_dated_from_the_stated_ones(tmp_path):
+    script = f"{SESSION}import onnxruntime\nonnx.helper.split_complex_to_pairs([1j])\n"
+    script += "onnxruntime.InferenceSession(model)"
+    found = prepared(tmp_path, script=script, versions={"onnxruntime": "1.20.1"})
+    assert found.script.finished
+    assert "are from 2024-12" in texts(found.subjects[0])
