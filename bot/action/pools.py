@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bot.intake import Report
 from bot.judge import Attempt
 from bot.judge.deviations import about_conversion
-from bot.pipeline import Choices
+from bot.pipeline import Choices, Known, Prepare, next_step, plan
 from runners import backends
 from workers.contracts.deviation import Deviation
 
@@ -27,7 +27,8 @@ _ACCELERATOR = re.compile(
 
 
 def choose(report: Report, choices: Choices, offered: Collection[str]) -> tuple[str, ...]:
-    if not (report.has_material or report.sketch):
+    unfetched = Known(report=report, materials=plan.materials(report, ()))
+    if not (report.has_material or isinstance(next_step(unfetched), Prepare)):
         return ()
     named = tuple(target.backend for target in choices.backends)
     needed = {"cpu"}

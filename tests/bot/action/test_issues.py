@@ -253,12 +253,15 @@ def test_stop_discards_the_run_and_starts_no_other(repository, start):
     assert start().plan().outputs["pools"] == ["cpu"]
 
 
-def test_forget_removes_the_comment_and_the_label(repository, start):
+@pytest.mark.parametrize("line", ["forget", "wrong: it is the Add"])
+def test_forget_and_wrong_remove_the_comment_and_the_label(repository, start, line):
     issue = repository.configure("labels: true").open(REPORT)
     start().finish()
-    issue.comment("/whichop forget", by="maintainer")
+    issue.comment(f"/whichop {line}", by="maintainer")
     start().finish()
     assert (issue.created, written_on(issue), issue.labels) == (1, [], set())
+    issue.edit(dilation.report(4))
+    assert not start().plan().outputs["post"]
 
 
 def test_removing_a_link_takes_the_answer_down(repository, start):

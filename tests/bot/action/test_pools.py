@@ -11,6 +11,10 @@ from workers.contracts.subject import Claim
 
 MODEL = f"```\n{dilation.MODEL.format(width=3)}\n```"
 CONVERTS = "```python\nimport coremltools as ct\nimport torch\nct.convert(torch.jit.load('m.pt'))\n```"
+BAD_TYPE = (
+    "```\n[ONNXRuntimeError] : 10 : INVALID_GRAPH : This is an invalid model. Type Error: Type "
+    "'tensor(bool)' of input parameter (41) of operator (Clip) in node (Clip_9) is invalid.\n```"
+)
 UNKNOWN_OP = "```\nRuntimeError: PyTorch convert function for op 'unfold' not implemented.\n```"
 
 
@@ -23,6 +27,7 @@ UNKNOWN_OP = "```\nRuntimeError: PyTorch convert function for op 'unfold' not im
         (f"It fails with the CoreMLExecutionProvider.\n{MODEL}", ["cpu", "macos-arm"]),
         (f"coremltools cannot convert it.\n{CONVERTS}\n{UNKNOWN_OP}", ["cpu"]),
         (f"coremltools gives wrong values.\n{CONVERTS}", ["cpu", "macos-arm"]),
+        (f"onnxruntime 1.32.0 cannot load my model.\n{BAD_TYPE}", ["cpu"]),
         ("It fails with the CoreMLExecutionProvider.", []),
     ],
 )
