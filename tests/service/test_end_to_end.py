@@ -66,7 +66,9 @@ def test_one_webhook_runs_on_three_pools_and_tells_of_the_fourth(tmp_path):
         offered = {it.pools[0]: it.backends for it in service.fleet.workers() if it.backends}
         assert offered == {pool: (name,) for pool, name in backends.items()}, service.run("status").stdout
 
-        issue = github.repository().open(f"It fails in onnxruntime 1.32.0:\n\n```\n{HEALTHY}\n```\n")
+        error = "NOT_IMPLEMENTED : Could not find an implementation for Sigmoid(13) node with name 'a'"
+        text = f"It fails in onnxruntime 1.32.0:\n\n```\n{error}\n```\n\nThe model:\n\n```\n{HEALTHY}\n```\n"
+        issue = github.repository().open(text)
         service.settle(seconds=600)
 
         assert issue.created == 1 and [one.event for one in github.deliveries].count("issues") == 1

@@ -10,6 +10,7 @@ from tests.support import dilation
 from tests.support.github import FakeGitHub
 from tests.support.service import Service
 from tests.support.waiting import alive
+from workers.fleet.client import BROKER_FILE
 
 pytestmark = pytest.mark.xdist_group("faults")
 
@@ -189,7 +190,7 @@ def test_runners_hold_no_secret_and_neither_does_the_log(service):
     assert not [name for name in variables if name.startswith(("WHICHOP_GITHUB", "WHICHOP_WEBHOOK"))]
     assert variables["WHICHOP_DATA_DIR"] != str(service.data)
 
-    broker = service.fleet.settings.broker()
+    broker = (service.fleet.settings.data_dir / BROKER_FILE).read_text().strip()
     password = broker.removeprefix("redis://:").partition("@")[0]
     with pytest.raises(redis.AuthenticationError):
         redis.Redis.from_url(broker.replace(f":{password}@", ""), retry=None).ping()

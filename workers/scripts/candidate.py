@@ -98,7 +98,9 @@ class Trial:
         if record.code is None:
             return True
         if stop is None:
-            return record.code == 0 and bool(record.stages)
+            # It may have caught a refusal, and so never have shown that model's inputs.
+            unfed = any(one.error and not one.inputs for one in record.handoffs)
+            return record.code == 0 and bool(record.stages) and not unfed
         if stop.cause in ("comparison", "rounding"):
             return bool(record.stages)
         if stop.cause == "machine":

@@ -157,7 +157,7 @@ class Killed(BaseException):
     """Like SIGKILL, it lets none of the task's own handlers run."""
 
 
-@pytest.mark.parametrize(("module", "function"), [(jobs.fetch, "gather"), (results, "attempts_of")])
+@pytest.mark.parametrize(("module", "function"), [(jobs.fetch, "gather"), (results, "known_of")])
 def test_a_job_that_kills_the_bots_worker_is_given_up_as_our_fault(
     inline, repository, monkeypatch, module, function
 ):
