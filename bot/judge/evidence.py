@@ -24,6 +24,7 @@ class Evidence:
     finding: Finding | None = None
     deviations: tuple[Deviation, ...] = ()
     rewritten: bool = False
+    only_built: bool = False  # the report's script imports no backend, and met no error
     cured: bool = False  # it passes on the newest release
     all_passed: bool = False  # every subject, on every backend that was asked for
     # When nothing did.

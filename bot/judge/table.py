@@ -148,6 +148,8 @@ ROWS = (
             EXPLAINS_AN_ERROR,
             IS_THE_COMPLAINT,
             Condition(lambda case: case.paste_is_back or not _is_completed(case), NOT_THE_COMPLAINT),
+            # The reporter may never have loaded it, and be telling of a tool.
+            Condition(lambda case: case.paste_is_back or not case.only_built, NOT_THE_COMPLAINT),
         ),
     ),
     Row(

@@ -113,6 +113,7 @@ def _with_subject(
             finding=next(iter(attempt.findings), None),
             deviations=deviations_of(report, subject, run, script),
             rewritten=bool(found and found.rewrite),
+            only_built=bool(prepared.script and not prepared.backends and not prepared.script.errors),
             cured=any(one.newest and one.outcome == "passes" for one in attempt.runs[1:]),
             all_passed=all(one.runs[0].outcome == "passes" for one in (*rest, *others))
             and not any(one.pending for one in attempts if one.assignment.asked),

@@ -318,3 +318,10 @@ def test_the_cpu_speaks_for_a_gpu_only_with_the_reported_failure(found, claim, v
     cpu = replace(cpu, assignment=replace(cpu.assignment, beside_device=True))
     result = judged(attempt("onnxruntime-cuda", None, claim=claim, reason="no worker"), cpu)
     assert (result.verdict, not result.quiet) == (verdict, speaks)
+
+
+@pytest.mark.parametrize(("claim", "speaks"), [(Claim(), False), (PASTED, True)])
+def test_a_model_that_a_script_only_builds_is_called_invalid_only_for_the_pasted_error(claim, speaks):
+    invalid = replace(COS, kind="invalid-model", error=COS.message)
+    result = judged(attempt(ORT, "fails", invalid, claim=claim), script=ScriptRun())
+    assert (result.verdict, not result.quiet) == ("invalid-model", speaks)
