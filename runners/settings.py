@@ -56,13 +56,13 @@ def _xdg(name: str, fallback: str) -> Path:
     return (Path(os.environ.get(name) or Path.home() / fallback) / "whichop").expanduser().resolve()
 
 
-Text = Annotated[str, _must("be text")]
-Words = Annotated[tuple[str, ...], _must("be a list", lambda text: _words(text.lower()))]
+AnyText = Annotated[str, _must("be text")]
+WordList = Annotated[tuple[str, ...], _must("be a list", lambda text: _words(text.lower()))]
 Positive = Annotated[float, _must("be a positive number", float, gt=0, le=sys.float_info.max)]
 Switch = Annotated[bool, _must("be true or false", lambda text: _SWITCHES.get(text.lower(), text))]
 AnyValue = Annotated[bool, _must("be set or not", bool)]
-File = Annotated[str, _must("be a file", os.path.expanduser)]
-Folder = Annotated[Path, _must("be a folder", lambda text: Path(text).expanduser().resolve())]
+FileName = Annotated[str, _must("be a file", os.path.expanduser)]
+FolderName = Annotated[Path, _must("be a folder", lambda text: Path(text).expanduser().resolve())]
 GpuChoice = Annotated[str, _must("be a GPU's number or `software`", str.lower, pattern=r"^(\d+|software)$")]
 BackendNames = Annotated[
     tuple[str, ...] | None, _must("be a list", lambda text: [one for one in _words(text) if one != "none"])
@@ -93,7 +93,7 @@ class LocalSettings:
     """What it takes to reproduce a report on one machine."""
 
     # Backends' environments and downloads.
-    cache_dir: Folder = field(default_factory=partial(_xdg, "XDG_CACHE_HOME", ".cache"))
+    cache_dir: FolderName = field(default_factory=partial(_xdg, "XDG_CACHE_HOME", ".cache"))
     # All environments and their downloads: every release of onnxruntime and TVM, and a few with torch.
     cache_gib: Positive = 40
     # One environment. torch with CUDA takes 5.5 GB, and TensorRT as much again.
@@ -105,12 +105,12 @@ class LocalSettings:
     # One call in a sandbox. TVM compiles a 600-node transformer in under a minute.
     trial_seconds: Positive = 600
     gpu: GpuChoice = "0"  # the one that is lent to sandboxes
-    chromium: Text = ""  # the browser's program; by default it is looked for on PATH
-    builds_file: File = ""  # names the operator's own builds; by default builds.toml in ~/.config/whichop
-    newest: Words = ()  # the newest releases that may be run, as NAME@VERSION
-    script_packages: Words = ("*",)  # patterns for the packages that a script may ask for
+    chromium: AnyText = ""  # the browser's program; by default it is looked for on PATH
+    builds_file: FileName = ""  # names the operator's own builds; by default builds.toml in ~/.config/whichop
+    newest: WordList = ()  # the newest releases that may be run, as NAME@VERSION
+    script_packages: WordList = ("*",)  # patterns for the packages that a script may ask for
     cuda_torch: Switch = False  # takes torch from the index when the one in find-links will not do
-    fetch_allow: Words = ()  # hosts and networks that may be reached although they are not public
+    fetch_allow: WordList = ()  # hosts and networks that may be reached although they are not public
     # All of a report's links together: a 2 GB model in two precisions, with its inputs.
     fetch_max_gib: Positive = 5
     fetch_seconds: Positive = 1800  # for the same, at 3 MB/s
@@ -123,7 +123,7 @@ class FleetSettings(LocalSettings):
     """What every member of a fleet is told. None of it opens GitHub or the database."""
 
     # The settings file, the App's key, SQLite, Redis and stored files.
-    data_dir: Folder = field(default_factory=partial(_xdg, "XDG_DATA_HOME", ".local/share"))
+    data_dir: FolderName = field(default_factory=partial(_xdg, "XDG_DATA_HOME", ".local/share"))
     broker_url: BrokerAddress = field(default="", repr=False)  # by default `serve` starts its own Redis
     files_url: FilesAddress = field(default="", repr=False)  # by default a folder in `data_dir`
     backends: BackendNames = None  # that a worker proves at start; by default all of its pools'
@@ -153,15 +153,15 @@ class AppSettings(FleetSettings):
     """What only the listener and the bot's worker read."""
 
     # `whichop setup` gets these three from GitHub.
-    github_app_id: Text = ""
-    github_private_key_file: File = ""
-    webhook_secret: Text = field(default="", repr=False)
+    github_app_id: AnyText = ""
+    github_private_key_file: FileName = ""
+    webhook_secret: AnyText = field(default="", repr=False)
     public_url: WebAddress = ""  # where people reach `serve`; without it comments link no page
     database_url: DatabaseAddress = field(default="", repr=False)  # by default SQLite in `data_dir`
-    accounts: Words = ()  # the users and organizations that are served; by default all
+    accounts: WordList = ()  # the users and organizations that are served; by default all
     shadow: Switch = False  # runs everything and posts nothing
     bisect: Switch = True  # searches releases unasked, which installs up to a dozen of them for a report
-    action_pools: Words = ("cpu", "browser", "macos-arm")  # that the Action has runners for
+    action_pools: WordList = ("cpu", "browser", "macos-arm")  # that the Action has runners for
 
     # Per 24 hours. A reporter who edits a script until it runs needs about ten runs, and the
     # busiest ML repositories get about fifty issues a day.
@@ -205,7 +205,7 @@ def read_settings(group: type[Group], variables: Mapping[str, str] = os.environ)
     values = {}
     for setting in fields(group):
         name = variable(setting.name)
-        if name in variables and (variables[name].strip() or setting.type is Words):
+        if name in variables and (variables[name].strip() or setting.type is WordList):
             values[setting.name] = parse(setting.type, name, variables[name], secret=not setting.repr)
     return group(**values)
 

@@ -153,7 +153,7 @@ class Mentions:
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, since it holds a dict
-class Repository:
+class SourceRepository:
     """A backend's own source, for findings to point into."""
 
     files_at: Callable[[str], str]  # a release -> the address that its files' paths follow
@@ -203,7 +203,7 @@ class Backend:
     grammar: tuple[Phrase, ...] = ()  # of its messages
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
     mentions: Mentions = Mentions()
-    repository: Repository | None = None
+    repository: SourceRepository | None = None
 
     @property
     def kernels(self) -> str:

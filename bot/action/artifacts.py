@@ -29,7 +29,7 @@ FILES = "files"
 LARGEST_FILE = 64 * MIB
 
 
-class Case(Struct, frozen=True, kw_only=True):
+class PlannedCase(Struct, frozen=True, kw_only=True):
     """One report to run."""
 
     number: int
@@ -42,12 +42,12 @@ class Case(Struct, frozen=True, kw_only=True):
 
 class Plan(Struct, frozen=True, kw_only=True):
     run_id: int
-    cases: tuple[Case, ...] = ()
+    cases: tuple[PlannedCase, ...] = ()
     over_limit: bool = False
     reports: tuple[NewReport, ...] = ()  # for a digest
 
 
-class Record(Struct, frozen=True, kw_only=True):
+class PoolResult(Struct, frozen=True, kw_only=True):
     """What one pool's job has done with a case so far."""
 
     run_id: int

@@ -44,7 +44,7 @@ class WorkflowEvent(Event, frozen=True):
 
 
 @dataclasses.dataclass(frozen=True)
-class Context:
+class ActionContext:
     folder: Path
     settings: Settings
     repository: str
@@ -73,7 +73,7 @@ class Context:
         configured = configuration.parse(self.remote.file(configuration.PATH))
         return msgspec.structs.replace(configured, shadow=configured.shadow or self.settings.shadow)
 
-    def retried(self, step: Callable[[Context], T]) -> T:
+    def retried(self, step: Callable[[ActionContext], T]) -> T:
         """A step reads GitHub before it writes, so doing it again repeats nothing."""
         tries = 1
         while True:
@@ -95,7 +95,7 @@ def _required(name: str) -> str:
     return value
 
 
-def from_environment(folder: Path) -> Context:
+def from_environment(folder: Path) -> ActionContext:
     """Raises BadInput or BadSetting."""
     event_name, run_id = _required("GITHUB_EVENT_NAME"), _required("GITHUB_RUN_ID")
     if not run_id.isdecimal():
@@ -114,4 +114,4 @@ def from_environment(folder: Path) -> Context:
         raise BadSetting(f"WHICHOP_ACTION_POOLS names {min(unknown)!r}, which is not a pool")
     auth = Auth.Token(_required("GITHUB_TOKEN"))
     remote = RepositoryApi(Workflow(), Connection(settings, lambda: auth), f"/repos/{repository}")
-    return Context(folder, settings, repository, int(run_id), event_name, event, remote)
+    return ActionContext(folder, settings, repository, int(run_id), event_name, event, remote)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.action import limits, pools, threads
-from bot.action.artifacts import Case
-from bot.action.context import Context
+from bot.action.artifacts import PlannedCase
+from bot.action.context import ActionContext
 from bot.action.marks import short_hash
-from bot.action.threads import RUNNING, STOPPING, State
+from bot.action.threads import RUNNING, STOPPING, ThreadState
 from bot.github.commands import USAGE, Command
 from bot.github.configuration import Configuration
 from bot.github.errors import Missing
@@ -36,9 +36,9 @@ _RECEIPTS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    state: State
+    state: ThreadState
     configured: Configuration
-    case: Case | None = None  # to run and answer
+    case: PlannedCase | None = None  # to run and answer
     charged: User | None = None  # whose daily limit it counts against
     asking: IssueComment | None = None  # holds the command
     understood: bool = True
@@ -48,7 +48,7 @@ class Decision:
     take_down: bool = False
 
 
-def decide(context: Context) -> Decision | None:
+def decide(context: ActionContext) -> Decision | None:
     """None for an event that is none of ours."""
     event = context.event
     if event.issue is None or event.issue.pull_request is not None:
@@ -68,7 +68,7 @@ def decide(context: Context) -> Decision | None:
     return _unasked(context, nothing)
 
 
-def _withdrawn(state: State) -> bool:
+def _withdrawn(state: ThreadState) -> bool:
     """Whether the answer used a link that is no longer on the issue."""
     if state.mark is None or not state.mark.links:
         return False
@@ -77,8 +77,8 @@ def _withdrawn(state: State) -> bool:
 
 
 def _case(
-    context: Context, decision: Decision, report: Report, command: Command | None, by_maintainer: bool
-) -> Case:
+    context: ActionContext, decision: Decision, report: Report, command: Command | None, by_maintainer: bool
+) -> PlannedCase:
     configured, settings = decision.configured, context.settings
     search = WhenToSearch.IF_REPRODUCED if settings.bisect and configured.bisect else WhenToSearch.NEVER
     choices = Choices(
@@ -88,7 +88,7 @@ def _case(
         table=(backends.BASELINE,),
         search=WhenToSearch.ALWAYS if command and command.name == "bisect" else search,
     )
-    return Case(
+    return PlannedCase(
         number=decision.state.thread.issue.number,
         report=report,
         choices=choices,
@@ -97,7 +97,9 @@ def _case(
     )
 
 
-def _on_command(context: Context, nothing: Decision, comment: IssueComment, command: Command) -> Decision:
+def _on_command(
+    context: ActionContext, nothing: Decision, comment: IssueComment, command: Command
+) -> Decision:
     state, taken = nothing.state, dataclasses.replace(nothing, asking=comment)
     by_maintainer = state.can_triage(comment.author.login)
 
@@ -128,7 +130,7 @@ def _on_command(context: Context, nothing: Decision, comment: IssueComment, comm
     return dataclasses.replace(taken, case=case, charged=None if by_maintainer else comment.author)
 
 
-def _is_new(context: Context, decision: Decision, report: Report) -> bool:
+def _is_new(context: ActionContext, decision: Decision, report: Report) -> bool:
     """A quiet run leaves no trace, so the event itself must be what changed something."""
     event, thread, mark = context.event, decision.state.thread, decision.state.mark
     if event.action == "reopened" or (mark and mark.run_id == context.run_id):
@@ -150,7 +152,7 @@ def _is_new(context: Context, decision: Decision, report: Report) -> bool:
     return report.fingerprint != before.report().fingerprint
 
 
-def _unasked(context: Context, nothing: Decision) -> Decision:
+def _unasked(context: ActionContext, nothing: Decision) -> Decision:
     thread, event = nothing.state.thread, context.event
     if nothing.state.muted or not triggered(nothing.configured, thread, event):
         return nothing

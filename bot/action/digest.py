@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from bot.action import marks, pools, results, runner, threads, walk
-from bot.action.artifacts import Case, Plan, Record
-from bot.action.context import Context
+from bot.action.artifacts import Plan, PlannedCase, PoolResult
+from bot.action.context import ActionContext
 from bot.action.marks import AnswerMark, DigestMark
-from bot.action.threads import State
+from bot.action.threads import ThreadState
 from bot.digest import render
 from bot.digest.cases import StoredCase, in_order
 from bot.digest.news import NewReport, news
@@ -40,23 +40,23 @@ def _week() -> str:
     return datetime.now(UTC).strftime("%G-W%V")
 
 
-def _last(context: Context) -> DigestMark | None:
+def _last(context: ActionContext) -> DigestMark | None:
     issue = context.remote.own_issue(marks.FIRST_LINES[DigestMark], time.time() - 365 * DAY)
     return marks.mark_of(issue, DigestMark) if issue else None
 
 
-def _answered(context: Context, issue: Issue) -> State | None:
+def _answered(context: ActionContext, issue: Issue) -> ThreadState | None:
     comments = context.remote.comments(issue.number)
     return threads.read(context, issue, comments) if marks.own(comments, AnswerMark, (issue.id,)) else None
 
 
-def _by_number(context: Context, number: int) -> State | None:
+def _by_number(context: ActionContext, number: int) -> ThreadState | None:
     with suppress(Missing):
         return _answered(context, context.remote.issue(number, 0))
     return None
 
 
-def _states(context: Context, last: DigestMark | None) -> Iterator[State]:
+def _states(context: ActionContext, last: DigestMark | None) -> Iterator[ThreadState]:
     """The issues that were updated last, and then those that the last digest followed."""
     path = f"{context.remote.path}/issues?state=all&sort=updated&direction=desc"
     listed = itertools.islice(context.remote.connection.pages(path, _Listed), MOST_ISSUES)
@@ -66,7 +66,7 @@ def _states(context: Context, last: DigestMark | None) -> Iterator[State]:
     yield from filter(None, (_by_number(context, number) for number in older))
 
 
-def _case(context: Context, state: State, last: DigestMark | None) -> Case | None:
+def _case(context: ActionContext, state: ThreadState, last: DigestMark | None) -> PlannedCase | None:
     """None if the answer rests on no run, or the report is no longer the one that was answered."""
     mark, number = state.mark, state.thread.issue.number
     if mark is None or (followed := mark.followed) is None:
@@ -78,7 +78,7 @@ def _case(context: Context, state: State, last: DigestMark | None) -> Case | Non
         return None
     told = [last.tested[number]] if last and number in last.tested else []
     newest = (followed.newest, *in_order([followed.newest, *told]))[-1]
-    return Case(
+    return PlannedCase(
         number=number,
         report=report,
         pools=(followed.pool,) if followed.pool in context.pools else (),
@@ -87,7 +87,7 @@ def _case(context: Context, state: State, last: DigestMark | None) -> Case | Non
     )
 
 
-def plan(context: Context) -> Plan:
+def plan(context: ActionContext) -> Plan:
     if not context.read_configuration().digest or ((last := _last(context)) and last.week == _week()):
         return Plan(run_id=context.run_id)
     states = list(_states(context, last))
@@ -102,7 +102,7 @@ def plan(context: Context) -> Plan:
     return Plan(run_id=context.run_id, cases=tuple(cases), reports=tuple(reports))
 
 
-def _stored(state: State, case: Case, records: dict[str, Record]) -> StoredCase:
+def _stored(state: ThreadState, case: PlannedCase, records: dict[str, PoolResult]) -> StoredCase:
     assert case.followed
     pool, issue = case.followed.pool, state.thread.issue
     if record := records.get(pool):
@@ -120,7 +120,7 @@ def _stored(state: State, case: Case, records: dict[str, Record]) -> StoredCase:
     return replace(stored, title=issue.title, open=issue.state == "open")
 
 
-def post(context: Context, planned: Plan) -> str:
+def post(context: ActionContext, planned: Plan) -> str:
     """The plan only says where to look: each case is read from its issue again."""
     configured = context.read_configuration()
     if not configured.digest:

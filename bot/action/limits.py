@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from bot.action.context import Context
-from bot.action.threads import RUNNING, State
+from bot.action.context import ActionContext
+from bot.action.threads import RUNNING, ThreadState
 from bot.github import commands
 from bot.github.connection import PAGE
 from bot.github.errors import Missing
@@ -33,7 +33,7 @@ def _is_recent(moment: str | None) -> bool:
     return moment is not None and datetime.fromisoformat(moment).timestamp() > time.time() - DAY
 
 
-def _plans(context: Context, person: User) -> int:
+def _plans(context: ActionContext, person: User) -> int:
     """The workflow names a plan's artifact after whoever it counts against, so quiet runs count too."""
     path = f"{context.remote.path}/actions/artifacts?name=whichop-plan-{person.id}&per_page={PAGE}"
     with suppress(Missing):
@@ -42,7 +42,7 @@ def _plans(context: Context, person: User) -> int:
     return 0
 
 
-def _requests(context: Context, state: State, person: User) -> int:
+def _requests(context: ActionContext, state: ThreadState, person: User) -> int:
     """Earlier issues, and commands on this one. In a burst, their plans are not there yet."""
     comment = context.event.comment
     running = {at for at, name in state.given if name in RUNNING and not (comment and at >= comment.id)}
@@ -59,16 +59,16 @@ def _requests(context: Context, state: State, person: User) -> int:
     return sum(map(_is_recent, earlier))
 
 
-def is_reached(context: Context, state: State, person: User) -> bool:
+def is_reached(context: ActionContext, state: ThreadState, person: User) -> bool:
     return (
         max(_plans(context, person), _requests(context, state, person)) >= context.settings.person_daily_runs
     )
 
 
-def in_words(context: Context) -> str:
+def in_words(context: ActionContext) -> str:
     return f"one person's limit of {context.settings.person_daily_runs:,g} runs in 24 hours"
 
 
-def may_be_answered(state: State, person: User) -> bool:
+def may_be_answered(state: ThreadState, person: User) -> bool:
     theirs = (one for one in state.thread.comments if one.author == person and _is_recent(one.created_at))
     return sum(commands.find(one.body or "") is not None for one in theirs) <= DAILY_REPLIES

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from bot.action import artifacts, digest, limits, runner
 from bot.action.artifacts import Plan
-from bot.action.context import Context
+from bot.action.context import ActionContext
 from bot.action.decision import decide
 from bot.github.configuration import PATH
 from bot.render.mistakes import mistakes_note
 from runners import backends
 
 
-def plan(context: Context) -> str:
+def plan(context: ActionContext) -> str:
     """Gives one line for the log."""
     made, post, stop, person = Plan(run_id=context.run_id), False, False, 0
     if context.is_digest:

@@ -8,8 +8,8 @@ import time
 from msgspec.structs import replace
 
 from bot.action import artifacts, digest, limits, results, runner
-from bot.action.artifacts import Case, Plan
-from bot.action.context import Context
+from bot.action.artifacts import Plan, PlannedCase
+from bot.action.context import ActionContext
 from bot.action.decision import Decision, decide
 from bot.action.marks import AnswerMark, ReplyMark, marked, short_hash
 from bot.github.configuration import PATH
@@ -23,7 +23,7 @@ from bot.render.text import sentence
 _MOST_LINKS = 16
 
 
-def post(context: Context) -> str:
+def post(context: ActionContext) -> str:
     """Gives one line for the log."""
     plan = artifacts.read(context.folder / artifacts.PLAN, context.folder, Plan)
     if plan and plan.run_id != context.run_id:
@@ -37,7 +37,7 @@ def post(context: Context) -> str:
         return f"Nothing is posted: {error}"
 
 
-def _carry_out(context: Context, decision: Decision, plan: Plan | None) -> str:
+def _carry_out(context: ActionContext, decision: Decision, plan: Plan | None) -> str:
     mark, case = decision.state.mark, _as_it_was_run(decision, plan)
     if decision.case and plan and plan.over_limit:
         reply = f"Not run: {limits.in_words(context)} is used up."
@@ -54,7 +54,7 @@ def _carry_out(context: Context, decision: Decision, plan: Plan | None) -> str:
     return said
 
 
-def _as_it_was_run(decision: Decision, plan: Plan | None) -> Case | None:
+def _as_it_was_run(decision: Decision, plan: Plan | None) -> PlannedCase | None:
     """The plan can tell that the issue has changed since. It cannot name another, or make a run asked for."""
     case = decision.case
     if case is None or plan is None:
@@ -74,7 +74,7 @@ def _note(decision: Decision) -> str:
     return mistakes_note(PATH, decision.configured.mistakes, decision.configured.trigger == "commands")
 
 
-def _answer(context: Context, decision: Decision, case: Case) -> str:
+def _answer(context: ActionContext, decision: Decision, case: PlannedCase) -> str:
     state, remote, earlier = decision.state, context.remote, decision.state.mark
     issue = state.thread.issue
     result, text, followed = results.answer(context, case, state.words)
@@ -121,7 +121,7 @@ def _answer(context: Context, decision: Decision, case: Case) -> str:
     return f"{'Edited' if state.answers else 'Posted'} the comment: {result.verdict}."
 
 
-def _keep_files(context: Context, case: Case, result: Result, text: str) -> None:
+def _keep_files(context: ActionContext, case: PlannedCase, result: Result, text: str) -> None:
     out = context.folder / artifacts.FILES
     out.mkdir(exist_ok=True)
     (out / "result.json").write_bytes(result_json(result))
@@ -133,7 +133,7 @@ def _keep_files(context: Context, case: Case, result: Result, text: str) -> None
             )
 
 
-def _take_down(context: Context, decision: Decision) -> str:
+def _take_down(context: ActionContext, decision: Decision) -> str:
     """Done in shadow mode too, since it posts nothing."""
     for comment, mark in decision.state.answers:
         if mark.label:
@@ -142,7 +142,7 @@ def _take_down(context: Context, decision: Decision) -> str:
     return "Removed the comment."
 
 
-def _reply(context: Context, decision: Decision) -> None:
+def _reply(context: ActionContext, decision: Decision) -> None:
     """A reply goes under its command, where it is seen, and takes the place of the one before."""
     if decision.asking is None:
         return

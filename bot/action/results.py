@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from bot import render
 from bot.action import artifacts, pools, walk
-from bot.action.artifacts import Case, Record
-from bot.action.context import Context
+from bot.action.artifacts import PlannedCase, PoolResult
+from bot.action.context import ActionContext
 from bot.action.marks import LONGEST_VERSION, Followed
 from bot.digest.cases import in_order
 from bot.digest.following import followed_attempt
@@ -29,13 +29,13 @@ def lost(pool: str) -> str:
     return f"the {pools.WORDS[pool]} job failed or ran out of time"
 
 
-def with_records(context: Context, case: Case, use: Callable[[dict[str, Record]], T]) -> T:
+def with_records(context: ActionContext, case: PlannedCase, use: Callable[[dict[str, PoolResult]], T]) -> T:
     """Records of the right form can still make no sense. Then they are all taken for lost."""
     records, nothing = {}, {}
     for pool in case.pools:
-        nothing[pool] = Record(run_id=context.run_id, prepared=Prepared(not_run=lost(pool)))
+        nothing[pool] = PoolResult(run_id=context.run_id, prepared=Prepared(not_run=lost(pool)))
         found = artifacts.read(
-            artifacts.record_path(context.folder, pool, case.number), context.folder, Record
+            artifacts.record_path(context.folder, pool, case.number), context.folder, PoolResult
         )
         if (
             found
@@ -50,12 +50,12 @@ def with_records(context: Context, case: Case, use: Callable[[dict[str, Record]]
         return use(nothing)
 
 
-def answer(context: Context, case: Case, text: str) -> tuple[Result, str, Followed | None]:
+def answer(context: ActionContext, case: PlannedCase, text: str) -> tuple[Result, str, Followed | None]:
     """The result, its comment, and what the digest is to follow. `text` is all that the reporter wrote."""
 
-    def use(records: dict[str, Record]) -> tuple[Result, str, Followed | None]:
+    def use(records: dict[str, PoolResult]) -> tuple[Result, str, Followed | None]:
         ready = [record for record in records.values() if record.prepared.subjects]
-        lead = next(iter((*ready, *records.values())), Record(run_id=context.run_id))
+        lead = next(iter((*ready, *records.values())), PoolResult(run_id=context.run_id))
         attempts = [pools.on_a_hosted_mac(one, text) for one in _attempts(context, case, records, lead)]
         report = case.report
         if not ready:  # The answer is then about the backends that were asked for.
@@ -67,7 +67,9 @@ def answer(context: Context, case: Case, text: str) -> tuple[Result, str, Follow
     return with_records(context, case, use)
 
 
-def _attempts(context: Context, case: Case, records: dict[str, Record], lead: Record) -> list[Attempt]:
+def _attempts(
+    context: ActionContext, case: PlannedCase, records: dict[str, PoolResult], lead: PoolResult
+) -> list[Attempt]:
     """Each job prepared the case for itself. For one that did not, `lead` tells what it should have run."""
 
     def why_not(pool: str) -> str:
@@ -88,7 +90,7 @@ def _attempts(context: Context, case: Case, records: dict[str, Record], lead: Re
     return attempts
 
 
-def _followed(result: Result, attempts: list[Attempt], records: dict[str, Record]) -> Followed | None:
+def _followed(result: Result, attempts: list[Attempt], records: dict[str, PoolResult]) -> Followed | None:
     attempt = followed_attempt(result, attempts)
     if attempt is None or attempt.investigation is None:
         return None

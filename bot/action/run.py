@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot import fetch, pipeline
 from bot.action import artifacts, walk
-from bot.action.artifacts import Case, Plan, Record
+from bot.action.artifacts import Plan, PlannedCase, PoolResult
 from bot.action.marks import LONGEST_VERSION
 from bot.action.pools import MAC
 from bot.digest.offers import on_offer
@@ -45,29 +45,29 @@ def run(folder: Path, only: str | None) -> str:
     return f"Ran {len(due)} of the plan's cases." if due else "Nothing to run."
 
 
-def _prepared(run_id: int, case: Case, scratch: Path, host: Host) -> Record:
+def _prepared(run_id: int, case: PlannedCase, scratch: Path, host: Host) -> PoolResult:
     policy = whole = operator_policy()
     if case.most_mib is not None:
         policy = dataclasses.replace(whole, size=min(whole.size, int(case.most_mib * MIB)))
     gathered = fetch.gather(case.report, scratch / "job", scratch / "downloads", policy=policy)
-    record = Record(run_id=run_id, gathered=gathered)
+    record = PoolResult(run_id=run_id, gathered=gathered)
     if policy != whole and any(failure.too_large for failure in gathered.failures):
         held = f"its files are over {case.most_mib:,g} MiB, so it waits for a maintainer's `/whichop rerun`"
-        return Record(run_id=run_id, prepared=Prepared(not_run=held))
+        return PoolResult(run_id=run_id, prepared=Prepared(not_run=held))
     step = pipeline.next_step(pipeline.Known(report=case.report, materials=walk.materials(case, record)))
     if not isinstance(step, pipeline.Prepare):
         return record
     return replace(record, prepared=child.prepare(step.materials, scratch / "job", host))
 
 
-def _run_case(run_id: int, case: Case, pool: str, folder: Path, scratch: Path, host: Host) -> None:
+def _run_case(run_id: int, case: PlannedCase, pool: str, folder: Path, scratch: Path, host: Host) -> None:
     job, path = scratch / "job", artifacts.record_path(folder, pool, case.number)
     job.mkdir()
     if pool == MAC and sys.platform != "darwin":
-        return artifacts.write(path, Record(run_id=run_id, prepared=Prepared(not_run="it needs a Mac")))
+        return artifacts.write(path, PoolResult(run_id=run_id, prepared=Prepared(not_run="it needs a Mac")))
     offered = on_offer(case.followed.backend) if case.followed else []
     if isinstance(offered, str):
-        return artifacts.write(path, Record(run_id=run_id, prepared=Prepared(not_run=offered)))
+        return artifacts.write(path, PoolResult(run_id=run_id, prepared=Prepared(not_run=offered)))
     record = _prepared(run_id, case, scratch, host)
     record = replace(record, offered=tuple(one for one in offered if len(one) <= LONGEST_VERSION))
     artifacts.write(path, record)
@@ -88,7 +88,7 @@ def _run_case(run_id: int, case: Case, pool: str, folder: Path, scratch: Path, h
     return None
 
 
-def _keep_files(case: Case, record: Record, pool: str, job: Path, folder: Path) -> None:
+def _keep_files(case: PlannedCase, record: PoolResult, pool: str, job: Path, folder: Path) -> None:
     """An artifact is as public as its repository, so it gets only what the App's page would hand out."""
     result = walk.answer(case, record, walk.recorded(record, lambda _: "it is still to come")).result()
     assert result

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.action import marks
-from bot.action.context import Context
+from bot.action.context import ActionContext
 from bot.action.marks import AnswerMark, ReplyMark
 from bot.github import commands
 from bot.github.payloads import Issue, IssueComment, User
@@ -18,7 +18,7 @@ STOPPING = ("stop", "wrong", "forget")
 
 
 @dataclass(frozen=True)
-class State:
+class ThreadState:
     thread: Thread
     answers: list[tuple[IssueComment, AnswerMark]]  # one at most, unless two were made at once
     replies: list[tuple[IssueComment, ReplyMark]]
@@ -48,7 +48,7 @@ def is_reporter(person: User, issue: Issue) -> bool:
     return person.login == issue.author.login != User().login
 
 
-def read(context: Context, issue: Issue, comments: list[IssueComment]) -> State:
+def read(context: ActionContext, issue: Issue, comments: list[IssueComment]) -> ThreadState:
     can_triage = functools.cache(context.remote.can_triage)
     given = [
         (one.id, command.name)
@@ -61,7 +61,7 @@ def read(context: Context, issue: Issue, comments: list[IssueComment]) -> State:
     brought = tuple(at for at, name in given if name in RUNNING and at > forgotten)
     moved = context.event.changes and context.event.changes.old_issue
     ids = (issue.id, moved.id) if moved else (issue.id,)
-    return State(
+    return ThreadState(
         Thread(context.repository, issue, tuple(comments), brought),
         marks.own(comments, AnswerMark, ids),
         marks.own(comments, ReplyMark, ids),

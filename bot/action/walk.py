@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot import pipeline
-from bot.action.artifacts import Case, Record
+from bot.action.artifacts import PlannedCase, PoolResult
 from bot.action.marks import short_hash
 from bot.digest.cases import StoredCase
 from bot.digest.following import is_reported, rerun
@@ -32,13 +32,13 @@ def subject_hash(subject: Subject, prepared: Prepared) -> str:
     return short_hash((subject.kind, subject.name, alike.index(subject)))
 
 
-def materials(case: Case, record: Record) -> Materials:
+def materials(case: PlannedCase, record: PoolResult) -> Materials:
     return plan.materials(
         case.report, record.gathered.files, record.gathered.hub_models, case.choices.backends
     )
 
 
-def recorded(record: Record, otherwise: Callable[[str], str]) -> Observe:
+def recorded(record: PoolResult, otherwise: Callable[[str], str]) -> Observe:
     """`otherwise` says why a pool has no answer. Each recorded attempt is used once, as runs are repeated."""
     left: dict[bytes, list[Attempt]] = {}
     for attempt in record.attempts:
@@ -63,7 +63,7 @@ def _key(assignment: Assignment) -> bytes:
     return msgspec.json.encode(travelled, order="deterministic")
 
 
-def answer(case: Case, record: Record, observe: Observe) -> Known:
+def answer(case: PlannedCase, record: PoolResult, observe: Observe) -> Known:
     known = Known(
         report=case.report,
         choices=case.choices,
@@ -81,7 +81,7 @@ def answer(case: Case, record: Record, observe: Observe) -> Known:
                 return known
 
 
-def follow(case: Case, record: Record, observe: Observe) -> StoredCase:
+def follow(case: PlannedCase, record: PoolResult, observe: Observe) -> StoredCase:
     """No file or finding is kept for a week, so the digest begins with the runs that it compares against."""
     assert case.followed
     wanted, prepared = case.followed, record.prepared

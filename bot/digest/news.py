@@ -27,7 +27,7 @@ class Withdrawal(Struct, frozen=True, kw_only=True):
     why: str
 
 
-class Record(Struct, frozen=True, kw_only=True):
+class TrackRecord(Struct, frozen=True, kw_only=True):
     """The comments that the bot has ever posted on a repository, and those withdrawn as wrong."""
 
     posted: int = 0
@@ -42,12 +42,14 @@ class News(Struct, frozen=True, kw_only=True):
     reports: tuple[NewReport, ...] = ()
     failing: tuple[StoredCase, ...] = ()
     not_run: tuple[tuple[StoredCase, str], ...] = ()  # with why
-    record: Record = Record()
+    record: TrackRecord = TrackRecord()
     changed: bool = False  # whether any of it is new since the last digest
 
 
-def news(cases: Sequence[StoredCase], reports: Sequence[NewReport], record: Record | None = None) -> News:
-    record = record or Record()
+def news(
+    cases: Sequence[StoredCase], reports: Sequence[NewReport], record: TrackRecord | None = None
+) -> News:
+    record = record or TrackRecord()
     changes = [change for case in cases for change in (*_changes(case), *_lost_fix(case))]
     regressions = [one for one in changes if one.case.outcome(one.after) == "fails"]
     regressions.sort(key=lambda change: (change.case.open, change.case.number))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from bot.digest.cases import StoredCase
-from bot.digest.news import Change, News, Record
+from bot.digest.news import Change, News, TrackRecord
 from bot.render.comment import LIMIT
 from bot.render.phrases import failure, release, title
 from bot.render.text import code, counted, listed, plain, sentence
@@ -69,7 +69,7 @@ def body(news: News, issues_url: str) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _record(record: Record, numbers: Callable[[Sequence[int]], str]) -> list[str]:
+def _record(record: TrackRecord, numbers: Callable[[Sequence[int]], str]) -> list[str]:
     total = f"{counted(record.posted, 'comment')} posted, {record.withdrawn:,} withdrawn as wrong."
     recent = [
         f"Withdrawn from {numbers([one.number])}: {plain(one.why, 200) or 'no reason was given'}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.intake.blocks import Block
 from runners.symptom import SymptomKind
-from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Shape, Sketch
+from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Sizes, Sketch
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import reported
 
@@ -92,7 +92,7 @@ def dtypes_in(prose: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_dtype, found)))[:_MOST_HINTS]
 
 
-def shapes_in(prose: str) -> tuple[Shape, ...]:
+def shapes_in(prose: str) -> tuple[Sizes, ...]:
     """Those in sentences about shapes, in order. `BatchNorm1d(7)` and a footnote's `[1]` are none."""
     found = [
         _shape(match[1] or match[2])
@@ -108,7 +108,7 @@ def _dtype(word: str) -> str:
     return _SYNONYMS.get(word.lower(), word.lower())
 
 
-def _shape(text: str) -> Shape:
+def _shape(text: str) -> Sizes:
     return tuple(int(size) for size in re.findall(r"\d{1,6}", text))
 
 

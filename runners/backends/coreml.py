@@ -12,9 +12,9 @@ from runners.spec import (
     Mentions,
     Options,
     Phrase,
-    Repository,
     Requirements,
     Scripting,
+    SourceRepository,
     Trial,
     Values,
 )
@@ -161,7 +161,7 @@ BACKENDS = (
             releases=r"\d{1,2}\.\d(?!\d)",
         ),
         compare_url="https://github.com/apple/coremltools/compare/{old}...{new}",
-        repository=Repository(
+        repository=SourceRepository(
             files_at=coremltools_files,
             paths={r"(coremltools/.+\.py)": r"\1"},
             frontend="coremltools/converters/mil/frontend/",

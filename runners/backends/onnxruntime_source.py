@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runners.backends import release
-from runners.spec import Repository
+from runners.spec import SourceRepository
 
 # Under onnxruntime/core/optimizer, each with the optimizers that it defines.
 FILES = {
@@ -88,7 +88,7 @@ def optimizer_file(name: str, version: str) -> str | None:
     return stem and f"onnxruntime/core/optimizer/{stem}.cc"
 
 
-REPOSITORY = Repository(
+REPOSITORY = SourceRepository(
     files_at=lambda version: f"https://github.com/microsoft/onnxruntime/blob/v{version}/",
     paths={
         r".*?/((include/)?onnxruntime/(core|contrib_ops)/.+\.(cc|h|cu|cuh|mm))": r"\1",

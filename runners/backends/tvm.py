@@ -10,9 +10,9 @@ from runners.spec import (
     Mentions,
     Options,
     Phrase,
-    Repository,
     Requirements,
     Scripting,
+    SourceRepository,
     Trial,
     Values,
 )
@@ -202,7 +202,7 @@ CPU = Backend(
         tries_ops_alone=True,
     ),
     grammar=GRAMMAR,
-    repository=Repository(
+    repository=SourceRepository(
         files_at=lambda version: f"https://github.com/apache/tvm/blob/v{version}/",
         paths={
             r"(tvm/(?!3rdparty/).+\.py)": r"python/\1",

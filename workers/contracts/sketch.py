@@ -7,14 +7,14 @@ from msgspec import Struct
 # A larger graph is a model, and is asked for.
 MOST_NODES = 3
 
-Shape = tuple[int, ...]
+Sizes = tuple[int, ...]
 Attribute = int | float | str | tuple[int, ...]
 
 
 class Operand(Struct, frozen=True):
     name: str
     dtype: str | None = None  # as ONNX spells it: "float", "double"
-    shape: Shape | None = None
+    shape: Sizes | None = None
 
 
 class PrintedNode(Struct, frozen=True):
@@ -31,7 +31,7 @@ class Sketch(Struct, frozen=True, kw_only=True):
     nodes: tuple[PrintedNode, ...] = ()
     opset: int | None = None
     dtypes: tuple[str, ...] = ()
-    shapes: tuple[Shape, ...] = ()
+    shapes: tuple[Sizes, ...] = ()
     attributes: dict[str, Attribute] = {}
 
 
@@ -40,5 +40,5 @@ class ToldValues(Struct, frozen=True):
 
     name: str
     values: tuple[int | float, ...]
-    shape: Shape | None = None
+    shape: Sizes | None = None
     is_variable: bool = False  # a program's name for it, which need not be the model's

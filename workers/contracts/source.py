@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from runners import backends
-from runners.spec import Backend, Repository
+from runners.spec import Backend, SourceRepository
 from workers.contracts.observation import Finding, Source
 
 _PLACE = re.compile(r"(?<![\w./+-])([\w./+-]{1,300}):([1-9]\d{0,5})\b", re.ASCII)
@@ -18,7 +18,7 @@ _RELEASE = re.compile(r"\d{1,4}(\.\d{1,4}){1,2}(\.post\d{1,2})?", re.ASCII)
 MOST_PLACES = 5
 
 
-def _in_repository(repository: Repository, path: str) -> str | None:
+def _in_repository(repository: SourceRepository, path: str) -> str | None:
     path = posixpath.normpath(path.rpartition("site-packages/")[2])
     found = ((re.fullmatch(pattern, path), file) for pattern, file in repository.paths.items())
     return next((match.expand(file) for match, file in found if match), None)

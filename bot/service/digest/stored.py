@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from bot.digest.cases import StoredCase, build_name, in_order
 from bot.digest.history import CaseRun, followed, history, observed
-from bot.digest.news import NewReport, Record, Withdrawal
+from bot.digest.news import NewReport, TrackRecord, Withdrawal
 from bot.digest.trail import Trail, trail
 from bot.render.history import Tried
 from bot.service import results
@@ -48,7 +48,7 @@ def read(session: Session, repository: int, since: float) -> tuple[list[Entry], 
     return entries, reports
 
 
-def record(session: Session, repository: int, since: float) -> Record:
+def record(session: Session, repository: int, since: float) -> TrackRecord:
     def count(kind: str) -> int:
         return (
             session.scalar(
@@ -62,7 +62,7 @@ def record(session: Session, repository: int, since: float) -> Record:
         Withdrawal(number=job.case.number, why=job.why_wrong or "")
         for job in session.scalars(recent.order_by(Case.number))
     )
-    return Record(posted=count("posted"), withdrawn=count("withdrawn"), recent=withdrawals)
+    return TrackRecord(posted=count("posted"), withdrawn=count("withdrawn"), recent=withdrawals)
 
 
 def _trail(job: Job, backend: str | None) -> Trail | None:

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.defs import OpSchema
 
-from workers.contracts.sketch import Attribute, Operand, PrintedNode, Shape, Sketch
+from workers.contracts.sketch import Attribute, Operand, PrintedNode, Sizes, Sketch
 from workers.prepare.proposers.rebuilt import operands
 
 # onnxruntime loads none that is older.
@@ -24,7 +24,7 @@ _Option = OpSchema.FormalParameterOption
 
 
 @dataclass(frozen=True)
-class Draft:
+class ModelDraft:
     """The first operand is the model's input, and the others that no node computes are weights."""
 
     nodes: tuple[PrintedNode, ...]
@@ -35,14 +35,14 @@ class Draft:
         made = {name for node in self.nodes for name in node.outputs}
         return {one.name: one for node in self.nodes for one in node.inputs if one.name not in made}
 
-    def with_type(self, names: Sequence[str], dtype: str) -> "Draft":
+    def with_type(self, names: Sequence[str], dtype: str) -> "ModelDraft":
         def retyped(node: PrintedNode) -> PrintedNode:
             inputs = tuple(Operand(o.name, dtype, o.shape) if o.name in names else o for o in node.inputs)
             return PrintedNode(node.op, inputs, node.outputs, node.attributes)
 
         return replace(self, nodes=tuple(map(retyped, self.nodes)))
 
-    def without(self, attribute: str) -> "Draft":
+    def without(self, attribute: str) -> "ModelDraft":
         nodes = (
             PrintedNode(n.op, n.inputs, n.outputs, {k: v for k, v in n.attributes.items() if k != attribute})
             for n in self.nodes
@@ -71,13 +71,13 @@ def parameter(schema: OpSchema, index: int) -> OpSchema.FormalParameter:
     return schema.inputs[min(index, len(schema.inputs) - 1)]
 
 
-def drafts(sketch: Sketch, error: str) -> Iterator[Draft]:
+def drafts(sketch: Sketch, error: str) -> Iterator[ModelDraft]:
     def usable(op: str) -> bool:
         return bool(opsets(op)) and all(schema_of(op, one).inputs for one in opsets(op))
 
     if sketch.nodes and all(usable(node.op) for node in sketch.nodes):
         versions = sorted({one for node in sketch.nodes for one in opsets(node.op)}, reverse=True)
-        yield from (Draft(sketch.nodes, one) for one in ([sketch.opset] if sketch.opset else versions))
+        yield from (ModelDraft(sketch.nodes, one) for one in ([sketch.opset] if sketch.opset else versions))
     for op in filter(usable, sketch.ops):
         yield from _of_one_op(op, sketch, error)
 
@@ -91,7 +91,7 @@ def _opsets_to_try(op: str, sketch: Sketch, error: str) -> list[int]:
     return list(dict.fromkeys(found)) or sorted(opsets(op), key=lambda one: one > 17)
 
 
-def _of_one_op(op: str, sketch: Sketch, error: str) -> Iterator[Draft]:
+def _of_one_op(op: str, sketch: Sketch, error: str) -> Iterator[ModelDraft]:
     versions = _opsets_to_try(op, sketch, error)
     stated = [one for one in sketch.shapes if math.prod(one) <= _MOST_ELEMENTS]
     shapes = list(dict.fromkeys([*stated, *_SHAPES]))
@@ -106,7 +106,7 @@ def _of_one_op(op: str, sketch: Sketch, error: str) -> Iterator[Draft]:
                 inputs = _inputs(schema, types, shape)
                 outputs = [one.name for one in schema.outputs if one.option != _Option.Optional]
                 names = tuple(f"{name}_out" for name in outputs or ["Y"])
-                yield Draft((PrintedNode(op, inputs, names, attributes),), opset)
+                yield ModelDraft((PrintedNode(op, inputs, names, attributes),), opset)
 
 
 def _needed(schema: OpSchema) -> list[OpSchema.FormalParameter]:
@@ -162,7 +162,7 @@ def _settings(
     return [base, *(one for one in varied if one != base)]
 
 
-def _inputs(schema: OpSchema, types: Mapping[str, str], shape: Shape) -> tuple[Operand, ...]:
+def _inputs(schema: OpSchema, types: Mapping[str, str], shape: Sizes) -> tuple[Operand, ...]:
     first, *rest = _needed(schema)
     others = [Operand(one.name, types[one.type_str]) for one in rest]
     if first.option == _Option.Variadic:
@@ -170,7 +170,7 @@ def _inputs(schema: OpSchema, types: Mapping[str, str], shape: Shape) -> tuple[O
     return (Operand(first.name, types[first.type_str], shape), *others)
 
 
-def model_of(draft: Draft, inferred: Mapping[str, onnx.TypeProto] | None = None) -> onnx.ModelProto:
+def model_of(draft: ModelDraft, inferred: Mapping[str, onnx.TypeProto] | None = None) -> onnx.ModelProto:
     """Its outputs have types only once `inferred` is given. Raises ValueError for what cannot be built."""
     leaves = draft.leaves
     if not leaves or any(math.prod(one.shape or ()) > _MOST_ELEMENTS for one in leaves.values()):

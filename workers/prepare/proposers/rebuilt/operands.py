@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper
 from onnx.defs import OpSchema
 
-from workers.contracts.sketch import Attribute, Shape
+from workers.contracts.sketch import Attribute, Sizes
 
 # The likeliest first. Others cannot be fed from numpy.
 DTYPES = (
@@ -18,7 +18,7 @@ DTYPES = (
 _NUMPY = {"float": "float32", "double": "float64"}
 _MOST_WORDS = 6
 
-_Values = Callable[[Shape], Any]
+_Values = Callable[[Sizes], Any]
 # By a pattern for the parameter's name: its values, given the shape of the op's first input.
 _OPERANDS: tuple[tuple[str, _Values], ...] = (
     (r".*zero_point|axis|min|constant_value", lambda _: 0),
@@ -39,7 +39,7 @@ _OPERANDS: tuple[tuple[str, _Values], ...] = (
 )
 
 
-def _some(shape: Shape) -> Any:
+def _some(shape: Sizes) -> Any:
     """Positive, as a variance must be, and not 0 as integers."""
     return np.random.default_rng(len(shape)).uniform(1, 2, shape).round(2)
 
@@ -59,7 +59,7 @@ def allowed(schema: OpSchema, parameter: str) -> list[str]:
     return [one for one in DTYPES if f"tensor({one})" in constraints.get(parameter, [parameter])]
 
 
-def values(schema: OpSchema, role: str, dtype: str, first: Shape, stated: Shape | None = None) -> Any:
+def values(schema: OpSchema, role: str, dtype: str, first: Sizes, stated: Sizes | None = None) -> Any:
     # `B` is a second operand, except where it is a normalization's bias.
     role = "bias" if role == "B" and any(one.name == "scale" for one in schema.inputs) else role
     made = np.asarray(next((f for names, f in _OPERANDS if re.fullmatch(names, role)), _some)(first))

@@ -15,7 +15,7 @@ from workers.contracts.subject import Materials, Subject
 from workers.contracts.symptom import reported
 from workers.onnx.engine import start_engine
 from workers.prepare.proposers.rebuilt import operands, triggers
-from workers.prepare.proposers.rebuilt.drafts import Draft, drafts
+from workers.prepare.proposers.rebuilt.drafts import ModelDraft, drafts
 from workers.prepare.proposers.rebuilt.trials import Trials
 from workers.releases import resolve
 from workers.search.budget import OutOfTime
@@ -60,7 +60,7 @@ def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Subjec
     return None
 
 
-def _explained(draft: Draft, trials: Trials) -> tuple[bool, str | None]:
+def _explained(draft: ModelDraft, trials: Trials) -> tuple[bool, str | None]:
     """Any op fails on operands that do not fit, so an unsound draft is kept only for its opset's sake."""
     if not trials.is_sound(draft):
         trigger = triggers.of_opsets(draft, trials)
@@ -69,7 +69,7 @@ def _explained(draft: Draft, trials: Trials) -> tuple[bool, str | None]:
     return True, next(filter(None, (find(draft, trials) for find in finders)), None)
 
 
-def _deviation(draft: Draft) -> Deviation:
+def _deviation(draft: ModelDraft) -> Deviation:
     ops = " and ".join(f"`{node.op}`" for node in draft.nodes)
     dtype = operands.spelled(next(iter(draft.leaves.values())).dtype or "float")
     return Deviation(

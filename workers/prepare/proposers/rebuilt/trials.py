@@ -9,7 +9,7 @@ from runners.errors import NotRun
 from runners.symptom import Symptom, SymptomKind, matches, observed, particulars
 from workers.onnx.engine import Engine
 from workers.onnx.graph.inputs import make_inputs
-from workers.prepare.proposers.rebuilt.drafts import Draft, model_of
+from workers.prepare.proposers.rebuilt.drafts import ModelDraft, model_of
 
 Ending = Literal["passes", "as reported", "otherwise"]
 
@@ -19,7 +19,7 @@ class Trials:
     engine: Engine
     reported: Symptom
 
-    def ending(self, draft: Draft, typed: bool = False) -> Ending:
+    def ending(self, draft: ModelDraft, typed: bool = False) -> Ending:
         """Raises OutOfTime."""
         try:
             model = self.typed(draft) if typed else model_of(draft)
@@ -40,10 +40,10 @@ class Trials:
         same = matches(self.reported, seen) and all(one in theirs for one in particulars(outcome.message))
         return "as reported" if same else "otherwise"
 
-    def typed(self, draft: Draft) -> onnx.ModelProto:
+    def typed(self, draft: ModelDraft) -> onnx.ModelProto:
         return model_of(draft, self.engine.infer(model_of(draft)))
 
-    def is_sound(self, draft: Draft) -> bool:
+    def is_sound(self, draft: ModelDraft) -> bool:
         """The standard allows it, and a reference can run it. Shapes that do not fit each other are not."""
         model = self.typed(draft)
         if self.engine.check(model):

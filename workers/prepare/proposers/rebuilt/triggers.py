@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from workers.contracts.text import quoted, quoted_list
 from workers.prepare.proposers.rebuilt import operands
-from workers.prepare.proposers.rebuilt.drafts import Draft, opsets, parameter, schema_of
+from workers.prepare.proposers.rebuilt.drafts import ModelDraft, opsets, parameter, schema_of
 from workers.prepare.proposers.rebuilt.trials import Trials
 
 
-def of_types(draft: Draft, trials: Trials) -> str | None:
+def of_types(draft: ModelDraft, trials: Trials) -> str | None:
     """Names every type that gives the error, since the reporter's may be any of them."""
     node = draft.nodes[0]
     schema = schema_of(node.op, draft.opset)
@@ -34,7 +34,7 @@ def _any_of(dtypes: list[str]) -> str:
     return quoted_list(dtypes).replace(" and ", " or ")
 
 
-def of_attributes(draft: Draft, trials: Trials) -> str | None:
+def of_attributes(draft: ModelDraft, trials: Trials) -> str | None:
     """One that the error names is no news."""
     for node in draft.nodes:
         for name, value in node.attributes.items():
@@ -44,7 +44,7 @@ def of_attributes(draft: Draft, trials: Trials) -> str | None:
     return None
 
 
-def of_opsets(draft: Draft, trials: Trials) -> str | None:
+def of_opsets(draft: ModelDraft, trials: Trials) -> str | None:
     """The nearest opset at which the same nodes are sound and pass, a later one if there is any."""
     versions = {one for node in draft.nodes for one in opsets(node.op)}
     for opset in sorted(versions, key=lambda one: (one < draft.opset, abs(one - draft.opset))):
