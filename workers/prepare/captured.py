@@ -28,7 +28,7 @@ from workers.prepare.models import whole_model
 from workers.prepare.outline import Outline
 from workers.releases import resolve
 from workers.releases.versions import but_defaults, dated_releases, day_for
-from workers.scripts.candidate import Candidate, Context, Trial
+from workers.scripts.candidate import Candidate, CandidateRun, Context
 from workers.scripts.ending import Stop, early_stop, failed_check, only_converted, script_run
 from workers.scripts.execution import imported_backends
 from workers.scripts.findings import ScriptFailure, foreign_target, likeliest
@@ -101,7 +101,7 @@ def _after_the_script(models: list[Subject], record: Record, releases: dict[str,
     ]
 
 
-def _captured(recipe: Recipe, dated: dict[str, str], attached: Attached, host: Host) -> Trial:
+def _captured(recipe: Recipe, dated: dict[str, str], attached: Attached, host: Host) -> CandidateRun:
     """`dated` are the releases that stand for those that the report does not state."""
     materials = attached.materials
     stated = {one.name: version for one in backends.scripted() if (version := _stated(one, materials))}
@@ -117,7 +117,7 @@ def _captured(recipe: Recipe, dated: dict[str, str], attached: Attached, host: H
     return search(own, context, host.limits.seconds)
 
 
-def _unstated(trial: Trial, dated: dict[str, str]) -> dict[str, str]:
+def _unstated(trial: CandidateRun, dated: dict[str, str]) -> dict[str, str]:
     """The releases that the search settled on. A model can be tried on one that its script does not suit."""
     ran = {name: one for name, one in trial.candidate.releases.items() if name not in trial.context.stated}
     settled = trial.shows_symptom or trial.recipe.before

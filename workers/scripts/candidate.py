@@ -51,7 +51,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Trial:
+class CandidateRun:
     candidate: Candidate
     record: Record
     context: Context
@@ -110,7 +110,7 @@ class Trial:
         return bool(stop.stage) and stop.cause is None and inputs_known
 
 
-def gets_further(before: Trial, after: Trial) -> bool:
+def gets_further(before: CandidateRun, after: CandidateRun) -> bool:
     """Whether a repair got the script past what stopped it."""
     old, new = before.record.stop, after.record.stop
     return not timed_out(after.record) and (old and old.text) != (new and new.text)

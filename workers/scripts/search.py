@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from runners.calls.guest import Guest
 from runners.errors import NotInstallable, NotRun, SandboxUnavailable, UnknownRelease
 from workers.contracts.text import quoted
-from workers.scripts.candidate import Candidate, Context, Trial
+from workers.scripts.candidate import Candidate, CandidateRun, Context
 from workers.scripts.execution import execute
 from workers.scripts.packages import NeedsCuda
 from workers.scripts.proposers import PROPOSERS, Proposer, installable
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 MOST_CANDIDATES = 8
 
 
-def search(own: Candidate, context: Context, seconds: float) -> Trial:
+def search(own: Candidate, context: Context, seconds: float) -> CandidateRun:
     """Each candidate that is kept is the start of the next. Raises NotRun if `own` cannot be run."""
     deadline = time.monotonic() + seconds
     best, tried = _attempt(own, context, deadline), [own]
@@ -47,18 +47,18 @@ def search(own: Candidate, context: Context, seconds: float) -> Trial:
         best = trial if proposer.keeps(best, trial) else best
     notes = tuple(dict.fromkeys((*best.record.notes, *_skipped(skipped))))
     record = replace(best.record, notes=notes, skipped=next(iter(skipped), None))
-    return Trial(best.candidate, record, context)
+    return CandidateRun(best.candidate, record, context)
 
 
 def _skipped(reasons: list[str]) -> list[Text]:
     return [Text(text=f"An environment was skipped: {reason}.") for reason in reasons[:1]]
 
 
-def _proposals(best: Trial) -> Iterator[tuple[Proposer, Candidate]]:
+def _proposals(best: CandidateRun) -> Iterator[tuple[Proposer, Candidate]]:
     return ((proposer, candidate) for proposer in PROPOSERS for candidate in proposer.propose(best))
 
 
-def _attempt(wanted: Candidate, context: Context, deadline: float) -> Trial:
+def _attempt(wanted: Candidate, context: Context, deadline: float) -> CandidateRun:
     """In the first of its environments that installs."""
     problems: list[NotInstallable] = []
     options = []
@@ -77,7 +77,7 @@ def _attempt(wanted: Candidate, context: Context, deadline: float) -> Trial:
         deviations = (*candidate.recipe.deviations, *choice.deviations, *record.deviations)
         skipped = _skipped([str(one) for one in problems if isinstance(one, NeedsCuda)])
         record = replace(record, deviations=deviations, notes=(*record.notes, *skipped))
-        return Trial(candidate, record, context)
+        return CandidateRun(candidate, record, context)
     if isinstance(problems[-1], NeedsCuda):
         raise problems[-1]
     if not isinstance(problems[-1], UnknownRelease):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 from workers.scripts.proposers import (
     converter_arguments,
     cpu_device,
@@ -22,10 +22,10 @@ from workers.scripts.proposers import (
 class Proposer(Protocol):
     HOW: str  # completes "Trying the script ..."
 
-    def propose(self, trial: Trial) -> Iterator[Candidate]:
+    def propose(self, trial: CandidateRun) -> Iterator[Candidate]:
         """What to try after the best run so far."""
 
-    def keeps(self, before: Trial, after: Trial) -> bool:
+    def keeps(self, before: CandidateRun, after: CandidateRun) -> bool:
         """Whether the run of its candidate takes that one's place."""
 
 

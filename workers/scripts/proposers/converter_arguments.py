@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from workers.scripts.candidate import Candidate, Trial, gets_further
+from workers.scripts.candidate import Candidate, CandidateRun, gets_further
 
 HOW = "with the converter's arguments taken from its trace"
 keeps = gets_further
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     stop = trial.obstacle
     if stop and stop.cause == "arguments" and stop.stage == "convert":
         yield trial.candidate.repaired("arguments")

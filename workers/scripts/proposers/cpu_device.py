@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "on the CPU"
 
 _DEVICE = re.compile(r"\b(cuda|metal|vulkan|opencl|rocm|nvidia)\b")
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     """A script with an ONNX model needs none of this: the trials run its model anywhere."""
     record, recipe = trial.record, trial.recipe
     if trial.context.access or record.handoffs or "device" in recipe.repairs or trial.shows_symptom:
@@ -20,6 +20,6 @@ def propose(trial: Trial) -> Iterator[Candidate]:
         yield trial.candidate.repaired("device").repaired("names")
 
 
-def keeps(before: Trial, after: Trial) -> bool:
+def keeps(before: CandidateRun, after: CandidateRun) -> bool:
     """A pass on the CPU says nothing of the device, and neither does another failure."""
     return after.shows_symptom

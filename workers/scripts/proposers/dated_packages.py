@@ -9,7 +9,7 @@ from runners.errors import NotInstallable
 from workers.contracts.deviation import Deviation
 from workers.releases import resolve
 from workers.scripts import packages
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "with the releases of its time"
 
@@ -17,14 +17,14 @@ HOW = "with the releases of its time"
 _IN_USE = timedelta(days=30)
 
 
-def _broken_by_newer_libraries(trial: Trial) -> bool:
+def _broken_by_newer_libraries(trial: CandidateRun) -> bool:
     stop = trial.record.stop
     if stop is None or stop.backend or any(handoff.backend for handoff in trial.record.handoffs):
         return False
     return stop.cause == "api" or (stop.cause is None and stop.library is not None)
 
 
-def _days(trial: Trial) -> Iterator[str]:
+def _days(trial: CandidateRun) -> Iterator[str]:
     """The report's, and then that of the newest release that it states."""
     recipe = trial.recipe
     if recipe.date:
@@ -39,7 +39,7 @@ def _days(trial: Trial) -> Iterator[str]:
             yield day.isoformat()
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     context = trial.context
     if trial.recipe.before or not (trial.obstacle and _broken_by_newer_libraries(trial)):
         return
@@ -51,5 +51,5 @@ def propose(trial: Trial) -> Iterator[Candidate]:
         yield Candidate(dated.recipe, {**dated.releases, **then})
 
 
-def keeps(before: Trial, after: Trial) -> bool:
+def keeps(before: CandidateRun, after: CandidateRun) -> bool:
     return after.shows_symptom or not _broken_by_newer_libraries(after)

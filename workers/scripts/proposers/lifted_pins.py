@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from workers.contracts.deviation import Deviation
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "without whichop's own bounds on its packages"
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     releases, recipe = trial.candidate.releases, trial.recipe
     bounds = [bound for one in trial.backends for bound in one.requirements(releases[one.name]).preferred]
     bounds = [bound for bound in bounds if not any(bound.startswith(name) for name in recipe.versions)]
@@ -17,6 +17,6 @@ def propose(trial: Trial) -> Iterator[Candidate]:
         yield trial.candidate.changed(Deviation("packages", text), own_pins=False)
 
 
-def keeps(before: Trial, after: Trial) -> bool:
+def keeps(before: CandidateRun, after: CandidateRun) -> bool:
     """The bounds are there because much else fails without them."""
     return after.shows_symptom

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from runners import backends
 from workers.releases import resolve
 from workers.scripts import packages
-from workers.scripts.candidate import Candidate, Trial, gets_further
+from workers.scripts.candidate import Candidate, CandidateRun, gets_further
 
 HOW = "with a package that a library imports for it"
 keeps = gets_further
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     """The reporter had it too, so this is no deviation."""
     stop, recipe, context = trial.record.stop, trial.recipe, trial.context
     if not (stop and stop.cause == "module" and stop.thing) or stop.thing in recipe.modules:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workers.scripts.candidate import Candidate, Trial, gets_further
+from workers.scripts.candidate import Candidate, CandidateRun, gets_further
 
 HOW = "with the names that have moved"
 keeps = gets_further
@@ -12,7 +12,7 @@ keeps = gets_further
 _IN_A_PARSER = re.compile(r"has no attribute|unexpected keyword argument")
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     stop = trial.obstacle
     if stop is None or "names" in trial.recipe.repairs:
         return

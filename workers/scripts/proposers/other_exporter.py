@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from workers.contracts.deviation import Deviation
 from workers.scripts import packages
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "with torch's other exporter"
 
 
-def _refused(trial: Trial) -> bool:
+def _refused(trial: CandidateRun) -> bool:
     return any(not export.done for export in trial.record.exports)
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     recipe = trial.recipe
     export = next((one for one in trial.record.exports if not one.chosen), None)
     if export is None or recipe.dynamo is not None or not packages.may_export_with(recipe, not export.dynamo):
@@ -28,5 +28,5 @@ def propose(trial: Trial) -> Iterator[Candidate]:
     yield trial.candidate.changed(Deviation("repaired", text), dynamo=not export.dynamo)
 
 
-def keeps(before: Trial, after: Trial) -> bool:
+def keeps(before: CandidateRun, after: CandidateRun) -> bool:
     return after.shows_symptom or (_refused(before) and not _refused(after))

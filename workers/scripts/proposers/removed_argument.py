@@ -8,7 +8,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from workers.contracts.deviation import Deviation
-from workers.scripts.candidate import Candidate, Trial, gets_further
+from workers.scripts.candidate import Candidate, CandidateRun, gets_further
 from workers.scripts.syntax import tree_of
 
 HOW = "without an argument that was removed"
@@ -17,7 +17,7 @@ keeps = gets_further
 _REFUSAL = re.compile(r"(\w{1,80})(?:\.__\w+__)?\(\) got an unexpected keyword argument '(\w{1,80})'")
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     stop = trial.obstacle
     # A backend that passes such an argument to itself has a bug, which must not be repaired away.
     if not stop or stop.exception != "TypeError" or (stop.backend and stop.cause is None):

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "again, past what stopped it"
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     if not trial.conclusive and "surroundings" not in trial.recipe.repairs:
         yield trial.candidate.repaired("surroundings")
 
 
-def keeps(before: Trial, after: Trial) -> bool:
+def keeps(before: CandidateRun, after: CandidateRun) -> bool:
     """Even where it ends alike, it has shown more of its options and inputs."""
     return True

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from workers.releases import resolve
-from workers.scripts.candidate import Candidate, Trial
+from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "on today's release of its backend"
 
 
-def propose(trial: Trial) -> Iterator[Candidate]:
+def propose(trial: CandidateRun) -> Iterator[Candidate]:
     """An old converter can fail for nothing but today's torch. The judge notes which release was run."""
     context = trial.context
     guessed = [one for one in trial.backends if one.name not in context.stated]
@@ -20,5 +20,5 @@ def propose(trial: Trial) -> Iterator[Candidate]:
             yield Candidate(trial.recipe, {**trial.candidate.releases, **todays})
 
 
-def keeps(before: Trial, after: Trial) -> bool:
+def keeps(before: CandidateRun, after: CandidateRun) -> bool:
     return after.shows_symptom
