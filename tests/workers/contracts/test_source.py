@@ -22,7 +22,7 @@ SESSION = [f"{SITE}/onnxruntime/capi/onnxruntime_inference_collection.py:480"]
         (
             "onnxruntime-coreml",
             SESSION,
-            "/Users/runner/work/1/s/include/onnxruntime/core/framework/tensor.h:7 no",
+            "/Users/builder/1/s/include/onnxruntime/core/framework/tensor.h:7 no",
             [("include/onnxruntime/core/framework/tensor.h", 7)],
         ),
         ("onnxruntime", SESSION, "upsamplebase.h:334 and /build/vcpkg/onnx/defs/schema.cc:5", []),
