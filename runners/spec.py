@@ -165,6 +165,13 @@ class SourceRepository:
 
 
 @dataclass(frozen=True)
+class Tool:
+    """An exporter, a converter or a checker: it makes or reads models, and runs none."""
+
+    tracker: str  # the OWNER/NAME on GitHub where its bugs are filed
+
+
+@dataclass(frozen=True)
 class Backend:
     name: str
     title: str  # as a comment spells it
@@ -204,6 +211,7 @@ class Backend:
     static: bool = False  # on the `cpu` pool it only converts, or is checked against static limits
     mentions: Mentions = Mentions()
     repository: SourceRepository | None = None
+    tool: Tool | None = None  # it is given only the subjects that name it
 
     @property
     def kernels(self) -> str:

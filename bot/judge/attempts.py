@@ -25,6 +25,16 @@ class Attempt(Struct, frozen=True):
         return self.investigation is None and self.reason is None
 
     @property
+    def of_tool(self) -> bool:
+        return backends.find(self.assignment.target.backend).tool is not None
+
+    @property
+    def explains_values(self) -> bool:
+        """A tool has made the values wrong, or shown why they differ through nobody's fault."""
+        wrong = any(one.kind == "mismatch" for one in self.findings)
+        return self.of_tool and (wrong or self.runs[0].explanation is not None)
+
+    @property
     def findings(self) -> tuple[Finding, ...]:
         found = self.investigation
         findings = found.findings if found and found.runs and self.assignment.asked else ()
@@ -52,8 +62,14 @@ class Attempt(Struct, frozen=True):
 
 
 def as_it_counts(attempt: Attempt, claim: Claim) -> Attempt:
-    """The CPU speaks for a report about a device only by showing its failure."""
-    if not attempt.assignment.beside_device or any(is_reported(one, claim) for one in attempt.findings):
+    """The CPU speaks for a report about a device only by showing its failure.
+
+    A tool speaks for one about a runtime only by failing, or by explaining what was seen.
+    """
+    if attempt.assignment.beside_runtime:
+        if attempt.findings or attempt.explains_values:
+            return attempt
+    elif not attempt.assignment.beside_device or any(is_reported(one, claim) for one in attempt.findings):
         return attempt
     found = attempt.investigation and Observation(runs=attempt.investigation.runs[:1])
     return replace(attempt, assignment=replace(attempt.assignment, asked=False), investigation=found)
@@ -75,6 +91,8 @@ def is_overruled(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
     findings = attempt.findings
     if attempt.assignment.subject.kind != "script" or not findings or findings[0].kind != "mismatch":
         return False
+    if findings[0].own_check and any(one.explains_values for one in attempts):
+        return True
     models = [one.runs[0] for one in siblings(attempt, attempts) if one.assignment.subject.kind == "onnx"]
     return bool(models) and not any(run.outcome == "passes" and not run.values_checked for run in models)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from bot.intake import Report
 from runners import backends
+from runners.spec import Backend
 from runners.symptom import Symptom, SymptomKind
 from workers.contracts.deviation import Deviation, DeviationKind
 from workers.contracts.observation import Run, ScriptRun
@@ -104,7 +105,7 @@ def _place(report: Report, run: Run) -> Iterator[Deviation]:
     elif claim.device and run.pool != "cpu" and not _same_device(claim.device, run.device or ""):
         where = run.device or "another device"
         yield Deviation("device", f"The report is about {claim.device}, and this ran on {where}.")
-    if report.targets and run.backend not in report.backends:
+    if report.targets and run.backend not in report.backends and not _is_upstream(report, backend):
         titles = " and ".join(one.title for one in backends.every() if one.name in report.backends)
         yield Deviation("backend", f"The report is about {titles}, and this ran on {backend.title}.")
     if run.pool != backend.real_pool and run.outcome == "passes" and not about_conversion(claim):
@@ -117,6 +118,12 @@ def _place(report: Report, run: Run) -> Iterator[Deviation]:
     if claim.platform in _SYSTEMS and claim.platform != system:
         ours = _SYSTEMS.get(system, "another system")
         yield Deviation("system", f"The report is about {_SYSTEMS[claim.platform]}, and this ran on {ours}.")
+
+
+def _is_upstream(report: Report, backend: Backend) -> bool:
+    """A tool's graph is the same for every runtime, so it cannot be why one device differs from another."""
+    on_the_cpu = any(one.real_pool == "cpu" for one in backends.every() if one.name in report.backends)
+    return backend.tool is not None and (on_the_cpu or bool(report.claim.compared_with))
 
 
 def about_conversion(claim: Claim) -> bool:

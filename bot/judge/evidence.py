@@ -7,6 +7,7 @@ from functools import cached_property
 
 from bot.intake import Report
 from bot.judge.deviations import HIDES, UNSETTLING
+from runners import backends
 from runners.symptom import Symptom, SymptomKind, matches, observed
 from workers.contracts.deviation import Deviation, DeviationKind
 from workers.contracts.observation import Finding, Gap, Run, ScriptRun
@@ -27,6 +28,7 @@ class Evidence:
     only_built: bool = False  # the report's script imports no backend, and met no error
     cured: bool = False  # it passes on the newest release
     all_passed: bool = False  # every subject, on every backend that was asked for
+    tool_at_fault: bool = False  # some tool that the script used has a finding
     # When nothing did.
     refused_model: bool = False
     unfetched: bool = False
@@ -42,6 +44,10 @@ class Evidence:
     @property
     def about_speed(self) -> bool:
         return "speed" in (self.report.claim.complaint, self.report.claim.told)
+
+    @property
+    def of_tool(self) -> bool:
+        return bool(self.run and backends.find(self.run.backend).tool)
 
     def has(self, *kinds: DeviationKind) -> bool:
         return any(one.kind in kinds for one in self.deviations)
@@ -70,7 +76,7 @@ class Evidence:
         """Why a run that passes is still no answer, as a clause."""
         if self.about_speed and not self.symptoms:
             return "the report is about speed, which whichop does not measure"
-        if again := self._seen_again():
+        if again := (self.run and self.run.explanation) or self._seen_again():
             return again
         for one in self.deviations:
             if one.kind in UNSETTLING:

@@ -74,7 +74,8 @@ def _was_in_vain(prepared: Prepared, attempts: Sequence[Attempt], silenced: str 
 
 
 def _verdict(case: Evidence) -> Verdict:
-    if case.finding and case.finding.kind == "invalid-model":
+    # An invalid graph that a tool wrote is the tool's bug.
+    if case.finding and case.finding.kind == "invalid-model" and not case.of_tool:
         return "invalid-model"
     if case.finding:
         return "reproduced" if case.finding.evidence == "executed" else "predicted"
@@ -83,9 +84,19 @@ def _verdict(case: Evidence) -> Verdict:
 
 
 def _rank(case: Evidence) -> tuple[object, ...]:
-    """The reporter's own failure first, and then by the order of verdicts."""
+    """The reporter's own failure first, and then by the order of verdicts.
+
+    A tool's finding comes after a runtime's own bug, and before the invalid model that it accounts for.
+    """
     other_failure = not case.finding or case.as_reported is False
-    return other_failure, _ORDER.index(_verdict(case)), bool(case.run and case.run.outcome == "not-run")
+    if case.of_tool and case.finding:
+        return other_failure, _ORDER.index("reproduced"), True
+    if case.run and case.run.explanation:
+        return other_failure, _ORDER.index("predicted"), True
+    verdict = _verdict(case)
+    if verdict == "invalid-model" and case.tool_at_fault:
+        verdict = "predicted"
+    return other_failure, _ORDER.index(verdict), bool(case.run and case.run.outcome == "not-run")
 
 
 def _with_subject(
@@ -118,6 +129,7 @@ def _with_subject(
             all_passed=all(one.runs[0].outcome == "passes" for one in (*rest, *others))
             and not any(one.pending for one in attempts if one.assignment.asked),
             unfetched=unfetched,
+            tool_at_fault=any(one.of_tool and one.findings for one in chosen),
         )
 
     ranked = sorted(((evidence(one), one) for one in chosen), key=lambda pair: _rank(pair[0]))

@@ -74,8 +74,9 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
         for pool in backends.find(one.backend).pools
         for subject in subjects(one, pool, prepared)[:1]
     ]
-    asked += [] if choices.backends else _on_the_cpu_too(asked, prepared)
-    model = next((subject for subject in prepared.subjects if subject.kind == "onnx"), None)
+    if not choices.backends:
+        asked = [*_tools(asked, materials, prepared, choices), *asked, *_on_the_cpu_too(asked, prepared)]
+    model = next((one for one in prepared.subjects if one.kind == "onnx" and not one.tool), None)
     if choices.backends or model is None:
         return tuple(asked)
     taken = {assignment.target.backend for assignment in asked}
@@ -91,6 +92,28 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
         if backend.name in choices.table and backend.name not in taken and backend.run is not None
     ]
     return (*asked, *table)
+
+
+def _tools(
+    asked: Sequence[Assignment], materials: Materials, prepared: Prepared, choices: Choices
+) -> list[Assignment]:
+    """Whichever runtime a report blames, the fault may be in a tool that its script used."""
+    taken = {one.target.backend for one in asked}
+    about_a_runtime = bool(asked and (materials.targets or prepared.backends))
+    added: dict[str, Assignment] = {}
+    for subject in prepared.subjects:
+        name, _, version = (subject.tool or "").partition("@")
+        if name and name not in taken and name not in added:
+            added[name] = Assignment(
+                subject=subject,
+                target=_as_reported(Target(backend=name, version=version or None), (), materials.versions),
+                pool="cpu",
+                claim=materials.claim,
+                beside_runtime=about_a_runtime,
+                rewrite=choices.rewrite,
+                newest=True,
+            )
+    return list(added.values())
 
 
 def _on_the_cpu_too(asked: Sequence[Assignment], prepared: Prepared) -> list[Assignment]:
@@ -133,9 +156,11 @@ def _as_reported(chosen: Target, reported: Sequence[Target], versions: Mapping[s
 def subjects(target: Target, pool: str, prepared: Prepared) -> list[Subject]:
     """The likeliest subject that a backend can take, and the others of its kind: one may be a control."""
     backend = backends.find(target.backend)
+    if backend.tool:
+        return [one for one in prepared.subjects if (one.tool or "").partition("@")[0] == backend.name]
     scripted = backends.find(prepared.backends[0]).family if prepared.backends else backend.family
     takes = {"onnx": True, "script": scripted == backend.family, "coreml": "coreml" in backend.package}
-    suitable = [subject for subject in prepared.subjects if takes[subject.kind]]
+    suitable = [subject for subject in prepared.subjects if not subject.tool and takes[subject.kind]]
     # The first pool converts. The later one is given what came out.
     converted = [subject for subject in suitable if subject.kind == "coreml" and pool != backend.pools[0]]
     # A script that comes after its models may show what they do not, where it ran as it was written.

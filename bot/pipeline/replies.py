@@ -12,7 +12,10 @@ def fits(assignment: Assignment | None, reply: Reply) -> bool:
     found = reply.investigation
     if assignment is None:
         known = {backend.name for backend in backends.every()}
-        return reply.prepared is not None and known.issuperset(reply.prepared.backends)
+        if reply.prepared is None:
+            return False
+        tools = [one.tool.partition("@")[0] for one in reply.prepared.subjects if one.tool]
+        return known.issuperset((*reply.prepared.backends, *tools))
     if found is None:
         return False
     named = [run.backend for run in (*found.runs, *found.searched)]

@@ -41,8 +41,11 @@ class Known(Struct, frozen=True, kw_only=True):
         result = judge(_report(self, prepared), prepared, attempts, self.unfetched, self.available)
         if self.veto:
             result = replace(result, quiet=True, silence=self.veto)
-        waiting = any(one.assignment.asked and one.pending for one in attempts)
-        return None if waiting and not result.findings else result
+        waiting = [one.assignment for one in attempts if one.assignment.asked and one.pending]
+        # A tool may yet take the blame for what a runtime has shown.
+        if any(one.subject.tool for one in waiting) or (waiting and not result.findings):
+            return None
+        return result
 
     def searched_attempts(self) -> list[Attempt]:
         """Each with what the search of its releases has added."""
@@ -164,7 +167,7 @@ def _searches_due(known: Known, result: Result) -> tuple[Assignment, ...]:
     return tuple(
         replace(one.assignment, bisect=True)
         for one in known.attempts
-        if one.assignment.asked and one.assignment.subject.kind == "onnx"
+        if one.assignment.asked and (one.assignment.subject.kind == "onnx" or one.assignment.subject.tool)
         if one.investigation and one.investigation.runs and one.investigation.runs[0].outcome in outcomes
         if _case(one.assignment) not in started
     )

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bot.judge import Result, Verdict
-from bot.render.phrases import COMMIT, device, failure, history, release, title
+from bot.render.phrases import COMMIT, device, failure, history, release, title, tracker
 from bot.render.text import code, counted, listed, plain, prose, sentence
 from workers.contracts.observation import Finding, Rewrite, Run
 from workers.contracts.symptom import shown, state
+
+# Of the other exporters, opsets and options that a tool's finding offers.
+MOST_ALTERNATIVES = 3
 
 
 def headline(result: Result) -> str:
@@ -92,10 +95,14 @@ def _is_script(result: Result) -> bool:
     return (result.subject or "").endswith(".py")
 
 
+def _is_fixed(result: Result) -> bool:
+    """A fix is worth the upgrade unless the bug came back, or another stops the model there."""
+    newest = _newest(result)
+    return _cured(result, newest) if newest else isinstance(result.findings[0].fixed_in, str)
+
+
 def _advice(result: Result) -> str:
-    finding, rewrite, newest = result.findings[0], result.rewrite, _newest(result)
-    # A fix is worth the upgrade unless the bug came back, or another stops the model there.
-    fixed = _cured(result, newest) if newest else isinstance(finding.fixed_in, str)
+    finding, rewrite, fixed = result.findings[0], result.rewrite, _is_fixed(result)
     opening = f"Upgrade, or to stay on {plain(finding.version, 40)}," if fixed else "To work around it,"
     setting = prose(finding.settings[0].description, 200) if finding.settings else ""
     if rewrite:
@@ -124,12 +131,48 @@ def _reproduced(result: Result) -> list[str]:
     finding = next(one for one in result.findings if one.evidence == "executed")
     where = release(finding.backend, finding.version)
     differs = finding.same_as_reported is False
+    if repository := tracker(finding.backend):
+        return _in_a_tool(result, finding, repository)
     verdict = f"Fails on {where}, but not as reported" if differs else f"Reproduced on {where}"
     optimizer = f"The optimizer {code(finding.optimizers[0])} causes it." if finding.optimizers else ""
     return [
         _joined(f"**{verdict}:** {failure(finding)}.", optimizer, _explanation(finding)),
         _joined(_stand_in(result.runs[0]), _on_newest(result)),
         _advice(result),
+    ]
+
+
+def _whose(finding: Finding) -> str:
+    """A runtime is cleared only as far as a run has shown."""
+    if finding.cleared:
+        name, _, version = finding.cleared.partition("@")
+        return f"{release(name, version)} is not at fault: it runs the graph as a reference does."
+    if finding.kind == "invalid-model":
+        return "The graph breaks the standard, so a runtime that refuses it is not at fault."
+    return "" if finding.kind == "mismatch" or finding.stage in ("load", "run") else "No runtime is involved."
+
+
+def _origin(finding: Finding) -> str:
+    ops = listed([code(op, 60) for op in dict.fromkeys(node.op for node in finding.became)], 6)
+    if finding.origin:
+        return f"It is {prose(finding.origin, 300)}{ops and f', and became {ops}'}."
+    return ops and f"It became {ops}."
+
+
+def _in_a_tool(result: Result, finding: Finding, repository: str) -> list[str]:
+    where = release(finding.backend, finding.version)
+    differs = finding.same_as_reported is False
+    verdict = f"Fails in {where}, but not as reported" if differs else f"Reproduced, in {where}"
+    advice = _advice(result) if finding.settings or result.rewrite or _is_fixed(result) else ""
+    others = [prose(one.description, 200) for one in finding.settings[1:MOST_ALTERNATIVES]]
+    return [
+        _joined(f"**{verdict}:** {failure(finding)}.", _origin(finding), _explanation(finding)),
+        _joined(_whose(finding), _stand_in(result.runs[0]), _on_newest(result)),
+        _joined(
+            advice,
+            f"It also passes if you {', or '.join(others)}." if others else "",
+            f"Such bugs are filed at [{repository}](https://github.com/{repository}/issues).",
+        ),
     ]
 
 

@@ -19,7 +19,16 @@ FAILS = {
     "unsupported": ("is not supported", "are not supported"),
     "invalid-model": ("is not valid", "are not valid"),
 }
+TOOL_FAILS = {
+    "mismatch": ("is converted wrongly", "are converted wrongly"),
+    "invalid-model": ("becomes an invalid graph", "become an invalid graph"),
+}
 STAGES = {
+    "export": "during export",
+    "check": "in the checker",
+    "infer": "in shape inference",
+    "convert-version": "in the version converter",
+    "inline": "in the inliner",
     "import": "at import",
     "convert": "during conversion",
     "quantize": "in the quantizer",
@@ -36,6 +45,11 @@ COMPARISON = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/compare/[\w.+-]+",
 
 def title(name: str) -> str:
     return next((backend.title for backend in backends.every() if backend.name == name), plain(name, 40))
+
+
+def tracker(name: str) -> str | None:
+    """Where its bugs are filed, as OWNER/NAME. None for all but tools."""
+    return next((one.tool.tracker for one in backends.every() if one.name == name and one.tool), None)
 
 
 def release(name: str, version: str | None) -> str:
@@ -96,6 +110,8 @@ def failure(finding: Finding) -> str:
         verb = f"{expected} fall back to the CPU"
     elif finding.evidence == "static" and finding.kind != "invalid-model":
         verb = f"{expected} " + FAILS[finding.kind][1].replace("are not supported", "be rejected")
+    elif finding.kind in TOOL_FAILS and tracker(finding.backend):
+        verb = TOOL_FAILS[finding.kind][several]
     elif finding.kind in ("error", "crash", "hang") and finding.stage in STAGES:
         verb += " " + STAGES[finding.stage]
     if finding.flaky:

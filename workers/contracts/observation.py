@@ -105,6 +105,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     says: tuple[str, ...] = ()  # of a static limit: pieces of what upstream prints when it is broken
     trigger: str | None = None  # of a rebuilt model: the type, attribute or opset that it fails for
     own_check: bool = False  # only the script's own comparison finds the values wrong
+    # Of a tool's finding, whose culprit is an op or a step of the source framework.
+    origin: str | None = None  # where that is in the reporter's code: "step `scale` of the pipeline"
+    became: tuple[Node, ...] = ()  # the ONNX nodes that it was turned into
+    cleared: str | None = None  # NAME@VERSION of a runtime that ran the graph as a reference does
     notes: tuple[str, ...] = ()
 
 
@@ -142,6 +146,7 @@ class Run(Struct, frozen=True, kw_only=True):
     deviations: tuple[Deviation, ...] = ()  # those that no field above tells
     gaps: tuple[Gap, ...] = ()  # at most one for each witness
     not_finite: tuple[str, ...] = ()  # outputs of a passing run that hold NaN or infinity
+    explanation: str | None = None  # of a tool's pass: why the values differ through no fault, as a clause
     notes: tuple[str, ...] = ()
 
 

@@ -78,6 +78,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     quantized: bool = False  # by the report's script, so its values may be lost before any backend runs it
     notes: tuple[str, ...] = ()
     trigger: str | None = None  # of a rebuilt model: see `Finding`
+    tool: str | None = None  # it is for this tool alone: NAME@VERSION as the script ran it, or NAME
 
 
 class Prepared(Struct, frozen=True, kw_only=True):
@@ -100,6 +101,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     claim: Claim = Claim()
     asked: bool = True  # False: one run for the table, and no findings
     beside_device: bool = False  # the CPU, for a report about a GPU: only the reported failure counts
+    beside_runtime: bool = False  # a tool, for a report about a runtime: its pass answers nothing
     rewrite: bool = True
     newest: bool = False  # also run the newest release
     bisect: bool = False

@@ -48,6 +48,10 @@ def _reply(host: Host, backend: Backend, version: str, pool: str) -> Outcome:
 def examine(host: Host, backend: Backend, version: str | None = None, pool: str | None = None) -> Proof:
     """Try what the backend does on that pool: by default its last, where it really runs."""
     pool = pool or backend.real_pool
+    if backend.tool:
+        # It runs among each report's own packages, so only the runtime that checks its graphs is proved.
+        reason = prove(host, backends.find(backends.BASELINE))
+        return Proof(reason, None if reason else "installed when a report uses it")
     if pool == "cpu" and backend.static and not backend.scripting.makes_packages:
         # Its limits are checked with onnxruntime's help, whatever its own release.
         reason = prove(host, backends.find(backends.BASELINE))
