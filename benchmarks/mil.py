@@ -1,0 +1,36 @@
+"""Evaluates whole converted models beside torch: `python -m benchmarks.mil`."""
+
+from pathlib import Path
+
+import httpx
+
+from runners.host import this_host
+from tests.support.torch_guests import torch_guest
+
+MODELS = ("microsoft/resnet-18", "sentence-transformers/all-MiniLM-L6-v2")
+
+
+def download(model: str, folder: Path) -> None:
+    for name in ("config.json", "model.safetensors"):
+        if not (folder / name).exists():
+            address = f"https://huggingface.co/{model}/resolve/main/{name}"
+            content = httpx.get(address, follow_redirects=True, timeout=600).raise_for_status().content
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+
+
+def main() -> None:
+    models = this_host().cache / "benchmarks" / "mil"
+    for model in MODELS:
+        download(model, models / model)
+    with torch_guest("coremltools", models, Path(__file__).parent, "transformers<5") as guest:
+        for model in MODELS:
+            reply = guest.call("mil_guest:compare", folder=str(models / model))
+            if reply.status != "pass":
+                raise SystemExit(f"{model}: {reply.message}\n{reply.log}")
+            for row in reply.value:
+                print(model, *row, sep=" | ")
+
+
+if __name__ == "__main__":
+    main()
