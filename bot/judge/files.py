@@ -46,8 +46,11 @@ def with_names(result: Result, texts: Mapping[str, str]) -> Result:
         rewrite = replace(
             rewrite, model=named(rewrite.model, "rewritten"), script=named(rewrite.script, "rewrite")
         )
+    if workaround := result.workaround:
+        workaround = replace(workaround, script=named(workaround.script, "rewrite"))
     return replace(
         result,
+        workaround=workaround,
         findings=tuple(findings),
         rewrite=rewrite,
         files=files,
@@ -63,6 +66,7 @@ def _is_shareable(minimal: Minimal, private: bool) -> bool:
 def shareable(result: Result, private: bool) -> list[str]:
     """The names of the files that may be handed out."""
     names = [result.rewrite.script] if result.rewrite else []
+    names += [result.workaround.script] if result.workaround else []
     for finding in result.findings:
         if (minimal := finding.minimal) and _is_shareable(minimal, private):
             names += filter(None, (minimal.model, minimal.inputs, minimal.script))

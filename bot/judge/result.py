@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from workers.contracts.deviation import Deviation
-from workers.contracts.observation import Finding, Rewrite, Run
+from workers.contracts.observation import Finding, Rewrite, Run, Workaround
 
 Verdict = Literal["invalid-model", "reproduced", "predicted", "not-reproduced", "needs-info", "not-run"]
 
@@ -21,6 +21,7 @@ class Result(Struct, frozen=True, kw_only=True):
     runs: tuple[Run, ...] = ()  # the one that the verdict rests on first
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None
+    workaround: Workaround | None = None  # for a torch program, in place of `rewrite`
     rewrites_tried: tuple[str, ...] = ()
     deviations: tuple[Deviation, ...] = ()  # of the run that the verdict rests on
     notes: tuple[str, ...] = ()

@@ -123,7 +123,7 @@ def _with_subject(
             run,
             finding=next(iter(attempt.findings), None),
             deviations=deviations_of(report, subject, run, script),
-            rewritten=bool(found and found.rewrite),
+            rewritten=bool(found and (found.rewrite or found.workaround)),
             only_built=bool(prepared.script and not prepared.backends and not prepared.script.errors),
             cured=any(one.newest and one.outcome == "passes" for one in attempt.runs[1:]),
             all_passed=all(one.runs[0].outcome == "passes" for one in (*rest, *others))
@@ -144,6 +144,7 @@ def _with_subject(
         runs=(*(run for one in asked for run in one.runs), *table),
         findings=tuple(_compared(finding, report.claim) for one in asked for finding in one.findings),
         rewrite=found.rewrite if found and case.finding else None,
+        workaround=found.workaround if found and case.finding else None,
         rewrites_tried=found.rewrites_tried if found else (),
         deviations=case.deviations if run.outcome != "not-run" or case.finding else (),
         notes=(*subject.notes, *_other_subjects(first, attempts)),

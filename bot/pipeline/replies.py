@@ -20,4 +20,6 @@ def fits(assignment: Assignment | None, reply: Reply) -> bool:
         return False
     named = [run.backend for run in (*found.runs, *found.searched)]
     named += [finding.backend for finding in found.findings]
-    return {*named, (found.rewrite or assignment.target).backend} == {assignment.target.backend}
+    return {*named, (found.rewrite or found.workaround or assignment.target).backend} == {
+        assignment.target.backend
+    }

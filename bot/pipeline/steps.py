@@ -178,8 +178,9 @@ def _with_search(attempt: Attempt, searched: Observation | None) -> Attempt:
     found = attempt.investigation
     if found is None or searched is None or _gist(searched) != _gist(found):
         return attempt
-    if not searched.rewrite:
-        searched = replace(searched, rewrite=found.rewrite, texts=found.texts | searched.texts)
+    if not (searched.rewrite or searched.workaround):
+        cures = {"rewrite": found.rewrite, "workaround": found.workaround}
+        searched = replace(searched, **cures, texts=found.texts | searched.texts)
     return replace(attempt, investigation=searched)
 
 

@@ -94,7 +94,8 @@ def _points(result: Result, duplicate_of: int | None) -> str:
         if first.unfinished:
             points.append("Time ran out before the graph was fully reduced, so fewer nodes may be enough.")
         notes = [*first.notes, *notes]
-    if result.rewrite and (costs := [prose(cost).rstrip(".") for cost in result.rewrite.costs[:MOST_POINTS]]):
+    cure = result.rewrite or result.workaround
+    if cure and (costs := [prose(cost).rstrip(".") for cost in cure.costs[:MOST_POINTS]]):
         points.append(f"The rewrite has {'a cost' if len(costs) == 1 else 'costs'}: {'; '.join(costs)}.")
     # One that is the reason for `not-run` stands in the first line.
     notes = [

@@ -8,7 +8,8 @@ from bot.judge import Result
 from bot.render.phrases import node_name, release, run_title, typed
 from bot.render.picture import picture
 from bot.render.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
-from workers.contracts.observation import Finding, Node, Rewrite, Run, Source, Tensor
+from bot.render.workarounds import USE
+from workers.contracts.observation import Finding, Node, Rewrite, Run, Source, Tensor, Workaround
 
 # A file's name as Markdown: a link, where it can be downloaded.
 FileLinker = Callable[[str], str]
@@ -36,6 +37,9 @@ def folds(result: Result, link: FileLinker) -> Iterator[str]:
         yield _repro(first, "Minimal repro", result, link)
         if result.rewrite:
             yield _rewrite(result.rewrite, result, link)
+        if result.workaround:
+            use = USE.format(name=link(result.workaround.script))
+            yield _change("Workaround script", result.workaround, use, result, link)
         if first.culprit:
             yield fold("Where it is in the graph", picture(first), *map(_node, first.culprit[:MOST_LISTED]))
         yield _where_to_look(first)
@@ -95,6 +99,11 @@ def _tests(finding: Finding, result: Result, link: FileLinker) -> str:
 
 
 def _rewrite(rewrite: Rewrite, result: Result, link: FileLinker) -> str:
+    use = f"Save it as {link(rewrite.script)} and run `python {rewrite.script} model.onnx {rewrite.model}`."
+    return _change("Rewrite script", rewrite, use, result, link)
+
+
+def _change(title: str, rewrite: Workaround, use: str, result: Result, link: FileLinker) -> str:
     lines = [
         f"{sign} {clipped(line, 200)}"
         for sign, text in (("-", rewrite.before), ("+", rewrite.after))
@@ -105,10 +114,10 @@ def _rewrite(rewrite: Rewrite, result: Result, link: FileLinker) -> str:
         within = f", within {prose(rewrite.tolerance, 100)}" if rewrite.tolerance else ""
         checked = f"Checked on {listed([prose(words, 100) for words in rewrite.inputs], 8)}{within}."
     return fold(
-        "Rewrite script",
+        title,
         block("\n".join(lines), "diff") if lines else "",
         checked,
-        f"Save it as {link(rewrite.script)} and run `python {rewrite.script} model.onnx {rewrite.model}`.",
+        use,
         _script(rewrite.script, result, link),
     )
 
@@ -164,7 +173,7 @@ def _environment(result: Result) -> str:
     ]
     ran = "\n".join(_ran(run) for run in result.runs[: 2 * MOST_LISTED] if run.outcome != "not-run")
     tried = ""
-    if result.rewrites_tried and not result.rewrite:
+    if result.rewrites_tried and not (result.rewrite or result.workaround):
         tried = "\n".join(
             [
                 "Rewrites that did not help:",

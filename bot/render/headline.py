@@ -7,6 +7,7 @@ from collections.abc import Callable
 from bot.judge import Result, Verdict
 from bot.render.phrases import COMMIT, device, failure, history, release, title, tracker
 from bot.render.text import code, counted, listed, plain, prose, sentence
+from bot.render.workarounds import checked
 from workers.contracts.observation import Finding, Rewrite, Run
 from workers.contracts.symptom import shown, state
 
@@ -105,6 +106,11 @@ def _advice(result: Result) -> str:
     finding, rewrite, fixed = result.findings[0], result.rewrite, _is_fixed(result)
     opening = f"Upgrade, or to stay on {plain(finding.version, 40)}," if fixed else "To work around it,"
     setting = prose(finding.settings[0].description, 200) if finding.settings else ""
+    if result.workaround:
+        return _joined(
+            f"{opening} {prose(result.workaround.summary, 600)}: {checked(result.workaround)}.",
+            setting and f"It also passes if you {setting}.",
+        )
     if rewrite:
         change = prose(rewrite.summary.rstrip(".")) or "apply the rewrite below"
         return _joined(
@@ -114,8 +120,8 @@ def _advice(result: Result) -> str:
         return f"{opening} {setting}: the whole model then passes."
     if fixed:
         return "Upgrade to get the fix."
-    if _is_script(result):
-        return "The report's script shows it. No workaround was tried."
+    if _is_script(result) and not (finding.minimal or result.rewrites_tried):
+        return "The report's script shows it."
     repro = "The minimal repro below shows it." if finding.minimal else ""
     return _joined("No rewrite that was tried avoids it." if result.rewrites_tried else "", repro)
 
@@ -136,7 +142,7 @@ def _reproduced(result: Result) -> list[str]:
     verdict = f"Fails on {where}, but not as reported" if differs else f"Reproduced on {where}"
     optimizer = f"The optimizer {code(finding.optimizers[0])} causes it." if finding.optimizers else ""
     return [
-        _joined(f"**{verdict}:** {failure(finding)}.", optimizer, _explanation(finding)),
+        _joined(f"**{verdict}:** {failure(finding)}.", _origin(finding), optimizer, _explanation(finding)),
         _joined(_stand_in(result.runs[0]), _on_newest(result)),
         _advice(result),
     ]
@@ -163,7 +169,11 @@ def _in_a_tool(result: Result, finding: Finding, repository: str) -> list[str]:
     where = release(finding.backend, finding.version)
     differs = finding.same_as_reported is False
     verdict = f"Fails in {where}, but not as reported" if differs else f"Reproduced, in {where}"
-    advice = _advice(result) if finding.settings or result.rewrite or _is_fixed(result) else ""
+    advice = (
+        _advice(result)
+        if finding.settings or result.rewrite or result.workaround or _is_fixed(result)
+        else ""
+    )
     others = [prose(one.description, 200) for one in finding.settings[1:MOST_ALTERNATIVES]]
     return [
         _joined(f"**{verdict}:** {failure(finding)}.", _origin(finding), _explanation(finding)),

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from runners.spec import Backend, Requirements, SourceRepository, Tool
+from runners.spec import Backend, Phrase, Requirements, SourceRepository, Tool
+
+EXPORTER = "torch-onnx"
+GRAMMAR = (
+    Phrase(
+        r"Exporting the operator '?(?P<op>[\w.:]+)'? to ONNX opset version \d+ is not supported", "export"
+    ),
+    Phrase(r"No ONNX function found for <OpOverload\(op='(?P<op>[\w.]+)'", "export"),
+)
 
 
 def requirements(version: str) -> Requirements:
@@ -11,7 +19,8 @@ def requirements(version: str) -> Requirements:
 
 BACKENDS = (
     Backend(
-        name="torch-onnx",
+        name=EXPORTER,
+        grammar=GRAMMAR,
         title="torch.onnx",
         family="torch-onnx",
         pools=("cpu",),

@@ -30,6 +30,9 @@ class Node(Struct, frozen=True, kw_only=True):
     outputs: tuple[Tensor, ...] = ()
     attributes: dict[str, str] = {}
     inside: str | None = None  # the If, Loop, Scan or function that holds it
+    # Of a torch op: where the module calls it.
+    file: str | None = None
+    line: int | None = None
 
 
 class RegressionTest(Struct, frozen=True, kw_only=True):
@@ -154,12 +157,13 @@ def not_run(backend: str, version: str | None, pool: str, reason: str) -> Run:
     return Run(backend=backend, version=version, pool=pool, outcome="not-run", reason=reason)
 
 
-class Rewrite(Struct, frozen=True, kw_only=True):
+class Workaround(Struct, frozen=True, kw_only=True):
+    """A change that was run and works. For a torch program, `script` defines `rewrite(module, inputs)`."""
+
     backend: str
     version: str
     rules: tuple[str, ...]
     costs: tuple[str, ...] = ()
-    model: str
     script: str
     verified_on: Literal["backend", "reference"]
     summary: str = ""  # imperative: "reshape the slope to [1,6,1,1]"
@@ -168,6 +172,13 @@ class Rewrite(Struct, frozen=True, kw_only=True):
     inputs: tuple[str, ...] = ()  # each set that it was verified on, in words
     tolerance: str = ""
     largest_difference: float = 0
+    values_from: str | None = None  # what ran a converted torch program, if anything could
+
+
+class Rewrite(Workaround, frozen=True, kw_only=True):
+    """Of an ONNX model."""
+
+    model: str
 
 
 class ScriptRun(Struct, frozen=True, kw_only=True):
@@ -190,6 +201,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     runs: tuple[Run, ...]  # the assigned one first
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None
+    workaround: Workaround | None = None
     rewrites_tried: tuple[str, ...] = ()  # when none verified
     searched: tuple[Run, ...] = ()  # of the whole model on releases that `runs` leaves out
     texts: dict[str, str] = {}  # path -> content, for the scripts that a comment quotes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from runners import backends
 from runners.backends import BASELINE
 from runners.backends.onnxruntime import LEVELS
+from runners.backends.torch_onnx import EXPORTER
 from runners.formats import graphs
 from runners.host import Host
 from runners.spec import Backend
@@ -63,6 +65,9 @@ def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], h
         releases=_unstated(trial, dated) if materials.date or recipe.before else {},
     )
 
+    exports = _failed_export(
+        Kept(recipe=recipe, backend=EXPORTER, releases=releases, record=record), attached
+    )
     for backend in _targets_first(imported, materials):
         seen = likeliest(record, backend, materials.claim)
         if seen and seen.kind == "mismatch" and _all_random(models, attached.folder):
@@ -72,9 +77,9 @@ def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], h
             path = keep(kept, attached.out)
             script = Subject(kind="script", path=attached.relative(path), name=path.name)
             subjects = (script, *models) if place == "first" else (*models[: MOST_SUBJECTS - 1], script)
-            return replace(found, subjects=subjects, backends=(backend.name,))
-    if models:
-        return replace(found, subjects=tuple(models))
+            return replace(found, subjects=(*exports, *subjects), backends=(backend.name,))
+    if models or exports:
+        return replace(found, subjects=(*exports, *models))
     why = early_stop(record) or Stop("the script gives no model to a backend")
     # A refused model is why the script could not load it.
     lacking = next(iter([*attached.refusals, *attached.inventory.refusals]), None)
@@ -82,10 +87,26 @@ def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], h
     return replace(found, missing=lacking, not_run=None if lacking else why.reason)
 
 
+def _failed_export(kept: Kept, attached: Attached) -> tuple[Subject, ...]:
+    """The script once more, for torch's exporter, if that raised or wrote a graph that is not the module."""
+    seen = likeliest(kept.record, backends.find(EXPORTER), attached.materials.claim)
+    handed = next((one for one in kept.record.programs if seen and one.key == seen.program), None)
+    if handed is None:
+        return ()
+    path = keep(kept, Path(tempfile.mkdtemp(dir=attached.out)))
+    return (
+        Subject(
+            kind="script", path=attached.relative(path), name=path.name, tool=f"{EXPORTER}@{handed.torch}"
+        ),
+    )
+
+
 def _after_the_script(models: list[Subject], record: Record, releases: dict[str, str]) -> list[Subject]:
     """With all that the script's run says about each of them."""
     deviations = record.deviations
-    in_backend = (record.stop and record.stop.stage) or any(stage.busy for stage in record.stages)
+    in_backend = (record.stop and record.stop.stage and record.stop.backend != EXPORTER) or any(
+        stage.busy for stage in record.stages
+    )
     if (stop := early_stop(record)) and not (in_backend or failed_check(record)):
         deviations += (Deviation("stopped", f"{stop.reason[0].upper()}{stop.reason[1:]}."),)
     providers = {one.kind: one.backend for one in record.targets if one.backend != one.family}

@@ -45,7 +45,9 @@ def execute(guest: Guest, recipe: Recipe, claim: Claim, out: Path, deadline: flo
     """Files go under `out`. Raises NotRun."""
     record = _steps(guest, recipe, claim, out, deadline, "first")
     probed = {one.name for one in backends.scripted() if one.scripting.tries_ops_alone}
-    crashed = record.status == "crash" and any(one.busy and one.backend in probed for one in record.stages)
+    crashed = record.status == "crash" and any(
+        one.busy and one.backend in probed and not one.program for one in record.stages
+    )
     if crashed and not any(handoff.backend for handoff in record.handoffs):
         log.info("The script crashed, so trying each op alone")
         again = _steps(guest, recipe, claim, out, deadline, "again")
@@ -55,29 +57,36 @@ def execute(guest: Guest, recipe: Recipe, claim: Claim, out: Path, deadline: flo
     return record
 
 
-def _steps(guest: Guest, recipe: Recipe, claim: Claim, out: Path, deadline: float, scratch: str) -> Record:
-    reply = guest.call(
-        f"{_SCRIPT}:set_up",
-        scratch=scratch,
-        files={place: guest.folder / path for place, path in recipe.files.items()},
-        linked={place: guest.folder / path for place, path in recipe.linked.items()},
-        scripts={step.place: step.source for step in recipe.steps},
-        hub_models={name: guest.folder / path for name, path in recipe.hub_models.items()},
-        settings={
+def layout(recipe: Recipe, claim: Claim, folder: Path, scratch: str) -> dict[str, Any]:
+    """The arguments of the guest's `set_up`."""
+    about_values = "mismatch" in (claim.complaint, claim.told)
+    return {
+        "scratch": scratch,
+        "files": {place: folder / path for place, path in recipe.files.items()},
+        "linked": {place: folder / path for place, path in recipe.linked.items()},
+        "scripts": {step.place: step.source for step in recipe.steps},
+        "hub_models": {name: folder / path for name, path in recipe.hub_models.items()},
+        "settings": {
             "repairs": recipe.repairs,
             "imports": recipe.imports,
             "dynamo": recipe.dynamo,
-            "second_runs": "mismatch" in (claim.complaint, claim.told),
+            "second_runs": about_values,
+            # Whether they are worth a second conversion. A pasted assertion may be about them.
+            "values": about_values or not claim.error or "Assert" in claim.error,
             "stand_ins": recipe.stand_ins,
             "guesses": recipe.guesses,
             "modules": sorted(recipe.modules),
             "export_defaults": packages.export_defaults(recipe),
             "newest_ir": packages.newest_ir(recipe),
         },
-    )
+    }
+
+
+def _steps(guest: Guest, recipe: Recipe, claim: Claim, out: Path, deadline: float, scratch: str) -> Record:
+    reply = guest.call(f"{_SCRIPT}:set_up", **layout(recipe, claim, guest.folder, scratch))
     if reply.status != "pass":
         raise NotRun(f"the script's files could not be laid out ({reply.message})")
-    for step in [step for step in recipe.steps if not step.module] or recipe.steps:
+    for step in recipe.run_steps:
         log.info("Running %s", step.place)
         reply = guest.call(
             f"{_SCRIPT}:run",
@@ -101,7 +110,13 @@ def _steps(guest: Guest, recipe: Recipe, claim: Claim, out: Path, deadline: floa
         log.debug("Capture went wrong: %s", fault.text)
     renamed = "names" in recipe.repairs and any(one.kind == "repaired" for one in record.deviations)
     return msgspec.structs.replace(
-        record, status=reply.status, message=reply.message, log=reply.log, renamed=renamed, skipped=None
+        record,
+        status=reply.status,
+        message=reply.message,
+        log=reply.log,
+        requirements=guest.requirements,
+        renamed=renamed,
+        skipped=None,
     )
 
 
@@ -138,6 +153,7 @@ def _validated(value: Any, guest: Guest, recipe: Recipe, out: Path) -> Record:
     return msgspec.structs.replace(
         record,
         handoffs=tuple(handoffs),
+        programs=tuple(msgspec.structs.replace(one, inputs=located(one.inputs)) for one in record.programs),
         notes=record.notes[:_MOST_NOTES],
         deviations=record.deviations[:_MOST_DEVIATIONS],
     )

@@ -33,6 +33,7 @@ class ScriptFailure:
     blame: Blame
     details: dict[str, Any]  # further fields of its finding
     handoff: str | None = None
+    program: str | None = None  # the torch program that it is about
 
     def finding(self, backend: Backend, version: str) -> Finding:
         found = Finding(
@@ -65,10 +66,11 @@ def foreign_target(record: Record, backend: Backend) -> str | None:
 def _deaths(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     busy = next((stage for stage in record.stages if stage.busy and stage.backend == backend.family), None)
     stage, handoff = (busy.name, busy.handoff) if busy else (None, None)
-    if died(record) and (busy or "SIG" in record.message):
+    if died(record) and (busy or ("SIG" in record.message and not backend.tool)):
         culprit = tuple(probe.node for probe in record.probes if probe.node and probe.purpose == "crash")
         blame: Blame = "certain" if busy else "possible"
-        yield ScriptFailure("crash", record.message, blame, {"stage": stage, "culprit": culprit}, handoff)
+        details = {"stage": stage, "culprit": culprit}
+        yield ScriptFailure("crash", record.message, blame, details, handoff, busy.program if busy else None)
     elif busy and record.code is not None:  # The script may have ended that process itself.
         yield ScriptFailure("crash", "a process of the script died", "possible", {"stage": stage}, handoff)
 
@@ -79,9 +81,8 @@ def _errors(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
             kind: FindingKind = "unsupported" if _UNSUPPORTED.search(failure.message[:200]) else "error"
             source = raised_at(backend, failure.frames, failure.message)
             details = {"stage": failure.stage, "culprit": failure.culprit, "source": source}
-            yield ScriptFailure(
-                kind, failure.text, _blame(failure, record, backend), details, failure.handoff
-            )
+            blame = _blame(failure, record, backend)
+            yield ScriptFailure(kind, failure.text, blame, details, failure.handoff, failure.program)
 
 
 def _blame(failure: Raised, record: Record, backend: Backend) -> Blame:
@@ -97,16 +98,24 @@ def _blame(failure: Raised, record: Record, backend: Backend) -> Blame:
 
 def _wrong_values(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     """By torch as a witness, then by TVM itself, and then by the script's own check."""
-    for one in sorted(record.comparisons, key=lambda one: not one.culprit):
-        if one.wrong:
-            yield ScriptFailure("mismatch", one.message, "certain", {"stage": "run", "culprit": one.culprit})
+    comparisons = record.compared_on(backend.family)
+    for one in comparisons:
+        details: dict[str, Any]
+        if one.invalid:
+            refusal = next((error.text for error in record.failures if error.handoff), None)
+            details = {"stage": "check", "error": refusal or one.message}
+            yield ScriptFailure("invalid-model", one.message, "certain", details, program=one.program)
+        elif one.wrong:
+            details = {"stage": "run", "culprit": one.culprit}
+            yield ScriptFailure("mismatch", one.message, "certain", details, program=one.program)
     for one in record.second_runs if backend.family == "tvm" else ():
         if one.wrong:
             yield ScriptFailure("mismatch", one.message, "possible", {"stage": "run", "notes": (_TWO_WAYS,)})
     stages = [stage.name for stage in record.stages if stage.backend == backend.family]
     differing = [one for one in record.checks if not one.agree]
-    torch_agrees = record.comparisons and not any(one.message for one in record.comparisons)
-    if not stages or torch_agrees or any(one.rounding for one in differing):
+    # Only TVM's are of the very outputs that the script checks.
+    torch_agrees = backend.family == "tvm" and comparisons and not any(one.message for one in comparisons)
+    if backend.tool or not stages or torch_agrees or any(one.rounding for one in differing):
         return
     details = {"stage": stages[-1], "culprit": record.only_ops[:1], "own_check": True, "notes": (_OWN_CHECK,)}
     if (check := failed_check(record)) and check.cause != "rounding":

@@ -18,16 +18,16 @@ from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, shown, state
 from workers.contracts.text import quoted
-from workers.scripts.candidate import Candidate, Context
+from workers.scripts.candidate import Candidate, CandidateRun, Context
 from workers.scripts.ending import early_stop, failed_check, only_converted, script_run
-from workers.scripts.findings import foreign_target, likeliest
+from workers.scripts.findings import ScriptFailure, foreign_target, likeliest
 from workers.scripts.kept import Kept, kept_for
 from workers.scripts.record import Record
 from workers.scripts.search import search
 
 _CHECKS_ITSELF = re.compile(r"\bassert|\braise\b|exit\(")
 # The last of these that a script reaches says how far the backend got.
-_STAGES = ("import", "quantize", "convert", "compile", "load", "run")
+_STAGES = ("export", "import", "quantize", "convert", "compile", "load", "run")
 
 
 @dataclass(frozen=True)
@@ -39,39 +39,54 @@ class _ScriptRunner:
     host: Host
     deadline: float
 
-    def on(self, version: str) -> Observation:
-        kept, backend, here = self.kept, self.backend, self.assignment.pool == "cpu"
-        releases = {name: one for name, one in kept.releases.items() if name != kept.backend}
-        releases = {backend.name: version, **releases}
-        try:
-            record = kept.record if here and releases == kept.releases else self._executed(releases)
-        except SandboxUnavailable:
-            raise
-        except NotRun as reason:
-            return Observation(runs=(replace(self.run(version), reason=str(reason)),))
-        return self._observed(record, version)
+    def on(self, version: str, deeply: bool = False) -> Observation:
+        """`deeply` also reduces and cures a torch program that fails."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as out:
+            try:
+                ran = self._executed(version, Path(out))
+            except SandboxUnavailable:
+                raise
+            except NotRun as reason:
+                return Observation(runs=(replace(self.run(version), reason=str(reason)),))
+            seen = likeliest(ran.record, self.backend, self.assignment.claim)
+            found = self._observed(ran.record, seen, version)
+            if not (deeply and seen and seen.program and self.assignment.pool == "cpu"):
+                return found
+            from workers.scripts.programs import with_its_program  # which imports numpy
 
-    def _executed(self, releases: dict[str, str]) -> Record:
+            rewrite = self.assignment.rewrite
+            return with_its_program(found, ran, seen.program, self.backend, rewrite, self.deadline)
+
+    def _executed(self, version: str, out: Path) -> CandidateRun:
         """From the candidate that `prepare` kept, but on the script's own device where there is one."""
-        recipe, access, claim = self.kept.recipe, None, self.assignment.claim
+        kept, recipe, access = self.kept, self.kept.recipe, None
+        releases = {name: one for name, one in kept.releases.items() if name != kept.backend}
+        if self.backend.tool:
+            same = all(one.torch == version for one in kept.record.programs)
+            versions = {**recipe.versions, self.backend.package: version}
+            recipe = recipe if same else replace(recipe, versions=versions, exact_torch=True)
+        else:
+            releases = {self.backend.name: version, **releases}
+            same = releases == kept.releases
         if self.assignment.pool != "cpu":
             access = self.backend.access()
             recipe = replace(recipe, repairs=tuple(one for one in recipe.repairs if one != "device"))
-        if releases != self.kept.releases:  # A later release cannot be had as of an earlier day.
+        if not same:  # A later release cannot be had as of an earlier day.
             recipe = replace(recipe, before=None)
-        with tempfile.TemporaryDirectory(dir=self.folder) as out:
-            context = Context(self.host, self.folder, Path(out), claim, self.kept.releases, access=access)
-            return search(Candidate(recipe, releases), context, self.deadline - time.monotonic()).record
+        context = Context(self.host, self.folder, out, self.assignment.claim, kept.releases, access=access)
+        if same and self.assignment.pool == "cpu":
+            return CandidateRun(Candidate(recipe, releases), kept.record, context)
+        return search(Candidate(recipe, releases), context, self.deadline - time.monotonic())
 
     def run(self, version: str) -> Run:
         pool, asked = self.assignment.pool, self.assignment.asked
         return Run(backend=self.backend.name, version=version, pool=pool, outcome="not-run", asked=asked)
 
-    def _observed(self, record: Record, version: str) -> Observation:
+    def _observed(self, record: Record, seen: ScriptFailure | None, version: str) -> Observation:
         notes = tuple(note.text for note in record.notes)
         run = replace(self.run(version), notes=notes, deviations=record.deviations)
         found = Observation(runs=(), log=record.log, script=script_run(record))
-        if seen := likeliest(record, self.backend, self.assignment.claim):
+        if seen:
             finding = seen.finding(self.backend, version)
             return replace(
                 found, runs=(replace(run, outcome="fails", stage=finding.stage),), findings=(finding,)
@@ -84,7 +99,10 @@ class _ScriptRunner:
         # Agreeing with itself settles only the fault of not doing so.
         cured = record.second_runs and any(one.wrong for one in self.kept.record.second_runs)
         checked = bool(
-            record.comparisons or cured or asserts or any(one.agree or one.rounding for one in record.checks)
+            record.compared_on(self.backend.family)
+            or cured
+            or asserts
+            or any(one.agree or one.rounding for one in record.checks)
         )
         return replace(found, runs=(replace(run, outcome="passes", stage=stage, values_checked=checked),))
 
@@ -109,7 +127,7 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
         return Observation(
             runs=(replace(script.run(version), reason=f"the script does not use {backend.title}"),)
         )
-    found = script.on(version)
+    found = script.on(version, deeply=assignment.asked)
     symptom = shown(found.findings[0]) if found.findings else None
 
     def attempt(other: str) -> tuple[State, Run]:

@@ -207,10 +207,13 @@ def choices(
     calls_export = bool(re.search(r"onnx\.export|dynamo_export", recipe.source))
     exports = calls_export and not recipe.before
     near = torch if ours and (theirs is None or theirs.major == ours.major or exports) else {}
+    near = {} if recipe.exact_torch and theirs != ours else near
     exports_for_ort = exports and all(_name(one.packages[0]) == BASELINE for one in backends)
     asks_for_dynamo = re.search(r"dynamo(_export| ?= ?True)", recipe.source)
     if calls_export and not python and (theirs is None or theirs >= NEW_EXPORTER or asks_for_dynamo):
         names.add("onnxscript")
+    if calls_export and not backends:  # to compare the graph with the module
+        names.add("onnxruntime")
 
     def choice(wanted: Mapping[str, str], python: str | None) -> Choice:
         # Every backend brings numpy. Leaving it out lets a plain script share the backend's environment.
@@ -220,7 +223,7 @@ def choices(
         notes = [
             f"The script ran with {_spelled(wanted.get(name), name)}, not {name} {version}."
             for name, version in versions.items()
-            if _spelled(wanted.get(name), name) != f"{name} {version}" and pins[name] not in base
+            if release(wanted.get(name, "").partition("==")[2]) != version and pins[name] not in base
         ]
         held_back = [bound for bound in preferred if _name(bound) not in wanted]
         notes += [f"The script ran with `{bound}`, which whichop asks for." for bound in held_back]
@@ -235,6 +238,9 @@ def choices(
 
     exact = {**loose, **listed, **pins, **near}
     essential: dict[str, str] = {name: pins[name] for name in ("torch", "onnx") if name in pins}
+    if recipe.exact_torch:
+        yield choice({**loose, "torch": pins["torch"], **near}, python)
+        return
     yield from dict.fromkeys(
         [
             choice(exact, python),

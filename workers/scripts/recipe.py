@@ -38,11 +38,16 @@ class Recipe(Struct, frozen=True, kw_only=True):
     before: str | None = None  # packages are as of this day
     own_pins: bool = True  # whichop's bounds on the backends' dependencies hold
     dynamo: bool | None = None  # for calls of `torch.onnx.export` that choose no exporter
+    exact_torch: bool = False  # no other release than the one in `versions` will do
 
     @property
     def modules(self) -> set[str]:
         """The top-level ones among the imports."""
         return {name.partition(".")[0] for name in self.imports}
+
+    @property
+    def run_steps(self) -> list[ScriptStep]:
+        return [step for step in self.steps if not step.module] or list(self.steps)
 
     @property
     def source(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runners.calls.outcome import Status
+from runners.spec import Requirements
 from workers.contracts.deviation import Deviation
 from workers.contracts.observation import Node
 
@@ -40,6 +41,7 @@ class Stage(Struct, frozen=True, kw_only=True):
     name: str
     busy: bool  # it never came back
     handoff: str | None = None
+    program: str | None = None
 
 
 class Raised(Struct, frozen=True, kw_only=True):
@@ -52,6 +54,7 @@ class Raised(Struct, frozen=True, kw_only=True):
     raised: bool = False  # by a `raise` of the script's own
     stage: str | None = None
     handoff: str | None = None
+    program: str | None = None
     cause: Cause | None = None
     thing: str | None = None  # the file or module that is missing
     culprit: tuple[Node, ...] = ()
@@ -62,12 +65,29 @@ class Raised(Struct, frozen=True, kw_only=True):
         return f"{self.exception}: {self.message.strip()}".removesuffix(": ")
 
 
+class HandedProgram(Struct, frozen=True, kw_only=True):
+    """A torch module that the script gave to a converter."""
+
+    key: str
+    backend: str
+    step: str  # the place of the script that did
+    number: int  # among that script's
+    torch: str
+    options: dict[str, Any] = {}  # fields of its route that the script settled only later
+    inputs: str | None = None  # on which its values are wrong
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
-    """TVM's outputs beside a witness's."""
+    """A backend's outputs beside a witness's."""
 
     wrong: bool
     message: str = ""  # empty: they agree
-    culprit: tuple[Node, ...] = ()
+    culprit: tuple[Node, ...] = ()  # only in stored records
+    backend: str = "tvm"  # the family
+    program: str | None = None
+    invalid: bool = False  # the checker refuses the graph, and `message` is what it says
+    typed: bool = False  # only their types differ
+    our_size: bool = False  # the inputs have sizes that the script never used
 
 
 class Check(Struct, frozen=True, kw_only=True):
@@ -114,6 +134,7 @@ class Record(Struct, frozen=True, kw_only=True):
     failures: tuple[Raised, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     second_runs: tuple[Comparison, ...] = ()  # of a Relax program: op by op, or by another pipeline
+    programs: tuple[HandedProgram, ...] = ()
     exports: tuple[Export, ...] = ()
     checks: tuple[Check, ...] = ()
     deviations: tuple[Deviation, ...] = ()
@@ -127,12 +148,16 @@ class Record(Struct, frozen=True, kw_only=True):
     status: Status = "pass"
     message: str = ""
     log: str = ""
+    requirements: Requirements | None = None  # of the environment that it ran in
     renamed: bool = False  # it was written for releases whose names had to be restored
     skipped: str | None = None  # why the search passed over an environment that it wanted
 
     @property
     def code(self) -> int | None:
         return self.progress[0].code if self.progress else None
+
+    def compared_on(self, family: str) -> list[Comparison]:
+        return [one for one in self.comparisons if one.backend == family]
 
     @property
     def stop(self) -> Raised | None:

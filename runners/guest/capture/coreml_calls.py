@@ -9,32 +9,28 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from runners.guest import capture
-from runners.guest.capture import journal, onnx_models, paths
-from runners.guest.capture.exporters import eager, tensors
+from runners.guest.capture import journal, onnx_models, paths, torch_calls
 from runners.guest.capture.failures import failed
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, changed, harmless, stage, wrapped
+from runners.guest.programs import eager
+from runners.guest.programs.routes.coreml import CoreMl, flexible_axes
+from runners.guest.programs.routes.route import symbolic_axes
 from runners.spec import Watch
 
-# By the id of a traced module: the module, held so that its id stays its own, and its example.
-_traced: dict[int, tuple[Any, Any]] = {}
-
-
-def _trace(original: Any, *args: Any, **kwargs: Any) -> Any:
-    traced = original(*args, **kwargs)
-    with harmless():
-        example = arguments(original, args, kwargs).get("example_inputs")
-        _traced[id(traced)] = traced, example if isinstance(example, (tuple, list)) else (example,)
-    return traced
+# The programs that were converted, whose values are still to be compared.
+_converted: list[int] = []
 
 
 def _fill_in(given: dict[str, Any]) -> None:
     """The inputs that a traced module is converted for, or the bounds that they lack."""
     import coremltools
 
-    _, example = _traced.get(id(next(iter(given.values()))), (None, ()))
-    arrays = plain(tensors(example))
+    source = torch_calls.captured(next(iter(given.values())))
+    arrays = plain(eager.tensors(source.example)) if source and source.capture.how == "trace" else []
     if arrays and not given.get("inputs"):
         given["inputs"] = [coremltools.TensorType(shape=one.shape, dtype=one.dtype.type) for one in arrays]
         journal.deviate("repaired", "`convert` was given `inputs` with the shapes of the script's trace.")
@@ -46,13 +42,34 @@ def _fill_in(given: dict[str, Any]) -> None:
                 journal.deviate("repaired", f"A `RangeDim` was given the upper bound {size.upper_bound}.")
 
 
+def _hand_over(given: dict[str, Any]) -> int | None:
+    model = given.pop("model", None)
+    source = torch_calls.captured(model)
+
+    def route(capture: Any) -> CoreMl:
+        return CoreMl(
+            capture, given, symbolic_axes(model) if capture.how == "export" else flexible_axes(given)
+        )
+
+    return torch_calls.hand_over("coremltools", source, route) if source else None
+
+
+def compare() -> None:
+    """After the script: each converted program, evaluated, beside its module."""
+    for number in _converted[-torch_calls.MOST_COMPARED :]:
+        with harmless():
+            torch_calls.compare("coremltools", number)
+
+
 def _convert(original: Any, *args: Any, **kwargs: Any) -> Any:
     if "arguments" in capture.repairs:
         with harmless():
             given = arguments(original, args, kwargs)
             _fill_in(given)
             args, kwargs = (), given
-    with stage("coremltools", "convert"), warnings.catch_warnings(record=True) as said:
+    number = _hand_over(arguments(original, args, kwargs))
+    converting = stage("coremltools", "convert", program=torch_calls.key_of(number))
+    with converting, warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         converted = original(*args, **kwargs)
     for warning in said:
@@ -60,37 +77,45 @@ def _convert(original: Any, *args: Any, **kwargs: Any) -> Any:
         # On a Mac, this is all that a failed compilation gives.
         if "not be able to run predict()" in str(warning.message):
             failed(RuntimeWarning(str(warning.message)), caught=True, backend="coremltools", stage="compile")
+    if number is not None:
+        _converted.append(number)
     with harmless():
         if hasattr(converted, "get_spec"):
-            _keep(converted, arguments(original, args, kwargs))
+            _keep(converted, arguments(original, args, kwargs), number)
     return converted
 
 
-def _keep(converted: Any, given: dict[str, Any]) -> None:
+def _keep(converted: Any, given: dict[str, Any], number: int | None) -> None:
     name = "model.mlpackage" if converted.get_spec().WhichOneof("Type") == "mlProgram" else "model.mlmodel"
     file = f"{journal.new_id()}/{name}"
     journal.place(file).parent.mkdir()
     converted.save(str(journal.place(file)))
     options = {"compute_units": getattr(given.get("compute_units"), "name", "ALL")}
     handoff = journal.write("handoffs", model=file, name=name, backend="coremltools", options=options)
-    source = next(iter(given.values()))
-    module, example = _traced.get(id(source), (None, ()))
-    if type(source).__name__ == "ExportedProgram":
-        module, example = source.module(), source.example_inputs[0]
-    converted._whichop = handoff, module, example
+    model = next(iter(given.values()))
+    source = torch_calls.captured(model)
+    converted._whichop = handoff, model, source, number
     inputs = converted.get_spec().description.input
-    if module is not None and all(value.type.HasField("multiArrayType") for value in inputs):
-        _feed(converted, dict(zip((value.name for value in inputs), tensors(example))))
+    if source and all(value.type.HasField("multiArrayType") for value in inputs):
+        _feed(converted, dict(zip((value.name for value in inputs), eager.tensors(source.example))), False)
 
 
-def _feed(converted: Any, feeds: dict[str, Any]) -> None:
-    handoff, module, example = converted._whichop
+def _feed(converted: Any, feeds: dict[str, Any], predicts: bool = True) -> None:
+    handoff, model, source, number = converted._whichop
     description, feeds = converted.get_spec().description, plain(feeds)
     arrays = [feeds.get(value.name) for value in description.input]
     if any(array is None for array in arrays):
         return
     journal.write("handoffs", handoff, inputs=journal.save(f"{handoff}-inputs", feeds), expected=None)
-    outputs = eager(module, example, {}, arrays) if module is not None else None
+    if source is None:
+        return
+    if predicts:  # Core ML casts what it is given.
+        typed = zip(arrays, plain(eager.tensors(source.example)))
+        torch_calls.fed(number, [np.asarray(array).astype(like.dtype) for array, like in typed])
+    # What was converted is the trace, with any size that it froze.
+    module = model.module() if source.capture.how == "export" else model
+    with eager.evaluating(module):
+        outputs = eager.outputs(module, source.example, arrays)
     if outputs and len(outputs) == len(description.output):
         expected = dict(zip((value.name for value in description.output), outputs))
         journal.write("handoffs", handoff, expected=journal.save(f"{handoff}-expected", expected))
@@ -135,7 +160,8 @@ def install(watch: Watch) -> None:
     watch.wrap("coremltools", "models.MLModel.predict", _predict)
     watch.wrap("coremltools", "models.MLModel.save", _save)
     watch.wrap("coremltools.converters.onnx", "convert", _convert_onnx)
-    watch.wrap("torch.jit", "trace", _trace)
+    if watch.settings["values"]:
+        capture.after_the_script.append(compare)
     if "onnx_coreml" not in watch.settings["modules"]:
         return
     for name in ("onnx_coreml", "onnx_coreml.converter"):

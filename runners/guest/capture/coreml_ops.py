@@ -82,6 +82,8 @@ def _tensors(value: Any, role: str | None) -> list[dict[str, Any]]:
     if type(value).__name__ not in ("Var", "ComplexVar"):
         return []
     dtype = types.builtin_to_string(value.dtype)
+    if dtype in ("str", "string"):
+        return []
     shape = [int(size) if str(size).isdigit() else str(size) for size in value.shape]
     constant = value.op is not None and value.op.op_type == "const"
     return [

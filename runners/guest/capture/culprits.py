@@ -8,50 +8,40 @@ import time
 from typing import Any, Callable, Iterable, Iterator, TypeVar
 
 from runners.guest.capture import coreml_ops, failures, journal, relax_ops, relax_values, torch_nodes
-from runners.guest.capture.closeness import difference, distance
 from runners.guest.capture.hooks import harmless
-from runners.guest.capture.torch_nodes import Program
 from runners.symptom import Symptom, SymptomKind, matches, observed
 
-__all__ = ["Program", "before_use", "ran", "ran_relax", "search"]
-
-# A node takes about a second, and a large network has some two hundred that differ.
+# An op takes about a second, and a large network has some two hundred that differ.
 _SECONDS = 240
 # Scripts try a few models, or a few inputs, to show which of them fail.
 _MOST_RUNS = 8
-# Rounding grows through a whole model, so a difference that no one node shows must be this much larger.
+# Rounding grows through a whole model, so a difference must be this much larger than one op's.
 _WHOLE_MODEL = 30
 
 after_crash = False
 # Only for a report of wrong values, since it compiles every op once more.
 second_runs = False
 _relax_runs: list[tuple[Any, str, list[Any], list[Any]]] = []
-_programs: list[Program] = []
 _modules: list[Any] = []
 _OpTrial = TypeVar("_OpTrial", bound="tuple[Any, ...]")
 
 
-def before_use(subject: Any) -> None:
+def before_use(module: Any) -> None:
     """In the second run of a script that crashed: try each op alone, until one crashes too."""
     if after_crash:
         with harmless():
-            for _, run, *_ in _in_turn(_alone(subject), "crash"):
+            for _, run, *_ in _in_turn(relax_ops.alone(module), "crash"):
                 _error_of(run)
 
 
-def ran(program: Program | None, module: Any, result: Any) -> None:
-    with harmless():
-        if program and result is not None and program.inputs is not None and len(program.runs) < _MOST_RUNS:
-            program.runs.append((program.inputs, torch_nodes.arrays_of(result)))
-            if all(program is not other for other in _programs):
-                _programs.append(program)
-        elif module is not None and not program:
-            _modules[:] = [module]
+def ran(module: Any) -> None:
+    if module is not None:
+        _modules[:] = [module]
 
 
 def ran_relax(module: Any, function: str, inputs: list[Any], result: Any) -> None:
     if len(_relax_runs) < _MOST_RUNS:
-        _relax_runs.append((module, function, inputs, torch_nodes.arrays_of(result)))
+        _relax_runs.append((module, function, inputs, relax_ops.arrays_of(result)))
 
 
 def search() -> None:
@@ -60,11 +50,6 @@ def search() -> None:
             culprit = _culprit(entry)
             if culprit:
                 journal.write("failures", entry.key, culprit=[culprit])
-    for program in _programs[:_MOST_RUNS]:
-        for inputs, outputs in program.runs:
-            with harmless():
-                if _compare(program, inputs, outputs):
-                    return
     deadline = time.monotonic() + _SECONDS
     for run in _relax_runs:
         with harmless():
@@ -95,44 +80,25 @@ def _in_quantizer(error: BaseException) -> dict[str, Any] | None:
 
 
 def _in_tvm(entry: failures.Caught) -> dict[str, Any] | None:
-    program, module, first = entry.about or (None, None, None)
-    if program and entry.stage == "import":
-        node = torch_nodes.in_traceback(entry.error)
-        if node is not None and "val" in node.meta:
-            return torch_nodes.describe(node)
-        steps = torch_nodes.evaluate(program, program.example())[1]
-        for step in steps:
-            if node is not None and step.node.name == node.name:
-                return torch_nodes.describe(step.node, (step.args, step.kwargs), step.value)
-    if program:
-        with harmless():
-            found = _fails_alone(entry.error, _alone(program))
-            if found:
-                return found
+    from_torch, module, first = entry.about or (False, None, None)
+    node = torch_nodes.in_traceback(entry.error) if from_torch and entry.stage == "import" else None
+    if from_torch:  # The trials reduce it further.
+        return None if node is None else torch_nodes.describe(node)
     if module is None:
         return relax_ops.in_traceback(entry.error, None) if entry.backend == "tvm" else None
     found = relax_ops.in_traceback(entry.error, module) or relax_ops.left_behind(entry.error, module)
     return found or _fails_alone(entry.error, relax_ops.alone(first or module))
 
 
-def _alone(subject: Any) -> Iterable[tuple[Any, ...]]:
-    if isinstance(subject, Program):
-        return torch_nodes.alone(subject, torch_nodes.evaluate(subject, subject.example())[1])
-    return relax_ops.alone(subject)
-
-
 def _in_turn(trials: Iterable[_OpTrial], purpose: str) -> Iterator[_OpTrial]:
     """The trials, while there is time. The journal says which is running, in case it crashes."""
     deadline = time.monotonic() + _SECONDS
     distinct: dict[str, _OpTrial] = {}
-    repeats = []
     for trial in trials:
         node = trial[0]
         shapes = [(tensor["dtype"], tensor["shape"]) for tensor in node["inputs"]]
-        if distinct.setdefault(json.dumps([node["op"], node["attributes"], shapes]), trial) is not trial:
-            repeats.append(trial)
-    # A node like an earlier one can only differ in the values that it is given.
-    for trial in [*distinct.values(), *(repeats if purpose == "values" else ())]:
+        distinct.setdefault(json.dumps([node["op"], node["attributes"], shapes]), trial)
+    for trial in distinct.values():
         if time.monotonic() > deadline:
             return
         key = journal.write("probes", f"{purpose} {os.getpid()}", purpose=purpose, node=trial[0])
@@ -161,36 +127,3 @@ def _fails_alone(error: BaseException, trials: Iterable[tuple[Any, ...]]) -> dic
         if other is not None and matches(symptom(error), symptom(other)):
             return dict(node)
     return None
-
-
-def _worst(got: list[Any], wanted: list[Any]) -> tuple[float, str]:
-    """The largest distance between outputs and torch's, and that difference in words."""
-    # A narrower or wider type that holds the same values is wrong only to a script that says so.
-    typed = any("dtype" in str(entry.error) for entry in failures.seen)
-    worst = 0.0, ""
-    # Buffers that a program changes come before its outputs.
-    for ours, theirs in zip(got[max(0, len(got) - len(wanted)) :], wanted):
-        gap = distance(ours, theirs)
-        if gap > max(1, worst[0]):
-            worst = gap, difference(ours, theirs, "PyTorch")
-        elif typed and ours.dtype != theirs.dtype and not worst[0]:
-            worst = float("inf"), f"the output is {ours.dtype}, and PyTorch's is {theirs.dtype}"
-    return worst
-
-
-def _compare(program: Program, inputs: list[Any], outputs: list[Any]) -> bool:
-    """Notes how TVM's outputs stand to torch's. True if a node was found to blame."""
-    wanted, steps = torch_nodes.evaluate(program, inputs)
-    if not wanted or not outputs:
-        return False
-    gap, message = _worst(outputs, wanted)
-    key = journal.write("comparisons", wrong=gap > _WHOLE_MODEL, message=message)
-    for node, run, expected in _in_turn(torch_nodes.alone(program, steps) if gap else (), "values"):
-        try:
-            gap, message = _worst(run(), expected)
-        except Exception:
-            continue
-        if gap:
-            journal.write("comparisons", key, wrong=True, culprit=[node], message=message)
-            return True
-    return False

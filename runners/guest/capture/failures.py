@@ -62,6 +62,7 @@ def failed(
     stage: str | None = None,
     handoff: str | None = None,
     about: Any = None,
+    program: str | None = None,
 ) -> None:
     earlier = next((entry for entry in seen if entry.error in chain(error)), None)
     if earlier and (earlier.error is error or earlier.backend):
@@ -92,6 +93,7 @@ def failed(
         raised=bool(own) and not below and _is_from_a_raise(error),
         stage=stage,
         handoff=handoff,
+        program=program,
         cause=cause,
         thing=thing,
         frames=events.places(error),

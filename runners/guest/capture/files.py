@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from runners.guest.programs import eager
+
 # `{"input": {"x": [array]}}` is as deep as these files go, and a pickle can hold a cycle.
 _DEPTH = 6
 
@@ -38,11 +40,7 @@ def plain(value: Any, depth: int = _DEPTH) -> Any:
     if depth and isinstance(value, (list, tuple)):
         return [plain(item, depth - 1) for item in value]
     if hasattr(value, "detach") and hasattr(value, "numpy"):
-        value = value.detach().cpu()
-        if str(value.dtype) == "torch.bfloat16":
-            import ml_dtypes
-
-            return value.float().numpy().astype(ml_dtypes.bfloat16)
+        return eager.arrays(value)[0]
     return np.array(value.numpy()) if hasattr(value, "numpy") else None
 
 

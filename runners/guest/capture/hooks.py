@@ -77,6 +77,11 @@ def unwatched() -> Iterator[None]:
         _depth -= 1
 
 
+def stop_watching() -> None:
+    global _depth
+    _depth += 1
+
+
 @contextlib.contextmanager
 def harmless() -> Iterator[None]:
     """A fault in capturing must not become the script's failure."""
@@ -87,15 +92,22 @@ def harmless() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def stage(backend: str, name: str, handoff: str | None = None, about: Any = None) -> Iterator[None]:
+def stage(
+    backend: str,
+    name: str,
+    handoff: str | None = None,
+    about: Any = None,
+    program: str | None = None,
+    blamed: Callable[[], bool] = lambda: True,
+) -> Iterator[None]:
     """The backend is at work. `about` is what it was given, kept for finding the op if it fails."""
-    key = journal.write(
-        "stages", f"{backend} {name} {os.getpid()}", backend=backend, name=name, busy=True, handoff=handoff
-    )
+    key = f"{backend} {name} {os.getpid()}"
+    journal.write("stages", key, backend=backend, name=name, busy=True, handoff=handoff, program=program)
     try:
         yield
     except Exception as error:
-        failed(error, caught=True, backend=backend, stage=name, handoff=handoff, about=about)
+        if blamed():
+            failed(error, True, backend, name, handoff, about, program)
         raise
     else:
         journal.write("progress", "last", failure=None)

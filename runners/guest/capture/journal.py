@@ -71,6 +71,7 @@ def collect(scratch: str) -> dict[str, Any]:
     kept = {handoff["key"] for handoff in handoffs[:_KEPT] + failed + handoffs[-_KEPT:]}
     record["handoffs"] = [handoff for handoff in handoffs if handoff["key"] in kept]
     names = {h.get(part) for h in record["handoffs"] for part in ("model", "inputs", "expected", "seen")}
+    names |= {program.get("inputs") for program in record.get("programs", [])}
     # A model with parts has a folder to itself. An absolute name is an attached file.
     tops = {place(name.partition("/")[0]) for name in names if name and not name.startswith("/")}
     paths = [path for top in tops for path in (top.rglob("*") if top.is_dir() else [top]) if path.is_file()]

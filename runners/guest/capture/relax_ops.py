@@ -135,3 +135,9 @@ def alone(module: Any) -> Iterator[tuple[dict[str, Any], Callable[[], Any]]]:
     for variable, call in calls(module):
         if not call.op.name.startswith("relax.call_"):
             yield describe(variable, call), functools.partial(built_alone, call)
+
+
+def arrays_of(result: Any) -> list[Any]:
+    if hasattr(result, "numpy"):
+        return [result.numpy().copy()]
+    return [array for part in result for array in arrays_of(part)] if hasattr(result, "__len__") else []

@@ -7,7 +7,7 @@ from typing import Any
 
 from runners.guest.capture import journal, relax_ops
 from runners.guest.capture.closeness import difference, distance
-from runners.guest.capture.torch_nodes import arrays_of
+from runners.guest.capture.relax_ops import arrays_of
 
 # Their results are not settled by their inputs.
 _UNSETTLED = re.compile(r"rand|dropout|multinomial|alloc_|empty|inplace|call_packed|call_pure_packed")

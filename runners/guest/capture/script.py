@@ -25,6 +25,7 @@ from runners.guest.capture import (
     onnx_models,
     paths,
     source,
+    torch_exports,
 )
 from runners.guest.capture.hooks import harmless, unwatched, when_imported, wrap
 from runners.guest.capture.watch import BackendWatch
@@ -69,6 +70,7 @@ def watch() -> None:
     culprits.second_runs = settings["second_runs"]
     checks.install()
     exporters.install(settings)
+    torch_exports.install(settings)
     for backend in backends.scripted():
         if backend.scripting.watcher:
             importlib.import_module(backend.scripting.watcher).install(BackendWatch(backend.name, settings))
@@ -96,11 +98,24 @@ def _watch_workers(module: Any) -> None:
 
 def run(scratch: str, place: str, arguments: list[str], tests: bool, after_crash: bool = False) -> None:
     """Everything that is learnt goes to the journal. `after_crash` looks for the op instead."""
+    culprits.after_crash = after_crash
+    module, code = execute(scratch, place, arguments, tests)
+    with unwatched():
+        with harmless():
+            onnx_models.sweep(vars(module))
+        journal.write("progress", "last", code=code)
+        culprits.search()
+        for compare in capture.after_the_script:
+            compare()
+
+
+def execute(scratch: str, place: str, arguments: list[str], tests: bool) -> tuple[types.ModuleType, int]:
     root = Path(scratch).absolute()
     os.environ.update(
         WHICHOP_CAPTURE=str(root),
         HF_HOME=str(root / "hub"),
         PYTHONPATH=str(root / "site"),
+        WHICHOP_STEP=place,
         MPLBACKEND="Agg",
         HF_HUB_OFFLINE="1",
     )
@@ -110,15 +125,9 @@ def run(scratch: str, place: str, arguments: list[str], tests: bool, after_crash
     sys.argv = [str(script), *arguments]
     journal.write("progress", "last", code=None)
     watch()
-    culprits.after_crash = after_crash
     module = types.ModuleType("__main__")
     vars(module).update(source.NAMES, __file__=str(script))
-    code = _run_tests(script) if tests else _run_module(script, module)
-    with unwatched():
-        with harmless():
-            onnx_models.sweep(vars(module))
-        journal.write("progress", "last", code=code)
-        culprits.search()
+    return module, _run_tests(script) if tests else _run_module(script, module)
 
 
 def _run_module(script: Path, module: types.ModuleType) -> int:

@@ -10,10 +10,13 @@ from typing import Any, Iterator
 
 from runners import backends
 from runners.guest import capture
-from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_nodes
-from runners.guest.capture.culprits import Program
+from runners.guest.capture import culprits, disputes, journal, onnx_models, torch_calls
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, changed, harmless, stage, when_imported, wrap, wrapped
+from runners.guest.capture.relax_ops import arrays_of
+from runners.guest.programs import eager
+from runners.guest.programs.routes.route import Capture, symbolic_axes
+from runners.guest.programs.routes.tvm import Tvm
 from runners.spec import Watch
 
 _BACKENDS = backends.by_provider("tvm")
@@ -23,12 +26,22 @@ _DEVICES = ("cuda", "metal", "vulkan", "opencl", "rocm")
 _LOSSY = re.compile(r"Precision|FastMath|Training")
 
 
+@dataclass
+class _Imported:
+    """What one call of the PyTorch frontend was given."""
+
+    graph: Any  # an ExportedProgram or a GraphModule
+    source: torch_calls.Captured | None
+    number: int | None
+    inputs: list[Any] | None = None  # of its next run
+
+
 @dataclass(frozen=True)
 class _Origin:
     """Where a module came from, and what has been done to it since."""
 
     model: onnx_models.CapturedModel | None = None
-    program: Program | None = None
+    program: _Imported | None = None
     first: Any = None  # the module before any pass
     options: dict[str, Any] = field(default_factory=dict)
     handoff: str | None = None
@@ -43,6 +56,8 @@ _pass_names: dict[int, tuple[Any, tuple[str, ...] | None]] = {}
 _pipeline_names: dict[int, tuple[Any, str]] = {}
 _built: set[str] = set()
 _latest = _Origin()
+# Each run of a torch program: its inputs, and what TVM gave.
+_runs: list[tuple[_Imported, list[Any], list[Any]]] = []
 
 
 def _origin(thing: Any) -> _Origin:
@@ -63,6 +78,8 @@ def _with(origin: _Origin, options: dict[str, Any], **fields: Any) -> _Origin:
     """The origin after one more step, noted before the step is taken."""
     merged = {name: value for name, value in {**origin.options, **options}.items() if value not in (None, {})}
     origin = replace(origin, options=merged, **fields)
+    if origin.program:
+        torch_calls.note(origin.program.number, options={"options": merged})
     if origin.model is None:
         return origin
     # A module that is built a second time, another way, is another handoff.
@@ -75,7 +92,8 @@ def _with(origin: _Origin, options: dict[str, Any], **fields: Any) -> _Origin:
 @contextlib.contextmanager
 def _stage(origin: _Origin, name: str, handoff: str | None, module: Any) -> Iterator[None]:
     patience = onnx_models.patiently() if origin.model else contextlib.nullcontext()
-    with stage("tvm", name, handoff, (origin.program, module, origin.first)), patience:
+    program = torch_calls.key_of(origin.program.number) if origin.program else None
+    with stage("tvm", name, handoff, (bool(origin.program), module, origin.first), program), patience:
         yield
 
 
@@ -107,10 +125,45 @@ def _from_onnx(original: Any, *args: Any, **kwargs: Any) -> Any:
     return _attempt(origin, "import", None, lambda: original(*args, **kwargs), lambda module: module)
 
 
+def _from_fx(graph: Any, ports: Any) -> torch_calls.Captured:
+    import torch
+
+    torch.manual_seed(0)
+    example = []
+    for shape, dtype in ports:
+        zeros = torch.zeros([size if isinstance(size, int) else 2 for size in shape])
+        zeros = zeros.to(getattr(torch, str(dtype).replace("torch.", "")))
+        example.append(torch.rand_like(zeros) if zeros.is_floating_point() else zeros)
+    return torch_calls.Captured(graph, (tuple(example), {}), Capture("fx"))
+
+
 def _from_torch(original: Any, *args: Any, **kwargs: Any) -> Any:
-    program = Program(original, arguments(original, args, kwargs))
-    culprits.before_use(program)
-    return _attempt(_Origin(program=program), "import", None, lambda: original(*args, **kwargs), None)
+    given, source = arguments(original, args, kwargs), None
+    graph = given.pop(next(iter(inspect.signature(original).parameters)), None)
+    with harmless():
+        source = (
+            _from_fx(graph, given["input_info"]) if "input_info" in given else torch_calls.captured(graph)
+        )
+    number = torch_calls.hand_over(
+        "tvm", source, lambda how: Tvm(how, given, symbolic_axes(graph) if how.how == "export" else [])
+    )
+    origin = _Origin(program=_Imported(graph, source, number))
+    return _attempt(origin, "import", None, lambda: original(*args, **kwargs), None)
+
+
+def compare() -> None:
+    """After the script: what TVM gave it, beside what the graph gives in torch."""
+    for program, inputs, outputs in _runs:
+        with harmless():
+            assert program.source
+            inputs = inputs[: len(eager.tensors(program.source.example))]  # Weights may follow.
+            graph = program.graph.module() if program.source.capture.how == "export" else program.graph
+            wanted = eager.settled_outputs(graph, program.source.example, inputs)
+            if wanted and outputs:
+                message, typed = torch_calls.worst(outputs, wanted)
+                torch_calls.compared("tvm", program.number, inputs, message, typed=typed)
+                if message:
+                    return
 
 
 def _make_pass(original: Any, *args: Any, **kwargs: Any) -> Any:
@@ -198,7 +251,8 @@ def _build(original: Any, *args: Any, **kwargs: Any) -> Any:
         exact = origin.exact and (name is not None or pipeline is None)
         origin = _with(origin, options, backend=_BACKENDS.get(kind, "tvm"), exact=exact)
         _built.add(origin.handoff or "")
-    culprits.before_use(origin.program or module)
+    if not origin.program:
+        culprits.before_use(module)
     if origin.model and _BACKENDS.get(kind) != "tvm" and capture.repairing:
         # The trials build for the device that it asked for, or say that they did not.
         journal.deviate("continued", f"The script was run for `llvm`, not `{kind}`, to learn its inputs.")
@@ -227,7 +281,7 @@ def _fed(origin: _Origin, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str 
             fields = {"backend": origin.backend, "options": origin.options, "exact": origin.exact}
             handoff = onnx_models.feed(origin.model, handoff, {**dict(zip(names, args)), **rest}, **fields)
         if origin.program:
-            origin.program.fed(plain([*args, *kwargs.values()]))
+            origin.program.inputs = plain([*args, *kwargs.values()])
     if origin.refusal:
         raise origin.refusal
     return handoff
@@ -236,9 +290,18 @@ def _fed(origin: _Origin, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str 
 def _running(origin: _Origin, handoff: str | None, call: Any) -> Any:
     with _stage(origin, "run", handoff, origin.first):
         result = call()
-    culprits.ran(origin.program, origin.first, result)
     with harmless():
-        arrays = torch_nodes.arrays_of(result) if origin.model else []
+        program = origin.program
+        if not program:
+            culprits.ran(origin.first)
+        elif (
+            program.source
+            and program.inputs
+            and result is not None
+            and len(_runs) < torch_calls.MOST_COMPARED
+        ):
+            _runs.append((program, program.inputs, arrays_of(result)))
+        arrays = arrays_of(result) if origin.model else []
         if origin.model and len(arrays) == len(origin.model.outputs):
             disputes.gave(handoff, dict(zip(origin.model.outputs, arrays)))
     return result
@@ -249,7 +312,7 @@ def _for_a_second_run(origin: _Origin, args: tuple[Any, ...]) -> list[Any] | Non
     same_values = origin.exact and not any(map(_LOSSY.search, origin.options.get("passes", ())))
     if culprits.second_runs and same_values and not (origin.model or origin.program):
         with harmless():
-            return torch_nodes.arrays_of(args)
+            return arrays_of(args)
     return None
 
 
@@ -300,6 +363,7 @@ _HOOKS = (
 def install(watch: Watch) -> None:
     for module, attribute, hook in _HOOKS:
         watch.wrap(module, attribute, hook)
+    capture.after_the_script.append(compare)
     if "device" in capture.repairs:
         when_imported("tvm")(_only_the_cpu)
 

@@ -1,0 +1,1 @@
+"""One rule a file: plain torch functions that stand in for ops. See `workers.torch.catalogue`."""
