@@ -47,7 +47,9 @@ def examined(folder, script, backend="tvm", version=TVM, claim=None, newest=Fals
     target, claim = Target(backend=backend, version=version), claim or Claim()
     found = prepared(folder, script=script, targets=(target,), claim=claim, **fields)
     assert [subject.kind for subject in found.subjects[:1]] == ["script"], found
-    assignment = Assignment(subject=found.subjects[0], target=target, pool="cpu", claim=claim, newest=newest)
+    assignment = Assignment(
+        subject=found.subjects[0], target=target, pool="cpu", claim=claim, newest=newest, rewrite=False
+    )
     return investigate(assignment, version, folder, this_host())
 
 
@@ -103,7 +105,7 @@ def test_wrong_values_are_traced_to_a_torch_node_though_the_script_only_prints(t
     body = "torch.nn.functional.avg_pool2d(x.flip(1) + 1, 2, divisor_override=1).sqrt()"
     found = examined(tmp_path, TORCH.format(body=body))
     assert found.findings[0].kind == "mismatch"
-    assert blamed(found) == ("aten.avg_pool2d.default", (1, 2, 4, 4))
+    assert blamed(found) == ("avg_pool2d", (1, 2, 4, 4))
 
 
 def test_an_op_with_no_converter_is_named(tmp_path):
