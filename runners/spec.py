@@ -118,6 +118,7 @@ class Phrase:
     wraps: bool = False  # it stands around many errors, and so says nothing of which one this is
     warns: bool = False  # its line is a warning
     any_model: bool = False  # a driver, a library, a file or a format is at fault, whatever the model
+    lacks_op: bool = False  # it says that the op, or its type, is not there, so a model would add nothing
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, since it holds dicts

@@ -66,6 +66,7 @@ class Symptom:
     shapes: tuple[str, ...] = ()
     stage: str | None = None
     any_model: bool = False  # see Phrase
+    lacks_op: bool = False  # likewise
     place: str | None = None  # the line of the backend's source that raised it
     lines: tuple[tuple[str, ...], ...] = ()  # its words, without what varies between two reports of one bug
     worded_ops: frozenset[str] = frozenset()  # the program's ops that stand among those words
@@ -143,6 +144,7 @@ def _parsed(
         # An error at run time can quote one of loading, as when a subgraph is built late.
         stage="run" if "run" in stages else min(stages, default=None),
         any_model=any(phrase.any_model for phrase, _ in found),
+        lacks_op=any(phrase.lacks_op for phrase, _ in found),
         place=":".join(place.groups()) if place else None,
         lines=tuple(tuple(word for word in words if word not in named | own) for words in worded),
         worded_ops=frozenset(own),

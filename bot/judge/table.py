@@ -109,6 +109,10 @@ def _reached_a_model(case: Evidence) -> bool:
     return bool(case.refused_model or compares or opens or _error_reached_a_model(case))
 
 
+def _model_would_add(case: Evidence) -> bool:
+    return case.refused_model or not any(one.lacks_op for one in case.symptoms)
+
+
 def _can_be_run(case: Evidence) -> bool:
     return case.could_run and case.report.claim.platform not in PHONES
 
@@ -180,6 +184,7 @@ ROWS = (
         (
             Condition(lambda case: not case.about_speed or case.symptoms, "the report is about speed"),
             Condition(_reached_a_model, "nothing shows that a particular model was reached"),
+            Condition(_model_would_add, "the error already says which op is lacking"),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
             Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),
             Condition(lambda case: not case.script.missing_module, "the script may only lack a package"),

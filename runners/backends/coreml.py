@@ -25,8 +25,8 @@ OLD_COREMLTOOLS = {"1.0": "3.0", "1.1": "3.1"}
 # Arguments of convert() after which the Core ML model no longer takes or gives the same arrays.
 CHANGE_VALUES = ("image_input_names", "image_output_names", "class_labels")
 GRAMMAR = (
-    Phrase(r"convert function for op '(?P<op>[\w.:]+)' not implemented", "convert"),
-    Phrase(r"Unsupported fx node (?P<node>\S+), kind (?P<op>[\w.]+)", "convert"),
+    Phrase(r"convert function for op '(?P<op>[\w.:]+)' not implemented", "convert", lacks_op=True),
+    Phrase(r"Unsupported fx node (?P<node>\S+), kind (?P<op>[\w.]+)", "convert", lacks_op=True),
     Phrase(r"(?:while converting op|Unsupported ONNX ops) of type: (?P<op>[\w,]+)", "convert"),
     Phrase(r'Op "(?P<node>[^"]*)" \(op_type: (?P<op>\w+)\)', "convert"),
     Phrase(r"You will not be able to run predict\(\) on this Core ML model\.", "compile", wraps=True),

@@ -25,17 +25,19 @@ GRAMMAR = (
     Phrase(
         rf"an implementation for (?:the node (?:\S*:)?)?{_OP}\(\d+\)(?: node with name '(?P<node>[^']*)')?",
         "load",
+        lacks_op=True,
     ),
-    Phrase(rf"Failed to find kernel for {_OP}\(\d+\)", "load"),
-    Phrase(rf"No Op registered for {_OP} with", "load"),
+    Phrase(rf"Failed to find kernel for {_OP}\(\d+\)", "load", lacks_op=True),
+    Phrase(rf"No Op registered for {_OP} with", "load", lacks_op=True),
     Phrase(rf"Fatal error: {_OP}(?:\(-?\d+\))? is not a registered function", "load", any_model=True),
+    Phrase(r"Type '[^'\n]*' of input parameter", "load", lacks_op=True),
     Phrase(rf"of (?:operator|Optype) \({_OP}\)", "load"),
     Phrase(r"in node \((?P<node>[^()\n]*)\)"),
     Phrase(rf"Unrecognized attribute: \w+ for operator {_OP}", "load"),
     Phrase(rf"(?:OpType|op_type|optype)[: ] ?{_OP}"),
     Phrase(r"support for models stamped with|Unsupported model IR version", "load", any_model=True),
     Phrase(r"Node input '(?P<tensor>[^']*)' is not a graph input", "load"),
-    Phrase(rf"cannot resolve operator '{_OP}'", "load"),
+    Phrase(rf"cannot resolve operator '{_OP}'", "load", lacks_op=True),
     Phrase(r"(?P<optimizer>\w+)::Apply(?:Impl)?\b"),
     # Running.
     Phrase(

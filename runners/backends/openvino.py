@@ -46,8 +46,10 @@ GRAMMAR = (
     Phrase(rf"-- {_OP} with a message:", "import", wraps=True),
     Phrase(r"While validating ONNX node '<Node\((?P<op>\w+)\): (?P<node>[^>\n]*)>':", "import", wraps=True),
     Phrase(r"While validating node '.{1,2000}?' with friendly_name '[^'\n]*':", wraps=True),
-    Phrase(rf"No conversion rule found for operations: {_OP}", "import"),
-    Phrase(r"OpenVINO does not support the following ONNX operations: (?P<op>[\w., ]+)", "import"),
+    Phrase(rf"No conversion rule found for operations: {_OP}", "import", lacks_op=True),
+    Phrase(
+        r"OpenVINO does not support the following ONNX operations: (?P<op>[\w., ]+)", "import", lacks_op=True
+    ),
     Phrase(r"CPU plug-in doesn't support .{1,200}? Operation name: (?P<node>\S+)", "compile"),
     Phrase(r"\[CPU\] \w+ node with name '(?P<node>[^'\n]*)'"),
     Phrase(r"name is not registered in the OpenVINO Runtime|Cannot load library", any_model=True),

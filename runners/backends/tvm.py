@@ -40,8 +40,8 @@ PASS_FILES = {
 }
 GRAMMAR = (
     Phrase(r"Error converting operator (?P<op>\w+), with inputs: .*", "import", wraps=True),
-    Phrase(r"not supported for frontend \w+: (?P<op>[\w., ]+)", "import"),
-    Phrase(r"Unsupported function types? (?P<op>\[[^\]]*\]|[\w.]+)", "import"),
+    Phrase(r"not supported for frontend \w+: (?P<op>[\w., ]+)", "import", lacks_op=True),
+    Phrase(r"Unsupported function types? (?P<op>\[[^\]]*\]|[\w.]+)", "import", lacks_op=True),
     Phrase(r"CodeGenVM cannot handle this intrinsic now:\s.{0,80}?(?P<op>relax\.[\w.]+)", "compile"),
     Phrase(r"Check failed:", wraps=True),
     Phrase(r"Device API \w+ is not enabled|Cannot find (?:global )?function", any_model=True),

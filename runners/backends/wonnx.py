@@ -14,7 +14,7 @@ LIBRARY = Library("@webonnx/wonnx-wasm", "wonnx.js", "wonnx")
 GRAMMAR = (
     Phrase(r"(?:GPU model|IR|compile) error:", "load", wraps=True),
     Phrase(r"compiling node '(?P<node>[^']*)' failed:", "load", wraps=True),
-    Phrase(r"(?:op|operator) (?P<op>[A-Z]\w+) is not implemented", "load"),
+    Phrase(r"(?:op|operator) (?P<op>[A-Z]\w+) is not implemented", "load", lacks_op=True),
 )
 
 

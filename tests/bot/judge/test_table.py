@@ -249,6 +249,7 @@ def complaining(error=None, **fields):
         (complaining("BadImageFormatException: an incorrect format"), {}, "needs-info", False),
         (complaining("Load model from a.onnx failed:system error number 13"), {}, "needs-info", False),
         (complaining("Exception during initialization: a key was not found"), {}, "needs-info", True),
+        (complaining(LACKS.format("Cos")), {}, "needs-info", False),
         (complaining(complaint="mismatch"), {}, "needs-info", False),
         (complaining(complaint="mismatch", compares=True), {}, "needs-info", True),
         (complaining(complaint="speed"), {}, "needs-info", False),
