@@ -13,12 +13,20 @@ class OwnFault(NotRun):
     """whichop itself failed."""
 
 
+class Killed(NotRun):
+    """A step was ended from outside, as the kernel does when memory is short."""
+
+
 class SandboxUnavailable(NotRun):
     """The sandbox cannot start on this host. The message says how to mend it."""
 
 
 class NotInstallable(NotRun):
     """An environment could not be made."""
+
+
+class IndexDown(NotInstallable):
+    """The package index gave no answer, so a later try may go better."""
 
 
 class UnknownRelease(NotInstallable):

@@ -179,6 +179,8 @@ class AppSettings(FleetSettings):
     # How long an order may wait for its pool. It covers a burst of reports, or a night's outage.
     queue_seconds: Positive = 12 * 3600
     investigation_seconds: Positive = 900  # the budget of one investigation
+    # Before a run that met a passing fault is first tried again.
+    retry_seconds: Positive = 10
     # The wait after a refusal that names no time: a minute, GitHub's documentation says.
     github_wait_seconds: Positive = 60
 

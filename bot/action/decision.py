@@ -15,7 +15,7 @@ from bot.action.threads import RUNNING, STOPPING, ThreadState
 from bot.github.commands import USAGE, Command
 from bot.github.configuration import Configuration
 from bot.github.errors import Missing
-from bot.github.payloads import IssueComment, User
+from bot.github.payloads import Event, IssueComment, User
 from bot.github.triggers import REFUSAL, command_of, triggered
 from bot.intake import Report
 from bot.judge import would_start
@@ -62,16 +62,22 @@ def decide(context: ActionContext) -> Decision | None:
         state = threads.read(context, issue, context.remote.comments(issue.number))
     except Missing:
         return None
-    nothing = Decision(state=state, configured=context.read_configuration(), take_down=_withdrawn(state))
+    nothing = Decision(
+        state=state, configured=context.read_configuration(), take_down=_withdrawn(state, event)
+    )
     if event.comment and (command := command_of(event)):
         return _on_command(context, nothing, event.comment, command)
     return _unasked(context, nothing)
 
 
-def _withdrawn(state: ThreadState) -> bool:
-    """Whether the answer used a link that is no longer on the issue."""
-    if state.mark is None or not state.mark.links:
+def _withdrawn(state: ThreadState, event: Event) -> bool:
+    """Whether the answer used a link that is no longer on the issue, or text that this event removed."""
+    if state.mark is None:
         return False
+    if event.action in ("edited", "deleted"):
+        earlier = state.thread.before(event).report(asked=state.mark.asked)
+        if state.thread.lacks(earlier):
+            return True
     links = state.thread.report(asked=state.mark.asked).links
     return not {short_hash(link.url) for link in links}.issuperset(state.mark.links)
 

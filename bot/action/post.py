@@ -65,7 +65,7 @@ def _as_it_was_run(decision: Decision, plan: Plan | None) -> PlannedCase | None:
     if report.fingerprint == case.report.fingerprint:
         return case
     # The change has started a run of its own, but a command must be answered.
-    if decision.asking is None or decision.state.thread.lacks(link.url for link in report.links):
+    if decision.asking is None or decision.state.thread.lacks(report):
         return None
     return replace(case, report=report)
 

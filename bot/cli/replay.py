@@ -122,7 +122,7 @@ def _replay(
     if skipped:
         print(f"{len(skipped):,} could not be read, and the page names them")
     if faulted := [f"#{one.number}" for one in done.values() if one.faulted]:
-        print(f"whichop itself failed on {', '.join(faulted)}: the same command tries those again")
+        print(f"A fault or an outage stopped {', '.join(faulted)}: the same command tries those again")
 
 
 def _name(item: object, position: int) -> str:

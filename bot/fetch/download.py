@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 
 from bot.fetch import store
-from bot.fetch.errors import FetchError, Forbidden, NoSuchFile, OurLimit, TooLarge
+from bot.fetch.errors import FetchError, Forbidden, NoSuchFile, OurLimit, SiteDown, TooLarge
 from bot.fetch.policy import Policy
 from runners.settings import GIB
 
@@ -185,7 +185,7 @@ def _refusal(response: httpx.Response, what: str) -> Exception:
     if status in (408, 429) or status >= 500:
         return _Transient(f"its site answers with status {status}")
     if response.headers.get("x-ratelimit-remaining") == "0":
-        return OurLimit(f"{what} could not be fetched, because its site is limiting our requests")
+        return SiteDown(f"{what} could not be fetched, because its site is limiting our requests")
     if status in (401, 403):
         return Forbidden(f"{what} needs a sign-in or has expired")
     if status in (404, 410):
@@ -199,14 +199,15 @@ def _is_lasting(error: Exception) -> bool:
 
 def _gave_up(error: Exception, what: str) -> FetchError:
     if isinstance(error, socket.gaierror):
-        return OurLimit(f"{what} could not be fetched, because its host's name is not found")
+        kind = OurLimit if _is_lasting(error) else SiteDown
+        return kind(f"{what} could not be fetched, because its host's name is not found")
     if _is_lasting(error):
         return FetchError(f"{what} is on a site whose certificate is not valid")
     if isinstance(error, _Transient):
-        return OurLimit(f"{what} could not be fetched, because {error}")
+        return SiteDown(f"{what} could not be fetched, because {error}")
     cause = (
         "its site does not answer"
         if isinstance(error, httpx.TimeoutException | httpx.ConnectError)
         else "the connection broke"
     )
-    return OurLimit(f"{what} could not be fetched, because {cause}")
+    return SiteDown(f"{what} could not be fetched, because {cause}")

@@ -14,7 +14,11 @@ class Forbidden(FetchError):
 
 
 class OurLimit(FetchError):
-    """Nothing is wrong with the link: it met a limit of ours, or a fault that will pass."""
+    """Nothing is wrong with the link: it met a limit of ours, or its site is down."""
+
+
+class SiteDown(OurLimit):
+    """Its site did not answer, or asked us to come back later."""
 
 
 class TooLarge(OurLimit):

@@ -16,7 +16,7 @@ from urllib.parse import quote, urljoin
 from msgspec import Struct
 
 from bot.fetch import choice, sites
-from bot.fetch.errors import FetchError, OurLimit, TooLarge
+from bot.fetch.errors import FetchError, OurLimit, SiteDown, TooLarge
 from bot.fetch.policy import Policy, operator_policy
 from bot.fetch.sites import RemoteFile
 from bot.fetch.store import place
@@ -54,6 +54,7 @@ class LinkFailure(Struct, frozen=True):
     reason: str  # one clause
     ours: bool = False  # the reporter cannot fix it
     too_large: bool = False
+    site_down: bool = False
 
 
 class Gathered(Struct, frozen=True, kw_only=True):
@@ -141,7 +142,7 @@ class _Gathering:
             yield
         except (FetchError, Refused) as error:
             ours, too_large = isinstance(error, OurLimit), isinstance(error, TooLarge)
-            self.failures.append(LinkFailure(url, str(error), ours, too_large))
+            self.failures.append(LinkFailure(url, str(error), ours, too_large, isinstance(error, SiteDown)))
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
             self.failures.append(LinkFailure(url, "one name is used for both a file and a folder"))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import threading
 import time
 from collections import deque
@@ -23,6 +24,8 @@ PAGE = 100
 TIMEOUT_SECONDS = 15
 # GitHub allows 80 a minute. The rest is left for a second bot worker.
 _CREATIONS_A_MINUTE = 60
+# GitHub needs one, from a repository's old name to its id.
+_MOST_REDIRECTS = 3
 
 
 class Connection:
@@ -60,13 +63,30 @@ class Connection:
 
     def _send(self, verb: str, path: str, body: object) -> tuple[dict[str, Any], Any]:
         try:
-            return self._requester.requestJsonAndCheck(verb, path, input=body)
+            return self._request(verb, path, body)
         except GithubException as error:
             if error.status != 401:
                 raise
         # The token expired early or was revoked. Nothing was done, so even a POST may be repeated.
         self._requester = self._connect()
-        return self._requester.requestJsonAndCheck(verb, path, input=body)
+        return self._request(verb, path, body)
+
+    def _request(self, verb: str, path: str, body: object) -> tuple[dict[str, Any], Any]:
+        """A write to a renamed repository is answered with 307, which PyGithub would take for success."""
+        api = self._settings.github_api_url
+        for _ in range(_MOST_REDIRECTS + 1):
+            status, headers, text = self._requester.requestJson(verb, path, input=body)
+            if status < 300:
+                return headers, json.loads(text) if text else None
+            location = str(headers.get("location", ""))
+            if status >= 400 or not location.startswith(f"{api}/"):  # The token goes nowhere else.
+                break
+            path = location.removeprefix(api)
+        try:
+            said = json.loads(text)
+        except ValueError:  # a proxy's page
+            said = None
+        raise GithubException(status, said, headers)
 
     def exchange(self, verb: str, path: str, body: object = None) -> tuple[dict[str, Any], Any]:
         """The answer's headers and JSON. Raises only GitHubError."""

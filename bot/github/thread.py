@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -10,6 +11,31 @@ from msgspec import structs
 from bot import intake
 from bot.github.commands import without_command
 from bot.github.payloads import Event, Issue, IssueComment, User
+
+
+# So many words and numbers may go when a shape or a name is corrected, with nothing taken back.
+CORRECTION = 8
+
+
+def _linked(report: intake.Report) -> set[str]:
+    return {link.url for link in report.links} | {model.id for model in report.hub_models}
+
+
+def _words(lines: set[str]) -> Counter[str]:
+    return Counter(re.findall(r"\w+(?:\.\d+)?", "\n".join(lines)))
+
+
+def _pasted(report: intake.Report) -> set[str]:
+    """The lines of all that a model, its inputs or a script can be made from, but links."""
+    texts = [script.source for script in (*report.scripts, report.fragment) if script]
+    texts += [*report.model_texts, report.pasted_inputs or "", *map(repr, report.told_values)]
+    texts += [report.claim.error or ""] if report.sketch and not report.has_material else []
+    return {line.strip() for text in texts for line in text.splitlines()}
+
+
+def _absent(pieces: set[str], texts: list[str]) -> set[str]:
+    whole = "\n".join(texts)
+    return {piece for piece in pieces - set(map(str.strip, whole.splitlines())) if piece not in whole}
 
 
 @dataclass(frozen=True)
@@ -24,14 +50,20 @@ class Thread:
         """Why nothing is said on it unasked, whatever it holds."""
         return "a bot opened it" if self.issue.author.is_bot else None
 
-    def report(self, asked: bool = False, attached: bool = False) -> intake.Report:
+    def _own_comments(self) -> list[IssueComment]:
         """Only the reporter's words count, and those that a permitted command brought."""
         # Every deleted account has the same name.
         reporter = self.issue.author.login if self.issue.author.login != User().login else None
-        said = [
-            intake.Comment(body=without_command(one.body or ""), author=one.author.login, by_reporter=True)
+        return [
+            one
             for one in self.comments
             if not one.author.is_bot and (one.author.login == reporter or one.id in self.brought)
+        ]
+
+    def report(self, asked: bool = False, attached: bool = False) -> intake.Report:
+        said = [
+            intake.Comment(body=without_command(one.body or ""), author=one.author.login, by_reporter=True)
+            for one in self._own_comments()
         ]
         date = self.issue.created_at and self.issue.created_at[:10]
         body = self.issue.body or ""
@@ -45,12 +77,17 @@ class Thread:
             attached=attached,
         )
 
-    def lacks(self, links: Iterable[str]) -> set[str]:
-        """Those of the links that are no longer here."""
-        texts = (self.issue.body, *(one.body for one in self.comments if not one.author.is_bot))
-        missing = {link for link in links if not any(link in (text or "") for text in texts)}
-        # Reading gives a link its scheme and drops invisible characters, so it may differ from the text.
-        return missing and missing - {link.url for link in self.report(asked=True).links}
+    def lacks(self, earlier: intake.Report, slack: float = CORRECTION) -> bool:
+        """Whether a link of an earlier report is gone, or more than `slack` words of what it had pasted."""
+        public = [self.issue.body or "", *(one.body or "" for one in self.comments if not one.author.is_bot)]
+        own = [self.issue.body or "", *(one.body or "" for one in self._own_comments())]
+        links, lines = _absent(_linked(earlier), public), _absent(_pasted(earlier), own)
+        if not links and _words(lines).total() <= slack:
+            return False
+        # Reading gives a link its scheme and repairs a script, so either may differ from the text.
+        now = self.report(asked=True)
+        lost = _words(lines - _pasted(now)) - _words(_pasted(now) - _pasted(earlier))
+        return bool(links - _linked(now)) or lost.total() > slack
 
     def before(self, event: Event) -> Thread:
         """As it was without this edit or comment."""

@@ -29,6 +29,8 @@ class FailedLink(Protocol):
     def reason(self) -> str: ...
     @property
     def ours(self) -> bool: ...  # the reporter could not have helped it
+    @property
+    def site_down(self) -> bool: ...
 
 
 def judge(

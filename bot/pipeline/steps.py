@@ -13,7 +13,7 @@ from bot.judge import Attempt, Result, judge
 from bot.judge.verdicts import FailedLink
 from bot.pipeline import plan
 from bot.pipeline.plan import Choices, WhenToSearch
-from workers.contracts.observation import Observation
+from workers.contracts.observation import Observation, Setback
 from workers.contracts.subject import Assignment, Materials, Prepared
 
 
@@ -47,6 +47,23 @@ class Known(Struct, frozen=True, kw_only=True):
             return None
         return result
 
+    def setback(self) -> Setback | None:
+        """The passing fault that may be why the backends that were asked for gave nothing to post."""
+        asked = [one for one in self.attempts if one.assignment.asked]
+        met: list[Setback | None] = ["download" for link in self.unfetched if link.site_down]
+        met.append(self.prepared.setback if self.prepared else None)
+        # A model that ran has only missed a second opinion. A script may have missed a package.
+        met += [
+            one.investigation.setback
+            for one in asked
+            if one.investigation
+            and (one.runs[0].outcome == "not-run" or one.assignment.subject.kind == "script")
+        ]
+        if self.stopped or not any(met) or any(one.pending for one in asked):
+            return None
+        result = self.result()
+        return None if result is None or (result.findings and not result.quiet) else next(filter(None, met))
+
     def searched_attempts(self) -> list[Attempt]:
         """Each with what the search of its releases has added."""
         found = {_case(one.assignment): one.investigation for one in self.searches}
@@ -79,6 +96,7 @@ class Done(Struct, frozen=True):
     result: Result
     own_fault: bool = False  # whichop itself failed in a step, so another try may show more
     attempts: tuple[Attempt, ...] = ()  # that it rests on
+    setback: Setback | None = None  # likewise a reason to try again
 
 
 NextStep = Fetch | Prepare | Investigate | SearchReleases | Wait | Done
@@ -97,7 +115,7 @@ def next_step(known: Known) -> NextStep:
         return Wait()
     observed = [one.investigation for one in known.attempts if one.investigation]
     own_fault = prepared.own_fault or any(one.own_fault for one in observed)
-    return Done(result, own_fault, tuple(known.searched_attempts()))
+    return Done(result, own_fault, tuple(known.searched_attempts()), known.setback())
 
 
 def _prepared(known: Known) -> Prepared | None:

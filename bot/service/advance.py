@@ -14,7 +14,7 @@ from bot import pipeline
 from bot.github.errors import GitHubRefused, Gone
 from bot.judge import Result
 from bot.pipeline import Choices, WhenToSearch
-from bot.service import erase, jobs, orders, publish, results
+from bot.service import erase, jobs, orders, publish, results, setbacks
 from bot.service.context import Service
 from bot.service.digest import stored
 from bot.service.retries import attempt, later_if_missing, schedule
@@ -39,12 +39,13 @@ def _advance(service: Service, session: Session, case: Case) -> None:
     job, result = case.job, None
     if job:
         _plan(service, session, job)
+        setbacks.note(service, session, job)
         if any(order.open for order in results.orders_for(job, stored.CHECK)):
             _dispatch(service, session, job)
         # What was withdrawn is evidence, and stays as it was said.
         if (result := results.result_of(job)) and not job.withdrawn_at:
             job.verdict, job.finding = result.verdict, _first_finding(result)
-            job.wanted = job.asked or not result.quiet
+            job.wanted = job.asked or not (result.quiet or job.setback)
             job.likeness = results.likeness(job.finding)
             job.comment = results.comment_of(service.settings, session, job, result, stored.told(job))
         session.commit()
@@ -59,7 +60,7 @@ def _advance(service: Service, session: Session, case: Case) -> None:
         later_if_missing(error, case)
         log.warning("nothing is posted on %s#%d: %s", case.repository.full_name, case.number, error)
     session.commit()
-    if job and result and job.finished_at is None:
+    if job and result and job.finished_at is None and not job.retrying:
         _search_releases(service, session, job)
         if not any(order.open for order in job.orders):
             _finish(service, session, job, result)

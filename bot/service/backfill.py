@@ -64,7 +64,9 @@ def _may_go_on(service: Service, session: Session, repository: Repository) -> bo
     running = select(Job.id).join(Case).where(Case.repository_id == repository.id)
     return (
         service.settings.serves(repository.full_name.partition("/")[0])
-        and not session.scalar(running.where(Job.held, Job.finished_at.is_(None), ~_waits_for_a_pool()))
+        and not session.scalar(
+            running.where(Job.held, Job.finished_at.is_(None), ~Job.retrying, ~_waits_for_a_pool())
+        )
         and not quotas.reached(session, service.settings, repository.id, quotas.NOBODY, SHARE)
     )
 

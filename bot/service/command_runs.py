@@ -102,7 +102,7 @@ def _wrong(service: Service, session: Session, case: Case, why: str) -> bool:
 def _forget(service: Service, session: Session, case: Case) -> str | None:
     receipt = None if case.comment_id else "Nothing of this issue is stored any more."
     erase.jobs(service, session, case, list(case.jobs))
-    case.muted, case.title, case.brought = True, "", ()
+    case.muted, case.title, case.brought, case.erased_serial = True, "", (), 0
     # A comment that came with a transfer is not on record, so look for one in any case.
     case.posting_at = case.posting_at or 0
     session.add(case)

@@ -40,14 +40,15 @@ def jobs(service: Service, session: Session, case: Case, unwanted: Sequence[Job]
         service.fleet.tell(TASK, countdown=1)
 
 
-def withdrawn(service: Service, session: Session, case: Case, thread: Thread) -> bool:
-    """Erases the jobs that used a link which is no longer on the issue. Gives whether there were any."""
-    gone = thread.lacks(link.url for job in case.jobs for link in job.report.links)
-    stale = [job for job in case.jobs if any(link.url in gone for link in job.report.links)]
+def withdrawn(service: Service, session: Session, case: Case, thread: Thread, slack: float) -> bool:
+    """Erases the jobs that used material which is no longer on the issue. Gives whether there were any."""
+    stale = [job for job in case.jobs if thread.lacks(job.report, slack)]
     newest, fingerprint = case.job, case.fingerprint
     # An older result must not come back in place of the newest.
     jobs(service, session, case, list(case.jobs) if newest in stale else stale)
-    if newest not in stale:
+    if newest and newest in stale:
+        case.erased_serial = newest.serial
+    else:
         case.fingerprint = fingerprint
     return bool(stale)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import math
+import time
 from functools import partial
 
 from sqlalchemy import select
@@ -12,7 +14,7 @@ from sqlalchemy.orm import Session
 from bot.github import configuration
 from bot.github.errors import GitHubRefused, Gone
 from bot.github.payloads import Event
-from bot.github.thread import Thread
+from bot.github.thread import CORRECTION, Thread
 from bot.github.triggers import command_of, triggered
 from bot.intake import Report
 from bot.judge import would_start
@@ -23,6 +25,8 @@ from bot.service.store.locks import hold
 from bot.service.store.tables import Case, Delivery, Repository, find_case
 
 log = logging.getLogger(__name__)
+
+_EDITS = ("edited", "deleted")
 
 
 def handle(service: Service, guid: str) -> None:
@@ -125,13 +129,17 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
     case = case or Case(repository=repository, number=number, brought=(), last_command=0)
     thread = Thread(repository.full_name, issue, comments, case.brought)
     case.issue_id, case.open = issue.id, issue.state == "open"
-    if erase.withdrawn(service, session, case, thread) or (case.id and event.action == "unlocked"):
+    # Pasted text is compared only after an edit, since a newer whichop may read the same text differently.
+    slack = CORRECTION if event.action in _EDITS else math.inf
+    if erase.withdrawn(service, session, case, thread, slack) or (case.id and event.action == "unlocked"):
         schedule(service, case)
     session.commit()
     if command:
         command_runs.run_command(service, session, case, thread, delivery, command)
     else:
         _start_unasked(service, session, case, thread, delivery)
+    if case.job and case.job.retrying and _by_a_person(event):
+        case.job.due_at = time.time()  # Someone is waiting, and the fault may have passed.
     if case.job:
         case.title = issue.title
     session.commit()
@@ -150,6 +158,16 @@ def _is_new(case: Case, thread: Thread, event: Event, report: Report) -> bool:
     return report.fingerprint != thread.before(event).report().fingerprint
 
 
+def _by_a_person(event: Event) -> bool:
+    return not (event.sender and event.sender.is_bot)
+
+
+def _gave_up(case: Case, delivery: Delivery) -> bool:
+    """Whether a passing fault outlasted the newest job's retries, before this event came."""
+    job = case.job
+    return bool(job and job.setback and not job.retrying and job.created_at < delivery.received_at)
+
+
 def _start_unasked(
     service: Service, session: Session, case: Case, thread: Thread, delivery: Delivery
 ) -> None:
@@ -159,12 +177,14 @@ def _start_unasked(
     if case.muted or not triggered(configured, thread, event) or jobs.was_started(case, delivery.id):
         return
     report = thread.report()
-    if not _is_new(case, thread, event, report) or not would_start(
-        report, orders.available_backends(service)
-    ):
+    if not _is_new(case, thread, event, report) and not (_by_a_person(event) and _gave_up(case, delivery)):
+        return
+    if not would_start(report, orders.available_backends(service)):
         return
     person = thread.issue.author.id
     if limit := quotas.reached(session, service.settings, case.repository.id, person):
         log.warning("%s#%d is not run: it is over %s", thread.repository, case.number, limit)
         return
     jobs.start(service, session, case, report, cause=delivery.id, person=person)
+    if event.action in _EDITS:  # The new run takes their place, so not even one number need stay.
+        erase.withdrawn(service, session, case, thread, slack=0)

@@ -18,7 +18,7 @@ from bot import fetch, pipeline
 from bot.fetch.policy import operator_policy
 from bot.intake import Report
 from bot.pipeline import plan
-from bot.service import erase, orders, quotas, results
+from bot.service import erase, orders, quotas, results, setbacks
 from bot.service.context import Service
 from bot.service.retries import TASKS, attempt, schedule
 from bot.service.store.locks import hold
@@ -43,7 +43,7 @@ def start(service: Service, session: Session, case: Case, report: Report, cause:
     if case.job and case.job.finished_at is None:
         end(service, case.job, "a newer run took its place")
         case.job.finished_at = time.time()
-    token, serial = new_token(), case.job.serial + 1 if case.job else 1
+    token, serial = new_token(), (case.job.serial if case.job else case.erased_serial or 0) + 1
     job = Job(id=token, scope=token, serial=serial, cause=cause, person=person, report=report)
     schedule(service, job)
     case.jobs.append(job)
@@ -56,7 +56,7 @@ def start(service: Service, session: Session, case: Case, report: Report, cause:
 
 def end(service: Service, job: Job, reason: str) -> None:
     """What has been found stays. The rest shows as not run, for this reason."""
-    job.ended, job.due_at = reason, None
+    job.ended, job.due_at, job.retrying = reason, None, False
     orders.withdraw(service, [order for order in job.orders if order.open and order.week is None], reason)
 
 
@@ -68,7 +68,7 @@ def fetch_files(service: Service, job_id: str) -> None:
     """Downloads without the issue's lock, so that a command can stop the job meanwhile."""
     with service.session() as session:
         job = session.get(Job, job_id)
-        if job is None or job.due_at is None:
+        if job is None or job.due_at is None or (job.retrying and job.due_at > time.time()):
             return
         case_id, downloads = job.case_id, bool(job.report.links or job.report.hub_models)
     with hold(service.engine, f"job {job_id}", wait=False) as held, _turn(service, downloads) as may:
@@ -103,7 +103,7 @@ def _if_still_wanted(service: Service, session: Session, job: Job) -> Iterator[b
 def _give_up(service: Service, session: Session, job: Job) -> None:
     with _if_still_wanted(service, session, job) as wanted:
         if wanted:
-            job.ended = OUR_FAULT
+            job.ended, job.retrying = OUR_FAULT, False
 
 
 def _allowance(service: Service, session: Session, job: Job) -> tuple[float, str]:
@@ -117,6 +117,12 @@ def _allowance(service: Service, session: Session, job: Job) -> tuple[float, str
 
 
 def _fetch(service: Service, session: Session, job: Job) -> None:
+    if job.retrying:
+        with _if_still_wanted(service, session, job) as wanted:
+            if not wanted:
+                return
+            setbacks.start_over(service, job)
+            _place_first_order(session, job)
     if job.materials or job.ended:
         return
     mib, too_large = _allowance(service, session, job)
@@ -146,5 +152,9 @@ def _fetch(service: Service, session: Session, job: Job) -> None:
             job.materials = plan.materials(
                 job.report, gathered.files, gathered.hub_models, chosen=job.targets
             )
-            if isinstance(step := pipeline.next_step(results.known_of(job)), pipeline.Prepare):
-                orders.place(session, job, step.materials, "prepare")
+            _place_first_order(session, job)
+
+
+def _place_first_order(session: Session, job: Job) -> None:
+    if isinstance(step := pipeline.next_step(results.known_of(job)), pipeline.Prepare):
+        orders.place(session, job, step.materials, "prepare")

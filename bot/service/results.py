@@ -28,6 +28,7 @@ _USUAL_BACKENDS = {
     "linux-gpu": "onnxruntime-cuda",
     "macos-arm": "onnxruntime-coreml",
 }
+_RETRYING = "This fault should pass, so whichop will try again and edit this comment."
 
 
 def no_worker(pool: str) -> str:
@@ -149,6 +150,7 @@ def comment_of(
             history=history,
         ).rstrip(),
         configuration_note(job.case.repository),
+        _RETRYING if job.retrying else "",
         # Without this, a rerun with the same result would change nothing that its asker can see.
         f"<sub>Run {job.serial} of this issue.</sub>" if job.serial > 1 else "",
     ]

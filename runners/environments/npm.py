@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from runners.environments import outages
 from runners.errors import NotInstallable, UnknownRelease
 
 # onnxruntime-web is a 30 MB download; this is enough for it at 50 kB/s.
@@ -62,7 +63,7 @@ def _npm(command: list[str], spec: str, folder: Path, *fields: str) -> Any:
         )
         answer = json.loads(done.stdout)
     except subprocess.TimeoutExpired:
-        raise NotInstallable(f"npm took more than {SECONDS} s over {spec}") from None
+        raise outages.noted(f"npm took more than {SECONDS} s over {spec}") from None
     except (OSError, ValueError) as error:
         raise NotInstallable(
             f"npm gave no usable answer about {spec}: check that `npm ping` works"
@@ -73,7 +74,7 @@ def _npm(command: list[str], spec: str, folder: Path, *fields: str) -> Any:
     code = answer.get("error", {}).get("code", done.returncode)
     if code in ("ETARGET", "E404"):
         raise UnknownRelease(f"npm has no {spec}")
-    raise NotInstallable(f"npm could not fetch {spec} ({code})")
+    raise outages.noted(f"npm could not fetch {spec} ({code})")
 
 
 def _unpack(archive: Path, target: Path) -> None:

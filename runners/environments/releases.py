@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from packaging.version import InvalidVersion, Version
 
 from runners import backends
-from runners.environments import npm
+from runners.environments import npm, outages
 from runners.environments.uv import PYTHONS, best_release, find_python, upload_day
 from runners.errors import NotInstallable, NotRun
 from runners.host import Host
@@ -113,9 +113,10 @@ def remembered(host: Host, key: str, ask: Callable[[list[str]], Sequence[str]]) 
             return stored
     try:
         found = list(ask(stored or []))
-    except NotInstallable:
+    except NotInstallable as error:
         if stored is None:
             raise
+        outages.made_up_for(error)
         return stored
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(uuid.uuid4().hex)

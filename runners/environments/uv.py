@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from runners.environments import outages
 from runners.errors import NotInstallable
 from runners.host import Host
 from runners.locks import locked
@@ -26,6 +27,10 @@ WIDEST_PYTHON = "3.11"
 # Tried in turn when a release has no wheel for our own.
 PYTHONS = tuple(dict.fromkeys([OWN_PYTHON, WIDEST_PYTHON, "3.12", "3.10", "3.13", "3.9", "3.8"]))
 DOWNLOADS_LOCK = "downloads.lock"
+# uv exits alike whatever went wrong. These words are for a request that failed, and for no bad wheel.
+NO_ANSWER = re.compile(
+    r"Failed to fetch|Request failed after|error (sending request|decoding response)|network timeout"
+)
 OWN_INDEX = re.compile(r"(?m)^\s*(index-url\s*=|\[\[index\]\]|index\s*=)")
 
 
@@ -62,7 +67,7 @@ def _pips_index() -> dict[str, str]:
 def run_uv(
     host: Host, *arguments: str | Path, text: str = "", hold: tuple[int, ...] = ()
 ) -> subprocess.CompletedProcess[str]:
-    """`hold` are locks that must stay taken for as long as uv runs, even if we are killed first."""
+    """Raises IndexDown. `hold` are locks that stay taken while uv runs, even if we are killed first."""
     from uv import find_uv_bin
 
     # Interpreters come from GitHub rather than an index, so only `find_python` downloads one.
@@ -86,11 +91,17 @@ def run_uv(
             for second in range(INSTALL_SECONDS):
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     out, errors = process.communicate(None if second else text, timeout=1)
+                    if process.returncode and arguments[0] == "pip" and _is_outage(errors):
+                        raise outages.noted(f"the package index did not answer: {explain(errors)}")
                     return subprocess.CompletedProcess(arguments, process.returncode, out, errors)
                 check_size(host, _written(process.pid))
             raise NotInstallable(f"installing took more than {INSTALL_SECONDS // 60} minutes")
         finally:
             process.kill()
+
+
+def _is_outage(errors: str) -> bool:
+    return "No solution found" not in errors and bool(NO_ANSWER.search(errors))
 
 
 def _written(pid: int) -> int:

@@ -2,15 +2,21 @@
 
 import itertools
 import signal
+from contextlib import suppress
 
+import onnx.parser
+import psutil
 import pytest
 import redis
 
+from runners.host import this_host
 from tests.support import dilation
 from tests.support.github import FakeGitHub
+from tests.support.inline_service import download_site
 from tests.support.service import Service
 from tests.support.waiting import alive
 from workers.fleet.client import BROKER_FILE
+from workers.steps import child
 
 pytestmark = pytest.mark.xdist_group("faults")
 
@@ -19,9 +25,17 @@ POSTING = r"/issues/\d+/comments$"
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
+def site(tmp_path_factory):
+    """Holds attachments. It is also the first package index, with no packages."""
+    with download_site(tmp_path_factory.mktemp("site") / "files") as publish:
+        yield publish
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, site):
     folder = tmp_path_factory.mktemp("faults")
-    with FakeGitHub(folder) as github, Service(github, folder, backends=()) as running:
+    index = {"UV_INDEX": f"{site.url}/simple", "UV_HTTP_RETRIES": "0"}
+    with FakeGitHub(folder) as github, Service(github, folder, backends=(), variables=index) as running:
         yield running
 
 
@@ -53,6 +67,18 @@ class Report:
         assert not self.service.logs("answered an order", order=began["order"])
         return worker
 
+    def meets(self, setback):
+        self.service.wait_for(lambda: self.service.logs(setback=setback), f"the setback {setback}")
+        assert self.issue.bodies == []
+
+    def outlasts(self, site, setback):
+        site.down = True
+        try:
+            self.open().meets(setback)
+        finally:
+            site.down = False
+        self.ends_in_one_correct_comment()
+
     def ends_in_one_correct_comment(self):
         self.service.finish(self.issue.repository.full_name, self.issue.number)
         (comment,) = self.issue.bot_comments
@@ -83,6 +109,35 @@ def test_a_worker_killed_mid_run(service, github):
     worker.kill()
     report.ends_in_one_correct_comment()
     assert not any(map(alive, family))
+
+
+def test_a_download_site_that_is_down_for_a_while(service, github, site):
+    report = Report(service)
+    model = onnx.parser.parse_model(dilation.MODEL.format(width=report.width)).SerializeToString()
+    report.issue.data["body"] = f"This model fails in onnxruntime 1.32.0: {site('net.onnx', model)}"
+    report.outlasts(site, "download")
+
+
+def test_a_package_index_that_is_down_for_a_while(service, github, site):
+    report = Report(service)
+    # Only the index can say that there is no such release, and that 1.32.0 is the nearest.
+    report.issue.data["body"] = report.issue.data["body"].replace("1.32.0", "1.32.0rc77")
+    for answer in this_host().cache.glob("releases/*rc77*"):
+        answer.unlink()
+    report.outlasts(site, "index")
+
+
+def test_a_step_killed_under_a_worker_that_lives(service, github):
+    worker, report = service.child("cpu"), Report(service).open()
+
+    def step():
+        with suppress(psutil.Error):
+            return [one for one in worker.children(recursive=True) if one.cmdline()[3:4] == [child.__name__]]
+
+    service.wait_for(step, "a step")[0].kill()
+    report.meets("killed")
+    report.ends_in_one_correct_comment()
+    assert alive(worker)
 
 
 def test_the_bots_worker_killed_after_github_made_the_comment(service, github):

@@ -15,7 +15,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives import serialization
@@ -154,7 +154,7 @@ class FakeGitHub:
         self.ids = itertools.count(5_000_000_000)  # beyond 32 bits, like GitHub's
         self.repositories, self.tokens, self.manifest_codes = {}, {}, {}
         self.deliveries, self.requests, self.faults, self.manifests = [], [], [], []
-        self.uninstalled = set()
+        self.uninstalled, self.old_names = set(), {}
 
     def __enter__(self):
         threading.Thread(target=self.server.serve_forever, args=(0.05,), daemon=True).start()
@@ -228,9 +228,22 @@ class FakeGitHub:
         except jwt.InvalidTokenError:
             raise Answer(401, "A JSON web token could not be decoded") from None
 
+    def _find_repository(self, request):
+        """An old name redirects to the repository's id, which stands for its present name."""
+        if named := re.fullmatch(r"/repos/([^/]+/[^/]+)(.*)", request.path):
+            if (found := self.old_names.get(named[1])) and named[1] not in self.repositories:
+                query = f"?{urlencode(request.query)}" if request.query else ""
+                place = {"Location": f"{self.url}/repositories/{found.data['id']}{named[2]}{query}"}
+                raise Answer(301 if request.method == "GET" else 307, "Moved Permanently", place)
+        elif numbered := re.fullmatch(r"/repositories/(\d+)(.*)", request.path):
+            for name, one in self.repositories.items():
+                if one.data["id"] == int(numbered[1]):
+                    request.path = f"/repos/{name}{numbered[2]}"
+
     def _carry_out(self, request):
         try:
             self._authenticate(request)
+            self._find_repository(request)
             for method, template, pattern, status, function in ROUTES:
                 if method == request.method and (match := pattern.fullmatch(request.path)):
                     request.parts, request.template = match.groupdict(), template

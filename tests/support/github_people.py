@@ -42,8 +42,9 @@ class Repository:
         self.data |= {"private": private, "visibility": "private" if private else "public"}
         self.emit("repository", "privatized" if private else "publicized", "maintainer")
 
-    def rename(self, full_name):
-        """Or transfers it, if the owner is another."""
+    def rename(self, full_name, told=True):
+        """Or transfers it, if the owner is another. No event tells of it when the owner is renamed."""
+        self.github.old_names[self.full_name] = self
         before, repositories = self.data, self.github.repositories
         repositories[full_name], self.full_name = repositories.pop(self.full_name), full_name
         self.data = objects.repository(self.github.url, full_name, before["id"], before["private"])
@@ -53,7 +54,8 @@ class Repository:
             action, changes = "renamed", {"repository": {"name": {"from": before["name"]}}}
         else:
             action, changes = "transferred", {"owner": {"from": {"user": before["owner"]}}}
-        self.emit("repository", action, "maintainer", changes=changes)
+        if told:
+            self.emit("repository", action, "maintainer", changes=changes)
 
     def delete(self):
         del self.github.repositories[self.full_name]

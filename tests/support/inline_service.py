@@ -224,16 +224,25 @@ def open_inline(folder, monkeypatch, broker_url, database):
 
 @contextmanager
 def download_site(folder):
-    """Gives a function that publishes bytes under a name, and gives their address."""
+    """Gives a function that publishes bytes under a name, and gives their address.
+
+    The site answers 503 while the function's `down` is set.
+    """
+
+    class Handler(SimpleHTTPRequestHandler):
+        def send_head(self):
+            return self.send_error(503) if publish.down else super().send_head()
+
     folder.mkdir()
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
     server.handle_error = lambda *_: None  # the bot hangs up on what is too large
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
     def publish(name, content):
         (folder / name).write_bytes(content)
-        return f"http://127.0.0.1:{server.server_port}/{name}"
+        return f"{publish.url}/{name}"
 
+    publish.down, publish.url = False, f"http://127.0.0.1:{server.server_port}"
     with server:
         try:
             yield publish

@@ -18,7 +18,12 @@ from tests.support.waiting import alive, wait_for
 from workers.fleet import Fleet
 
 # Faults heal in seconds. The lease still outlasts the stalls of a loaded machine.
-BRISK = {"WHICHOP_LEASE_SECONDS": "5", "WHICHOP_SWEEP_SECONDS": "1", "WHICHOP_GITHUB_WAIT_SECONDS": "1"}
+BRISK = {
+    "WHICHOP_LEASE_SECONDS": "5",
+    "WHICHOP_SWEEP_SECONDS": "1",
+    "WHICHOP_GITHUB_WAIT_SECONDS": "1",
+    "WHICHOP_RETRY_SECONDS": "0.5",
+}
 # For benchmarks: the timings that an operator gets.
 AS_SHIPPED = dict.fromkeys(BRISK, "")
 

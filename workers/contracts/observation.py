@@ -12,6 +12,8 @@ from msgspec import UNSET, Struct, UnsetType
 from workers.contracts.deviation import Deviation
 
 FindingKind = Literal["error", "warning", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
+# A fault that will pass: a site or a package index that was down, or a step that was killed.
+Setback = Literal["download", "index", "killed"]
 TestForm = Literal["pytest", "onnx", "op-tester"]
 
 
@@ -208,3 +210,4 @@ class Observation(Struct, frozen=True, kw_only=True):
     log: str = ""
     script: ScriptRun | None = None  # when the subject is a script
     own_fault: bool = False  # it was not run for a fault of whichop's
+    setback: Setback | None = None  # that the step met

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from workers.contracts.deviation import Deviation
-from workers.contracts.observation import ScriptRun
+from workers.contracts.observation import ScriptRun, Setback
 from workers.contracts.sketch import Operand, Sketch, ToldValues
 
 
@@ -89,6 +89,7 @@ class Prepared(Struct, frozen=True, kw_only=True):
     script: ScriptRun | None = None
     refused_model: bool = False  # `missing` is about a file that was given as a model or its inputs
     own_fault: bool = False  # `not_run` is a fault of whichop's
+    setback: Setback | None = None  # that the step met
     releases: dict[str, str] = {}  # backend -> that of the report's time, where it states none
 
 

@@ -14,6 +14,7 @@ import msgspec
 import psutil
 
 from runners import backends
+from runners.errors import IndexDown
 from runners.host import Host
 from runners.locks import locked
 from runners.settings import FleetSettings
@@ -23,7 +24,7 @@ from workers.releases.proof import examine
 
 log = logging.getLogger(__name__)
 
-# An index that was down or a driver that was missing may have been fixed since.
+# A driver that was missing may have been installed since.
 _RETRY_AFTER_SECONDS = 600
 
 
@@ -72,11 +73,18 @@ class Proofs:
         tried = _ProofRecord(proof.reason and redact(proof.reason), proof.device, time.time(), self._release)
         fields = {"backend": name, "pool": pool, "device": tried.device, "reason": tried.reason}
         log.info("cannot run a backend" if tried.reason else "proved a backend", extra=fields)
+        if proof.index_down:
+            # Shown, but not believed: the next order tries again.
+            self._tried = self._tried | {(name, pool): msgspec.structs.replace(tried, at=0)}
+            raise IndexDown(tried.reason)
         (self._folder / f"{name}.{pool}").write_bytes(msgspec.json.encode(tried))
         return tried
 
     def refusal(self, name: str, pool: str) -> str | None:
-        """Why this worker cannot run the backend, which is tried now if it has not been yet."""
+        """Why this worker cannot run the backend, which is tried now if it has not been yet.
+
+        Raises IndexDown.
+        """
         if pool not in backends.find(name).pools:
             return None
         tried = self._tried.get((name, pool))
@@ -111,5 +119,7 @@ class Proofs:
                     return
                 try:
                     self.refusal(name, pool)
+                except IndexDown:
+                    continue
                 except Exception:
                     log.exception("a backend could not be tried", extra={"backend": name})

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runners.errors import NotRun, UnknownBackend
+from runners.errors import IndexDown, NotRun, UnknownBackend
 from runners.host import Host
 from workers.contracts.messages import BadMessage, NewerMessage, Order, Reply, decode
 from workers.fleet import UNREACHABLE
@@ -70,9 +70,15 @@ def _ready(context: RunnerContext, order: Order) -> bool:
 
 def _step(context: RunnerContext, order: Order, folder: Path) -> Reply:
     fleet, assignment = context.member.fleet, order.assignment
-    if assignment and (refusal := context.proofs.refusal(assignment.target.backend, order.pool)):
-        able = (order.pool in it.pools and assignment.target.backend in it.backends for it in fleet.workers())
-        raise _NotMine if any(able) else NotRun(refusal)
+    if assignment:
+        backend = assignment.target.backend
+        try:
+            refusal = context.proofs.refusal(backend, order.pool)
+        except IndexDown as error:
+            return Reply(token=order.token, investigation=child.not_investigated(assignment, error))
+        if refusal:
+            able = (order.pool in it.pools and backend in it.backends for it in fleet.workers())
+            raise _NotMine if any(able) else NotRun(refusal)
     fleet.files.restore(order.scope, order.files, folder)
     try:
         if assignment:

@@ -11,7 +11,7 @@ from runners.calls.outcome import Outcome
 from runners.calls.runner import Runner
 from runners.devices import apple
 from runners.environments.releases import remembered
-from runners.errors import NotInstallable, NotRun
+from runners.errors import IndexDown, NotInstallable, NotRun
 from runners.host import Host
 from runners.spec import Access, Backend, Requirements
 
@@ -24,6 +24,7 @@ TORCH = Requirements(("torch", "numpy"))
 class Proof(Struct, frozen=True):
     reason: str | None = None  # why it cannot run here, and how to fix that. None: it can.
     device: str | None = None
+    index_down: bool = False  # so `reason` says nothing about the backend
 
 
 def _torch(host: Host, access: Access) -> Outcome:
@@ -54,12 +55,12 @@ def examine(host: Host, backend: Backend, version: str | None = None, pool: str 
         return Proof(reason, None if reason else "installed when a report uses it")
     if pool == "cpu" and backend.static and not backend.scripting.makes_packages:
         # Its limits are checked with onnxruntime's help, whatever its own release.
-        reason = prove(host, backends.find(backends.BASELINE))
-        return Proof(reason, None if reason else "static limits")
+        baseline = examine(host, backends.find(backends.BASELINE))
+        return baseline if baseline.reason else Proof(None, "static limits")
     try:
         reply = _reply(host, backend, version or backends.default_version(backend), pool)
     except NotRun as error:
-        return Proof(str(error))
+        return Proof(str(error), index_down=isinstance(error, IndexDown))
     if reply.status == "pass":
         return Proof(None, reply.told.device or ("conversion" if backend.static else None))
     message = " ".join(reply.message.split())[:300]

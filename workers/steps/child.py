@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -21,9 +22,10 @@ from typing import TypeVar
 import msgspec
 
 from runners import backends, errors
+from runners.environments import outages
 from runners.host import Host, Limits
 from runners.settings import local_settings
-from workers.contracts.observation import Observation, not_run
+from workers.contracts.observation import Observation, Setback, not_run
 from workers.contracts.subject import Assignment, Materials, Prepared
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,11 @@ SECRETS = (
     *(f"WHICHOP_{name}_" for name in ("GITHUB", "WEBHOOK", "BROKER", "DATABASE", "FILES")),
     *("AWS_", "GITHUB_TOKEN", "GH_TOKEN"),
 )
-RAISED = {kind.__name__: kind for kind in (errors.SandboxUnavailable, errors.UnknownRelease, errors.OwnFault)}
+RAISED = {
+    kind.__name__: kind
+    for kind in (errors.SandboxUnavailable, errors.UnknownRelease, errors.IndexDown, errors.OwnFault)
+}
+SETBACKS: dict[type[errors.NotRun], Setback] = {errors.IndexDown: "index", errors.Killed: "killed"}
 PR_SET_PDEATHSIG = 1
 
 
@@ -79,13 +85,19 @@ def ahead() -> Iterator[list[StepProcess]]:
             child.communicate()
 
 
+def _death(late: bool) -> errors.NotRun:
+    if late:
+        return errors.NotRun("whichop ran out of time")
+    return errors.Killed("whichop's own process was killed, perhaps for lack of memory")
+
+
 def _run(
     child: StepProcess, request: _Request, kind: type[Answer], seconds: float
 ) -> tuple[Answer, list[str]]:
     """The answer and the progress. Raises NotRun if the child gave none."""
     progress: list[str] = []
     timer = threading.Timer(seconds + SLACK_SECONDS, child.kill)
-    timer.daemon = True
+    timer.daemon, began = True, time.monotonic()
     assert child.stdin is not None
     assert child.stdout is not None
     try:
@@ -99,8 +111,10 @@ def _run(
                 return msgspec.json.decode(line.answer, type=kind), progress
             progress.append(line.progress)
             log.info("%s", line.progress)
-        raise errors.NotRun("whichop ran out of memory or time")
-    except (msgspec.MsgspecError, BrokenPipeError) as error:
+        raise _death(late=time.monotonic() - began >= timer.interval)
+    except BrokenPipeError:
+        raise _death(late=False) from None
+    except msgspec.MsgspecError as error:
         raise errors.OwnFault(f"whichop itself failed ({error})") from error
     finally:
         timer.cancel()
@@ -123,15 +137,25 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
     except errors.SandboxUnavailable:
         raise
     except errors.NotRun as error:
-        return Prepared(not_run=str(error), own_fault=isinstance(error, errors.OwnFault))
+        own_fault = isinstance(error, errors.OwnFault)
+        return Prepared(not_run=str(error), own_fault=own_fault, setback=SETBACKS.get(type(error)))
+
+
+def not_investigated(assignment: Assignment, error: errors.NotRun) -> Observation:
+    target = assignment.target
+    run = not_run(target.backend, target.version, assignment.pool, str(error))
+    return Observation(
+        runs=(msgspec.structs.replace(run, asked=assignment.asked),),
+        own_fault=isinstance(error, errors.OwnFault),
+        setback=SETBACKS.get(type(error)),
+    )
 
 
 def investigate(
     assignment: Assignment, folder: Path, host: Host, spares: list[StepProcess] | None = None
 ) -> Observation:
     """Raises only SandboxUnavailable, UnknownBackend, and UnknownRelease for an exact assignment."""
-    target = assignment.target
-    backends.find(target.backend)
+    backends.find(assignment.target.backend)
     request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
     try:
         child = spares.pop() if spares else _start()
@@ -141,9 +165,7 @@ def investigate(
             assignment.exact and isinstance(error, errors.UnknownRelease)
         ):
             raise
-        run = not_run(target.backend, target.version, assignment.pool, str(error))
-        run = msgspec.structs.replace(run, asked=assignment.asked)
-        return Observation(runs=(run,), own_fault=isinstance(error, errors.OwnFault))
+        return not_investigated(assignment, error)
     return msgspec.structs.replace(found, log="\n".join([*progress, found.log]).strip())
 
 
@@ -185,6 +207,8 @@ def _child() -> None:
             answer = importlib.import_module("workers.prepare.prepare").prepare(
                 request.materials, folder, host
             )
+        if outages.met:
+            answer = msgspec.structs.replace(answer, setback="index")
         say(_Line(answer=msgspec.Raw(msgspec.json.encode(answer))))
     except errors.NotRun as error:
         say(_Line(error=str(error), raised=type(error).__name__))

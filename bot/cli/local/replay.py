@@ -47,7 +47,7 @@ class Replayed(Struct, frozen=True, kw_only=True):
     ran: bool = False
     comment: str = ""
     files: tuple[str, ...] = ()
-    faulted: bool = False  # so it is tried again
+    faulted: bool = False  # whichop failed or met a passing fault, so it is tried again
     listing: str = ""  # a digest of the issue as it was listed, which spares asking for its comments
     report: str = ""  # a digest of what was read from it, which a label or a bystander does not change
 
@@ -73,7 +73,7 @@ class Replay:
                 if earlier and not earlier.faulted and earlier.report == record.report:
                     return _keep(replace(earlier, listing=listing), folder), True
                 done = self._answer(report, thread, job)
-                result, faulted = done.result, done.own_fault
+                result, faulted = done.result, done.own_fault or bool(done.setback)
                 text = comment(result, commands=True)
             except BadInput:
                 raise  # It is about this machine, so every later issue would meet it too.

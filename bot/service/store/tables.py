@@ -14,7 +14,7 @@ from bot.github.payloads import Event
 from bot.intake import Report
 from bot.service.store.columns import Json, Words
 from workers.contracts import messages
-from workers.contracts.observation import Finding, Run
+from workers.contracts.observation import Finding, Run, Setback
 from workers.contracts.subject import Materials, Target
 
 
@@ -80,6 +80,7 @@ class Case(Scheduled, Base):
     created_at: Mapped[float] = mapped_column(default=time.time)
 
     fingerprint: Mapped[str | None]  # of the material that was last run
+    erased_serial: Mapped[int] = mapped_column(default=0)  # of the newest job whose material was edited out
     muted: Mapped[bool] = mapped_column(default=False)  # by `stop` or `forget`, until the next `rerun`
     last_command: Mapped[int] = mapped_column(BigInteger, default=0)  # comment ids grow with time
     # Comments of others than the reporter whose commands brought material.
@@ -107,7 +108,7 @@ def find_case(session: Session, repository: int, number: int) -> Case | None:
 
 
 class Job(Scheduled, Base):
-    """One run of a case. It is due until its files are fetched."""
+    """One run of a case. It is due until its files are fetched, and again when it is to be retried."""
 
     __tablename__ = "jobs"
     __table_args__ = (UniqueConstraint("case_id", "serial"),)
@@ -134,6 +135,9 @@ class Job(Scheduled, Base):
     # All that is stored in `scope`. Empty once it has expired.
     files: Mapped[messages.Manifest] = mapped_column(Json(messages.Manifest), default=dict)
     ended: Mapped[str | None]  # why it was cut short
+    setback: Mapped[Setback | None] = mapped_column(Words)  # the passing fault that kept it from an answer
+    retrying: Mapped[bool] = mapped_column(default=False)  # so it waits to be run again
+    retries: Mapped[int] = mapped_column(default=0)
     finished_at: Mapped[float | None] = mapped_column(index=True)
 
     verdict: Mapped[str | None]

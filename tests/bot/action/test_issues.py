@@ -264,8 +264,11 @@ def test_forget_and_wrong_remove_the_comment_and_the_label(repository, start, li
     assert not start().plan().outputs["post"]
 
 
-def test_removing_a_link_takes_the_answer_down(repository, start):
-    issue = repository.add("It fails in onnxruntime: https://example.org/model.onnx")
+@pytest.mark.parametrize(
+    "text", ["It fails in onnxruntime: https://example.org/model.onnx", REPORT], ids=["linked", "pasted"]
+)
+def test_removing_a_model_takes_the_answer_down(repository, start, text):
+    issue = repository.add(text)
     issue.comment("/whichop rerun")
     start().plan().post()
     assert len(written_on(issue)) == 1

@@ -10,8 +10,10 @@ import pytest
 from bot.cli import main
 from bot.cli.local import flow
 from bot.cli.local.listing import listed
+from bot.fetch import Policy, gathering
 from tests.support import github_objects
 from tests.support.github import FakeGitHub
+from tests.support.inline_service import download_site
 from tests.support.pages import browser_page
 
 LACKS_MODEL = """onnxruntime 1.32.0 fails to run my model.
@@ -177,6 +179,16 @@ def test_a_repository_is_read_page_by_page_and_goes_on_after_a_rate_limit(github
         "/issues",
         "/issues/1/comments",
     ]
+
+
+def test_an_issue_whose_download_site_was_down_is_run_again(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(gathering, "operator_policy", lambda: Policy(allow=("127.0.0.1",), pauses=()))
+    with download_site(tmp_path / "site") as site:
+        Path("issues.json").write_text(json.dumps([rest(1, f"{LACKS_MODEL}\n{site.url}/gone.onnx")]))
+        for site.down, told in [(True, "status 503"), (False, "gone or private"), (True, "gone or private")]:
+            assert main(["replay", "issues.json", "--out", "out"]) == 0
+            assert told in Path("out/1/result.json").read_text()
+            assert ("tries those again" in capsys.readouterr().out) == ("503" in told)
 
 
 def test_an_unknown_repository_is_named(github, capsys):

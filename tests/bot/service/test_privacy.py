@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bot.fetch import Gathered
 from bot.service.store.tables import Case, Delivery, Erasure, History, Job, OrderRecord, Repository, Usage
-from tests.support import results
+from tests.support import dilation, results
 from tests.support.inline_service import fails, report
 
 
@@ -73,6 +73,31 @@ def test_deleting_the_comment_that_held_an_attachment_does_too(inline, repositor
     issue.delete_comment(said, by="reporter")
     assert not erased(inline) and not any(scope in str(path) for path in inline.stored_files())
     assert issue.created == 1 and len(issue.bot_comments) == 1
+
+
+@pytest.mark.parametrize("pasted", [dilation.report(3), report()], ids=["model", "script"])
+def test_what_was_pasted_and_then_edited_out_is_withdrawn_even_if_someone_quoted_it(
+    inline, repository, pasted
+):
+    issue = repository.open(pasted)
+    inline.run()
+    page = page_of(inline)
+    issue.comment(pasted, by="bystander")
+    issue.edit(f"Hello!\n\n{pasted}")
+    assert inline.run() == [] and inline.web.get(page).status_code == 200 and issue.bot_comments
+    issue.edit("onnxruntime fails. I have removed the model, which is confidential.")
+    assert erased(inline) and issue.bot_comments == [] and inline.web.get(page).status_code == 404
+
+
+def test_weights_that_are_replaced_are_withdrawn_and_the_comment_is_made_anew(inline, repository):
+    issue = repository.open(dilation.report(3))
+    scope, page = inline.run()[0].scope, page_of(inline)
+    issue.edit(dilation.report(3).replace("1, 2, 3, 4", "0, 0, 0, 0"))
+    assert not erased(inline) and not any(scope in str(path) for path in inline.stored_files())
+    assert inline.web.get(page).status_code == 404
+    assert (
+        issue.created == 1 and page_of(inline) in issue.bot_comments[0] and "Run 2" in issue.bot_comments[0]
+    )
 
 
 def test_a_large_job_keeps_its_minimal_model_but_not_its_original(inline, repository, attach):

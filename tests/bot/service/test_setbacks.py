@@ -8,9 +8,13 @@ from msgspec.structs import replace
 
 from bot.service import jobs, results
 from bot.service.retries import MOST_CRASHES
+from bot.service.setbacks import MOST_RETRIES
 from bot.service.store.tables import Case, Delivery, History, Job, OrderRecord
+from runners.errors import IndexDown
+from runners.errors import Killed as StepKilled
 from tests.support.inline_service import fails, passes, report
 from workers.contracts import messages
+from workers.steps.child import not_investigated
 
 
 def answered_once(issue):
@@ -232,3 +236,79 @@ def test_a_worker_that_is_away_is_waited_for_a_while(inline, repository):
     inline.join("cpu", "tvm")
     inline.recover()
     assert answered_once(issue)
+
+
+def index_down(assignment):
+    return not_investigated(assignment, IndexDown("the package index did not answer"))
+
+
+@pytest.mark.parametrize("inline", ["sqlite", "postgresql"], indirect=True)
+def test_an_outage_is_waited_out_with_growing_pauses(inline, repository):
+    issue = repository.open(report())
+    pauses = []
+    for _ in range(3):
+        assert len(inline.run(index_down)) == 2
+        (job,) = inline.rows(Job)
+        pauses.append(job.due_at - time.time())
+        inline.call("bot.fetch", job.id)
+        assert inline.run() == [] and issue.bodies == []
+        inline.sweep()
+    assert pauses[0] < 60 and pauses == sorted(pauses) and pauses[-1] > 30
+    inline.recover()
+    assert answered_once(issue) and len(inline.rows(Job)) == 1
+
+
+def test_a_command_is_answered_during_an_outage_and_a_comment_cuts_the_wait_short(inline, repository):
+    issue = repository.add(report())
+    issue.comment("/whichop rerun")
+    inline.run(index_down)
+    assert "index did not answer" in issue.bot_comments[0] and "will try again" in issue.bot_comments[0]
+    issue.comment("The index is back.", by="maintainer")
+    inline.run()
+    assert answered_once(issue) and "will try again" not in issue.bot_comments[0]
+
+
+def test_stop_ends_the_retries(inline, repository):
+    issue = repository.open(report())
+    inline.run(index_down)
+    issue.comment("/whichop stop")
+    inline.recover()
+    assert issue.bodies == [] and inline.rows(Job)[0].finished_at
+
+
+def test_a_step_that_is_killed_every_time_is_given_up_until_a_later_event(inline, repository):
+    issue = repository.open(report())
+    inline.recover(lambda assignment: not_investigated(assignment, StepKilled("it was killed")))
+    (job,) = inline.rows(Job)
+    assert job.finished_at and job.retries == MOST_RETRIES["killed"] and issue.bodies == []
+    issue.comment("Any news?")
+    inline.run()
+    assert answered_once(issue)
+    issue.comment("Thank you.")
+    assert inline.run() == []
+
+
+def test_a_finding_is_not_held_back_by_an_outage_that_it_did_not_need(inline, repository):
+    issue = repository.open(report())
+    inline.run(lambda assignment: replace(fails(assignment), setback="index"))
+    assert answered_once(issue) and inline.rows(Job)[0].finished_at
+
+
+@pytest.mark.parametrize("name", ["acme/renamed", "renamed/runtime"])
+def test_a_repository_or_its_owner_is_renamed_with_no_event(inline, repository, name):
+    inline.join("cpu", "tvm", "onnxruntime")
+    issue = repository.configure("labels: true").open(report())
+    inline.answer(inline.take())
+    inline.work()
+    repository.rename(name, told=False)
+    inline.run()
+    assert {"POST", "PATCH"} == {one.method for one in inline.github.requests if one.status == 307}
+    assert answered_once(issue) and "still running" not in issue.bot_comments[0]
+    assert issue.labels == {"whichop: reproduced"}
+
+
+def test_a_redirect_away_from_the_api_is_neither_followed_nor_a_success(inline, repository, attach):
+    inline.github.fail("POST", "/comments$", 307, headers={"Location": attach()})
+    issue = repository.open(report())
+    inline.run()
+    assert issue.bodies == [] and inline.rows(Case)[0].comment_id is None
