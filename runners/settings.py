@@ -114,6 +114,8 @@ class LocalSettings:
     # All of a report's links together: a 2 GB model in two precisions, with its inputs.
     fetch_max_gib: Positive = 5
     fetch_seconds: Positive = 1800  # for the same, at 3 MB/s
+    # A report's archives together: such a model with its inputs, and a second copy to compare with.
+    unpack_max_gib: Positive = 8
     github_api_url: WebAddress = "https://api.github.com"
     debug: AnyValue = False  # shows the traceback of whichop's own faults
 

@@ -9,8 +9,16 @@ import time
 
 
 def exit_on_sigterm() -> None:
-    """By unwinding, so that sandboxes are closed and the job's folder is removed."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """And on SIGHUP. By unwinding, so that sandboxes are closed and the job's folder is removed."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _leave)
+
+
+def _leave(number: int, _frame: object) -> None:
+    # A terminal that closes sends SIGHUP twice, and the second must not cut the clean-up short.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 def show_progress(level: int) -> None:

@@ -88,7 +88,7 @@ def gather(
             job.add_link(link)
     for link in links[_MOST_LINKS:]:
         job.leave_out(link.url, f"only the first {_MOST_LINKS} links of a report are fetched")
-    linked = {sites.hub_place(link)[0].id for link in links if link.kind == "hub"}
+    linked = {sites.hub_place(link)[0] for link in links if link.kind == "hub"}
     for number, model in enumerate(report.hub_models):
         if (model.id in linked or job.models or has_model) and not _script_names(model, report):
             continue
@@ -123,7 +123,7 @@ class _Gathering:
     store: Path
     policy: Policy
     offline: bool
-    files: list[Path] = field(default_factory=list)
+    files: dict[Path, None] = field(default_factory=dict)  # an ordered set
     hub_models: dict[str, str] = field(default_factory=dict)
     failures: list[LinkFailure] = field(default_factory=list)
     models: dict[Path, str] = field(default_factory=dict)  # fetched ONNX files, and their addresses
@@ -237,8 +237,8 @@ class _Gathering:
 
     def _put(self, source: Path, target: Path, url: str | None = None, listed: bool = True) -> None:
         place(source, target)
-        if listed and target not in self.files:
-            self.files.append(target)
+        if listed:
+            self.files[target] = None
         if url and kind_of(target) == "onnx":
             self.models[target] = url
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import msgspec
@@ -21,6 +21,8 @@ from workers.prepare.kinds import kind_of
 
 if TYPE_CHECKING:
     from bot.fetch.download import Downloader
+
+T = TypeVar("T")
 
 _DRIVE = "https://drive.usercontent.google.com/download?"
 # A page's address -> its file's.
@@ -41,6 +43,8 @@ _DIRECT = (
 # GitHub's own limit on the list of a repository's files is 7 MB.
 _MOST_LISTING_BYTES = 16 << 20
 _MOST_IN_FOLDER = 16
+# As in `users/ann/fix/pad`. Each guess costs a request.
+_MOST_BRANCH_STEPS = 4
 
 
 class RemoteFile(NamedTuple):
@@ -88,9 +92,11 @@ def remotes_of(link: Link, report: Report, downloader: Downloader, left_out: Lef
     if link.kind == "drive":
         return _drive(link, downloader)
     if link.kind == "hub":
-        model, folder = hub_place(link)
-        suffix = next((named.suffix for named in report.hub_models if named.id == model.id), None)
-        files = hub_files(model, downloader)
+        id, steps = hub_place(link)
+        suffix = next((named.suffix for named in report.hub_models if named.id == id), None)
+        files, _, folder = _on_branch(
+            steps or ["main"], lambda revision: hub_files(HubModel(id=id, revision=revision), downloader)
+        )
         paths = [path for path in files if path.startswith(folder)]
         chosen = choice.models_among(paths, report.named_files, suffix, described(link), left_out)
         return [files[path] for path in chosen + choice.inputs_beside(paths, chosen, left_out)]
@@ -120,11 +126,21 @@ def file_at(url: str, what: str, downloader: Downloader) -> Path:
     return path
 
 
-def hub_place(link: Link) -> tuple[HubModel, str]:
-    """The repository that a link is to, and the folder in it."""
+def hub_place(link: Link) -> tuple[str, list[str]]:
+    """The repository that a link is to, and the steps of its branch and folder."""
     owner, name, *rest = [unquote(step) for step in urlsplit(link.url).path.split("/") if step]
-    folder = "".join(f"{step}/" for step in rest[2:])
-    return HubModel(id=f"{owner}/{name}", revision=rest[1] if rest[1:] else "main"), folder
+    return f"{owner}/{name}", rest[1:]
+
+
+def _on_branch(steps: Sequence[str], listed: Callable[[str], T]) -> tuple[T, str, str]:
+    """The listing, the branch and the folder. An address does not show where a branch's name ends."""
+    for length in range(1, min(len(steps), _MOST_BRANCH_STEPS) + 1):
+        branch = "/".join(steps[:length])
+        try:
+            return listed(branch), branch, "".join(f"{step}/" for step in steps[length:])
+        except NoSuchFile as error:
+            missing = error
+    raise missing
 
 
 def hub_files(model: HubModel, downloader: Downloader) -> dict[str, RemoteFile]:
@@ -137,7 +153,7 @@ def hub_files(model: HubModel, downloader: Downloader) -> dict[str, RemoteFile]:
             f"https://huggingface.co/api/{place}/revision/{revision}?blobs=true", what, downloader
         )
     except (Forbidden, NoSuchFile):
-        raise FetchError(f"{what} is private, gated or gone") from None
+        raise NoSuchFile(f"{what} is private, gated or gone") from None
     base = f"https://huggingface.co/{id}/resolve/{quote(listing.sha, safe='') or revision}/"
     return {
         file.rfilename: RemoteFile(base + quote(file.rfilename), file.rfilename, file.size)
@@ -147,17 +163,21 @@ def hub_files(model: HubModel, downloader: Downloader) -> dict[str, RemoteFile]:
 
 def _repository(link: Link, report: Report, downloader: Downloader, left_out: LeftOut) -> list[RemoteFile]:
     owner, name, *rest = [step for step in urlsplit(link.url).path.split("/") if step]
-    repository, revision = f"{owner}/{name.removesuffix('.git')}", rest[1] if rest[1:] else "HEAD"
-    folder, what = unquote("".join(f"{step}/" for step in rest[2:])), described(link)
+    repository, what = f"{owner}/{name.removesuffix('.git')}", described(link)
+    steps = [unquote(step) for step in rest[1:]] or ["HEAD"]
+
+    def tree(revision: str) -> _Listing:
+        url = f"https://api.github.com/repos/{repository}/git/trees/{quote(revision, safe='')}?recursive=1"
+        return _listing(url, what, downloader)
+
     try:
-        listing = _listing(
-            f"https://api.github.com/repos/{repository}/git/trees/{revision}?recursive=1", what, downloader
-        )
+        listing, revision, folder = _on_branch(steps, tree)
     except OurLimit as limit:
         # GitHub lists files for strangers 60 times an hour, but serves them without such a limit.
         if not report.named_files:
             raise
         left_out(f"only {quoted(report.named_files[0])} was looked for, since {limit}")
+        revision, folder = steps[0], "".join(f"{step}/" for step in steps[1:])
         listing = _Listing(tree=[_ListedFile(path=folder + report.named_files[0])])
     if listing.truncated:
         left_out(f"GitHub lists at most 100,000 files, and {what} has more")
@@ -173,7 +193,7 @@ def _repository(link: Link, report: Report, downloader: Downloader, left_out: Le
     else:
         chosen = models + choice.inputs_beside(paths, models, left_out)
         chosen += choice.scripts_among(candidates, True, left_out)
-    base = f"https://raw.githubusercontent.com/{repository}/{revision}/"
+    base = f"https://raw.githubusercontent.com/{repository}/{quote(revision)}/"
     return [RemoteFile(base + quote(path), path) for path in chosen]
 
 

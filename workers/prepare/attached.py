@@ -138,11 +138,10 @@ class Attached:
         # The model that the script loads is a copy of one that is attached.
         models = self.inventory.of(*MODELS)
         itself = model if model in models else next((one for one in models if one.name == model.name), model)
-        own = {item for item in items if not feeds.is_for_another(item, itself, models)}
+        own = feeds.not_for_another(items, itself, models)
         given = [i for i in files if i.place in matched.files or (i in own and i.place in meant)]
-        reasons = [
-            why for i, why in refused.items() if i in own and (i in given or i not in files or lacking)
-        ]
+        spare = set() if lacking else set(files) - set(given)
+        reasons = [why for i, why in refused.items() if i in own and i not in spare]
         opened = [item for item in given if item not in refused]
         texts = [
             *_sentences(reasons, "so its values were not used"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -54,15 +54,21 @@ def unreadable(item: Item) -> str | None:
     return f"{quoted(item.name)} {NOT_THE_FILE[item.kind]}" if item.kind in NOT_THE_FILE else None
 
 
-def is_for_another(file: Item, model: Item, others: Sequence[Item]) -> bool:
-    """Whether it lies beside another of the report's models, or bears its name, and not this one's."""
+def not_for_another(files: Sequence[Item], model: Item, models: Sequence[Item]) -> set[Item]:
+    """Without those that lie beside another of the report's models, or bear its name, and not this one's."""
+    stems: dict[Path | None, set[str]] = {}  # by folder, and all of them under None
+    for one in (model, *models):
+        for folder in (one.path.parent, None):
+            stems.setdefault(folder, set()).add(PurePosixPath(one.name).stem)
+    own, lengths = PurePosixPath(model.name).stem, set(map(len, stems[None]))
 
-    def nearness(one: Item) -> tuple[int, int]:
-        folder, stem = one.path.parent, PurePosixPath(one.name).stem
-        depth = len(folder.parts) if file.path.is_relative_to(folder) else 0
-        return depth, len(stem) if stem in file.place else 0
+    def is_own(file: Item) -> bool:
+        nearest = next((folder for folder in file.path.parents if folder in stems), None)
+        longer = [length for length in lengths if own not in file.place or length > len(own)]
+        pieces = (file.place[at : at + length] for length in longer for at in range(len(file.place)))
+        return nearest in (None, model.path.parent) and stems[nearest].isdisjoint(pieces)
 
-    return any(nearness(other) > nearness(model) for other in others)
+    return set(filter(is_own, files))
 
 
 def likeliest_first(files: Sequence[Item], model: Item, named: Sequence[str]) -> list[Item]:
@@ -80,7 +86,7 @@ def likeliest_first(files: Sequence[Item], model: Item, named: Sequence[str]) ->
         )
 
     # Opening a torch file means installing torch, and a vocabulary has a key for every input's name.
-    unlikely = [i for i in files if i.kind == "torch" or (i.kind == "json" and _SETTINGS.search(i.name))]
+    unlikely = {i for i in files if i.kind == "torch" or (i.kind == "json" and _SETTINGS.search(i.name))}
     return sorted((item for item in files if item not in unlikely or may_be_inputs(item)), key=rank)
 
 

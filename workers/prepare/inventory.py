@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from runners.settings import GIB, local_settings
 from workers.contracts.paths import Refused
 from workers.contracts.text import quoted
 from workers.prepare.kinds import FileKind, kind_of, proper_name
-from workers.prepare.unpack import Unpacker
+from workers.prepare.unpack import Unpacker, UnpackLimits
 
 # What a failed download leaves.
 NOT_THE_FILE: dict[FileKind, str] = {
@@ -29,6 +31,10 @@ _GIVEN_AS_MODEL = re.compile(
     re.I,
 )
 _ONNX_NAME = re.compile(r"\.(onnx|ort|mlmodel)$", re.I)
+# No run opens these, so one that is damaged changes nothing.
+_ONLY_TO_READ = re.compile(
+    r"((^|[\W_])(logs?|readme)(\.\d+|\.txt)?|\.(out|err|md|pdf))(\.(gz|bz2|xz|zip))?$", re.I
+)
 MODELS: tuple[FileKind, ...] = ("onnx", "onnx-text", "coreml", "mlpackage")
 
 
@@ -54,6 +60,17 @@ class Inventory:
 
     def of(self, *kinds: FileKind) -> list[Item]:
         return [item for item in self.items if item.kind in kinds]
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Item]]:
+        found: dict[str, list[Item]] = {}
+        for item in self.items:
+            found.setdefault(item.name, []).append(item)
+        return found
+
+    @cached_property
+    def model_folders(self) -> set[Path]:
+        return {item.path.parent for item in self.of("onnx")}
 
     def _unusable(self) -> list[Item]:
         named = [item for item in self.items if _MODEL_NAME.search(item.name) and item.kind not in MODELS]
@@ -86,7 +103,7 @@ def take_inventory(files: tuple[str, ...], folder: Path, into: Path) -> Inventor
     items: list[Item] = []
     refused = []
     seen: set[Path] = set()
-    unpacker = Unpacker()
+    unpacker = Unpacker(UnpackLimits(size=int(local_settings().unpack_max_gib * GIB)))
     for number, relative in enumerate(files):
         path = folder / relative
         if not path.exists():
@@ -100,6 +117,8 @@ def take_inventory(files: tuple[str, ...], folder: Path, into: Path) -> Inventor
             except Refused as refusal:
                 refused.append((file.name, str(refusal)))
                 continue
+            needed = [(name, why) for name, why in unpacker.unreadable if not _ONLY_TO_READ.search(name)]
+            refused += [(name, f"{quoted(name)} in {quoted(file.name)} {why}") for name, why in needed]
             if not members:
                 refused.append((file.name, f"{quoted(file.name)} holds no files"))
             root = opened if members != [file] else folder / Path(relative).parts[0]
@@ -123,8 +142,5 @@ def _with_packages(items: list[Item]) -> list[Item]:
         for item in items
         if item.name == "Manifest.json" and (item.path.parent / "Data").is_dir()
     ]
-    parts = {
-        item for item in items for package in packages
-        if item.path == package.path / "Manifest.json" or item.path.is_relative_to(package.path / "Data")
-    }  # fmt: skip
-    return packages + [item for item in items if item not in parts]
+    parts = {package.path / name for package in packages for name in ("Manifest.json", "Data")}
+    return packages + [item for item in items if parts.isdisjoint((item.path, *item.path.parents))]

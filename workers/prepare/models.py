@@ -69,10 +69,14 @@ def _weights(model: Item, location: str, size: int, beside: Path, inventory: Inv
     if beside.is_file() and not _fault(beside, size):
         return beside
     name = PurePosixPath(location.replace("\\", "/")).name
-    named = [item.path for item in inventory.items if item.name in (name, f"{name}.txt")]
+    named = [item.path for one in (name, f"{name}.txt") for item in inventory.by_name.get(one, ())]
     # A file of that name beside another model holds that model's weights.
-    taken = {other.path.parent for other in inventory.of("onnx")} - {model.path.parent}
-    files = [beside, *(path for path in named if path.parent not in taken)] if beside.is_file() else named
+    free = [
+        path
+        for path in named
+        if path.parent == model.path.parent or path.parent not in inventory.model_folders
+    ]
+    files = [beside, *free] if beside.is_file() else named
     faults = {path: _fault(path, size) for path in files if path.is_file()}
     for path, fault in faults.items():
         if not fault:

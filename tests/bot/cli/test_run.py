@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import onnx.parser
@@ -12,7 +14,8 @@ import pytest
 
 from bot.cli import main
 from bot.cli.local.sources import gather_sources
-from tests.support import github_objects
+from runners.host import this_host
+from tests.support import dilation, github_objects
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop
 from workers.contracts.subject import Prepared
@@ -158,3 +161,13 @@ def test_without_a_sandbox_it_refuses_unless_told(folder):
     refused, told = run(*words, env=variables), run(*words, "--no-sandbox", env=variables)
     assert (refused.returncode, refused.stdout, "bubblewrap" in refused.stderr) == (2, "", True)
     assert told.stdout.startswith("**Could not reproduce"), told.stderr
+
+
+def test_a_hang_up_leaves_no_folder_behind(folder):
+    Path("endless.py").write_text(dilation.ENDLESS_SCRIPT)
+    Path(mark := f"{uuid.uuid4().hex}.txt").write_text("tells this run's folder from others")
+    with subprocess.Popen(whichop("run", "endless.py", mark), stderr=subprocess.PIPE, text=True) as process:
+        assert "Looking for the model" in process.stderr.readline()
+        (copy,) = this_host().cache.glob(f"runs/*/files/{mark}")
+        process.send_signal(signal.SIGHUP)
+    assert (process.returncode, copy.parents[1].exists()) == (128 + signal.SIGHUP, False)

@@ -1,6 +1,7 @@
 """Each kind of link gives its file, or the reason why not."""
 
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -18,13 +19,13 @@ def hub(sites, id, files, revision="main"):
     siblings = [{"rfilename": path, "size": len(data)} for path, data in files.items()]
     listing = json.dumps({"sha": "c0ffee", "siblings": siblings}).encode()
     place = id if id.startswith("datasets/") else f"models/{id}"
-    sites.pages[f"huggingface.co/api/{place}/revision/{revision}?blobs=true"] = listing
+    sites.pages[f"huggingface.co/api/{place}/revision/{quote(revision, safe='')}?blobs=true"] = listing
     sites.pages |= {f"huggingface.co/{id}/resolve/c0ffee/{path}": data for path, data in files.items()}
 
 
 def repository(sites, files, revision="HEAD"):
     tree = json.dumps({"tree": [{"path": path, "type": "blob"} for path in files]}).encode()
-    sites.pages[f"api.github.com/repos/ann/demo/git/trees/{revision}?recursive=1"] = tree
+    sites.pages[f"api.github.com/repos/ann/demo/git/trees/{quote(revision, safe='')}?recursive=1"] = tree
     sites.pages |= {
         f"raw.githubusercontent.com/ann/demo/{revision}/{path}": data for path, data in files.items()
     }
@@ -102,6 +103,16 @@ def test_repository_gives_the_file_that_the_prose_names(sites, fetch, model):
 def test_repository_without_a_model_gives_its_scripts(sites, fetch):
     repository(sites, {"case/make.py": b"import onnx\n", "setup.py": b"x"}, "dev")
     assert list(fetch("A repro: https://github.com/ann/demo/tree/dev/case")[0]) == ["case/make.py"]
+
+
+@pytest.mark.parametrize("site", ["github.com", "huggingface.co"])
+@pytest.mark.parametrize("folder", ["", "/case"])
+def test_a_branch_may_have_slashes_in_its_name(sites, fetch, model, site, folder):
+    files = {"case/net.onnx": model(), "other.onnx": model("other")}
+    repository(sites, files, "ann/fix/pad")
+    hub(sites, "ann/demo", files, "ann/fix/pad")
+    fetched, _ = fetch(f"The model is in https://{site}/ann/demo/tree/ann/fix/pad{folder}")
+    assert fetched == ({"case/net.onnx": model()} if folder else files)
 
 
 def test_repository_is_still_tried_when_github_will_not_list_it(sites, fetch, model):

@@ -1,5 +1,6 @@
 """Attached models and inputs become subjects, or a reason."""
 
+import cProfile
 import json
 import pickle
 
@@ -11,11 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
 
+from bot.fetch import gather
 from bot.intake import read
 from runners.calls.guest import Guest
 from runners.formats import wire
+from runners.host import this_host
 from tests.support.materials import model_bytes, npy, npz, prepared, values, with_weights_in, zipped
+from workers.contracts.subject import Materials
 from workers.prepare.outline import Port, outline
+from workers.prepare.prepare import prepare
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.ones(3, np.float32)
@@ -335,3 +340,19 @@ def test_tensors_that_javascript_spells_out_are_inputs(tmp_path, code):
 def test_tensors_that_javascript_computes_are_not_guessed(data):
     code = f"const data = {data};\nconst x = new ort.Tensor('float32', data, [2]);"
     assert read(f"onnxruntime-web throws\n\n```js\n{code}\n```", asked=True).pasted_inputs is None
+
+
+def test_twice_the_files_in_a_folder_take_twice_the_calls(tmp_path):
+    def calls(count):
+        given, job = tmp_path / f"given-{count}", tmp_path / f"job-{count}"
+        given.mkdir()
+        for n in range(count):
+            files = {f"m{n}.onnx": ADD, f"in{n}.bin": b"words", f"config{n}.json": b'{"a": 1}'}
+            for name, content in files.items():
+                (given / name).write_bytes(content)
+        with cProfile.Profile() as profile:
+            gathered = gather(read(""), job, tmp_path / "store", local=[given])
+            assert prepare(Materials(files=gathered.files), job, this_host()).subjects
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(100) < 2.1 * calls(50)

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from workers.contracts.paths import Refused, inside
+from workers.prepare.inventory import take_inventory
 from workers.prepare.unpack import Unpacker, UnpackLimits
 
 
@@ -87,6 +88,7 @@ def encrypted():
             "unpacks to more than",
         ),
         (zipped(*((str(n), b"x") for n in range(4))), {"files": 3}, "more than 3 files"),
+        (zipped(*((f".git/{n}", b"x") for n in range(4))), {"entries": 3}, "more than 3 entries"),
         (zipped(("b", zipped(("c", zipped(("d", b"x")))))), {"depth": 2}, "more than 2 deep"),
         (zipped(("a", b"x" * 99))[:-30], {}, "cut short"),
         (gzip.compress(b"x" * 99)[:-9], {}, "cut short"),
@@ -99,6 +101,32 @@ def test_refusals(opened, tmp_path, data, limits, reason):
     with pytest.raises(Refused, match=reason):
         opened(data, **limits)
     assert not (tmp_path / "planted").exists()
+
+
+def test_what_is_left_out_does_not_count_as_a_file(opened):
+    litter = [(f"repo/.git/objects/{n}", b"x") for n in range(5)]
+    assert list(opened(zipped(("repo/", b""), *litter, ("repo/net", b"x")), files=1)) == ["out/repo/net"]
+
+
+def inventory_of(folder, data):
+    (folder / "case.zip").write_bytes(data)
+    return take_inventory(("case.zip",), folder, folder / "out")
+
+
+def test_a_damaged_member_takes_no_other_with_it_and_is_named_if_a_run_could_need_it(tmp_path):
+    cut = gzip.compress(b"x" * 99)[:-9]
+    data = bytearray(zipped(("first.log", b"x" * 99), ("run.log.gz", cut), ("in.npy.gz", cut), ("net", b"x")))
+    data[data.index(b"PK\x01\x02") + 16] ^= 1  # the first one's checksum
+    found = inventory_of(tmp_path, data)
+    assert [path.name for path in (tmp_path / "out").rglob("*") if path.is_file()] == ["net"]
+    assert [item.name for item in found.items] == ["net"]
+    assert [reason.partition(" is damaged")[0] for reason in found.refusals] == ["`in.npy` in `case.zip`"]
+
+
+def test_the_limit_on_size_is_a_setting(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHICHOP_UNPACK_MAX_GIB", "1e-6")
+    found = inventory_of(tmp_path, zipped(("zeros", bytes(2000))))
+    assert found.refusals == ("`case.zip` unpacks to more than 1e-06 GiB",)
 
 
 def test_a_reports_archives_share_the_limit(tmp_path):

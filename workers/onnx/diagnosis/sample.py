@@ -16,6 +16,7 @@ from runners.spec import Options, Values
 from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
+from workers.onnx.graph.files import MAX_RANK
 from workers.onnx.graph.inputs import MAX_ELEMENTS, has_fixed_shape, symbols
 from workers.onnx.graph.view import View
 from workers.search.comparison import Difference, Tolerance, differences
@@ -92,7 +93,7 @@ class Sample:
 
 def _ones(kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any] | None:
     shape = [dim.dim_value for dim in kind.shape.dim]
-    numeric = kind.elem_type not in (0, onnx.TensorProto.STRING)
+    numeric = kind.elem_type not in (0, onnx.TensorProto.STRING) and len(shape) <= MAX_RANK
     if not (numeric and has_fixed_shape(kind)) or np.prod(shape, dtype=float) > MAX_ELEMENTS:
         return None
     return np.ones(shape, helper.tensor_dtype_to_np_dtype(kind.elem_type))

@@ -17,12 +17,15 @@ from onnx import numpy_helper
 from runners.errors import NotRun
 from runners.formats import graphs
 from workers.contracts.paths import Refused, inside
+from workers.contracts.text import quoted
 
 # Smaller tensors may be shapes or axes, which shape inference reads only from the model itself.
 LARGE_TENSOR = 16 << 10
 # A smaller model is copied whole in a few milliseconds.
 LARGE_MODEL = 4 << 20
 PAGE = 4096
+# numpy's own limit.
+MAX_RANK = 64
 MAX_PROTOBUF = (2 << 30) - (64 << 20)
 
 
@@ -97,12 +100,22 @@ def weights_name() -> str:
     return f"whichop-{os.getpid()}-{uuid.uuid4().hex[:12]}.weights"
 
 
+def _check_ranks(model: onnx.ModelProto) -> None:
+    ranks = {one.name: len(one.dims) for one in tensors(model)}
+    for one in (*model.graph.input, *model.graph.output):
+        ranks[one.name] = len(one.type.tensor_type.shape.dim)
+    for name, rank in ranks.items():
+        if rank > MAX_RANK:
+            raise NotRun(f"{quoted(name)} has {rank} dimensions, and whichop handles at most {MAX_RANK}")
+
+
 def load(path: Path) -> onnx.ModelProto:
     """The result refers to files in the same folder, so it must be saved there. Raises NotRun."""
     try:
         model = onnx.ModelProto.FromString(path.read_bytes())
     except DecodeError:
         raise NotRun(f"`{path.name}` is not a whole ONNX model") from None
+    _check_ranks(model)
     _sort(model.graph)
     for tensor in tensors(model):
         if is_external(tensor) and stored_size(tensor, path.parent) < LARGE_TENSOR:
