@@ -12,7 +12,6 @@ from bot import intake
 from bot.github.commands import without_command
 from bot.github.payloads import Event, Issue, IssueComment, User
 
-
 # So many words and numbers may go when a shape or a name is corrected, with nothing taken back.
 CORRECTION = 8
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import uuid
+from functools import partial
 from pathlib import Path
 
 import onnx.parser
@@ -18,6 +19,7 @@ from runners.host import this_host
 from tests.support import dilation, github_objects
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop
+from tests.support.waiting import wait_for
 from workers.contracts.subject import Prepared
 from workers.steps import child
 
@@ -165,9 +167,11 @@ def test_without_a_sandbox_it_refuses_unless_told(folder):
 
 def test_a_hang_up_leaves_no_folder_behind(folder):
     Path("endless.py").write_text(dilation.ENDLESS_SCRIPT)
-    Path(mark := f"{uuid.uuid4().hex}.txt").write_text("tells this run's folder from others")
-    with subprocess.Popen(whichop("run", "endless.py", mark), stderr=subprocess.PIPE, text=True) as process:
-        assert "Looking for the model" in process.stderr.readline()
-        (copy,) = this_host().cache.glob(f"runs/*/files/{mark}")
-        process.send_signal(signal.SIGHUP)
+    mark = Path("net.onnx").rename(f"{uuid.uuid4().hex}.onnx")  # tells this run's folder from others
+    heeded = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # The tests may be run under nohup.
+    with subprocess.Popen(whichop("run", "endless.py", mark), preexec_fn=heeded) as process:
+        try:
+            (copy,) = wait_for(lambda: list(this_host().cache.glob(f"runs/*/files/{mark}")), "its folder")
+        finally:
+            process.send_signal(signal.SIGHUP)
     assert (process.returncode, copy.parents[1].exists()) == (128 + signal.SIGHUP, False)

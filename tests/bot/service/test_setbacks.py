@@ -263,7 +263,7 @@ def test_a_command_is_answered_during_an_outage_and_a_comment_cuts_the_wait_shor
     issue.comment("/whichop rerun")
     inline.run(index_down)
     assert "index did not answer" in issue.bot_comments[0] and "will try again" in issue.bot_comments[0]
-    issue.comment("The index is back.", by="maintainer")
+    issue.comment("The index is back.")
     inline.run()
     assert answered_once(issue) and "will try again" not in issue.bot_comments[0]
 
@@ -294,14 +294,16 @@ def test_a_finding_is_not_held_back_by_an_outage_that_it_did_not_need(inline, re
     assert answered_once(issue) and inline.rows(Job)[0].finished_at
 
 
-@pytest.mark.parametrize("name", ["acme/renamed", "renamed/runtime"])
+@pytest.mark.parametrize("name", ["acme/{}", "{}/runtime"])
 def test_a_repository_or_its_owner_is_renamed_with_no_event(inline, repository, name):
     inline.join("cpu", "tvm", "onnxruntime")
     issue = repository.configure("labels: true").open(report())
     inline.answer(inline.take())
-    inline.work()
-    repository.rename(name, told=False)
-    inline.run()
+    first, second = inline.take(), inline.take()
+    for order in (first, second):  # The first answer makes the comment, and the second edits it.
+        repository.rename(name.format(order.token[:6]), told=False)
+        inline.answer(order)
+        inline.work()
     assert {"POST", "PATCH"} == {one.method for one in inline.github.requests if one.status == 307}
     assert answered_once(issue) and "still running" not in issue.bot_comments[0]
     assert issue.labels == {"whichop: reproduced"}

@@ -124,9 +124,9 @@ def test_a_damaged_member_takes_no_other_with_it_and_is_named_if_a_run_could_nee
 
 
 def test_the_limit_on_size_is_a_setting(tmp_path, monkeypatch):
-    monkeypatch.setenv("WHICHOP_UNPACK_MAX_GIB", "1e-6")
-    found = inventory_of(tmp_path, zipped(("zeros", bytes(2000))))
-    assert found.refusals == ("`case.zip` unpacks to more than 1e-06 GiB",)
+    monkeypatch.setenv("WHICHOP_UNPACK_MAX_GIB", "0.001")
+    found = inventory_of(tmp_path, zipped(("zeros", bytes(2 << 20))))
+    assert found.refusals == ("`case.zip` unpacks to more than 0.001 GiB",)
 
 
 def test_a_reports_archives_share_the_limit(tmp_path):
