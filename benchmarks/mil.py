@@ -23,7 +23,7 @@ def main() -> None:
     models = this_host().cache / "benchmarks" / "mil"
     for model in MODELS:
         download(model, models / model)
-    with torch_guest("coremltools", models, Path(__file__).parent, "transformers<5") as guest:
+    with torch_guest("coremltools", models, Path(__file__).parent, packages=("transformers<5",)) as guest:
         for model in MODELS:
             reply = guest.call("mil_guest:compare", folder=str(models / model))
             if reply.status != "pass":
