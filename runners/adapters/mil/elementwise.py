@@ -94,6 +94,7 @@ OPS: dict[str, Callable[..., Any]] = {
     "prelu": lambda x, alpha: np.where(x < 0, x * by_channel(alpha, x), x),
     "elu": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
     "thresholded_relu": lambda x, alpha: np.where(x < alpha, 0, x),
+    "linear_activation": lambda x, alpha, beta: alpha * x + beta,
     "sigmoid_hard": lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1),
     "silu": lambda x: x * sigmoid(x),
     "softsign": lambda x: x / (1 + np.abs(x)),

@@ -32,7 +32,13 @@ def unary(x):
         *(getattr(torch, name)(x) for name in UNARY.split()),
         *(function(x * 4) for function in activations),
         *(near.acos(), near.asin(), (near / 2).atanh(), x.abs().sqrt(), x.abs().log(), x.abs().rsqrt()),
-        *(F.gelu(x, approximate="tanh"), x.clamp(-0.5, 1), F.threshold(x, 0.5, 0.5), F.softplus(x, beta=2)),
+        *(
+            F.gelu(x, approximate="tanh"),
+            x.clamp(-0.5, 1),
+            F.threshold(x, 0.5, 0.5),
+            F.threshold(x, 0.5, -2),
+            F.softplus(x, beta=2),
+        ),
         *(F.prelu(x, torch.tensor([0.1, 0.2, 0.3])), (x.abs() + 20).reciprocal(), (x * 3).int()),
     )
 
