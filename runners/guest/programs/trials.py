@@ -70,7 +70,7 @@ def _cut(program: Program, cut: dict[str, Any], inputs: list[Any] | None) -> tup
     import torch
 
     values = _recorded(program, None, cut["needs"]).kept
-    scope = {"torch": torch, "values": values}
+    scope = {"torch": torch, "F": torch.nn.functional, "values": values}
     exec(cut["source"], scope)
     example = tuple(values[name].contiguous() for name in cut["arguments"])
     if inputs is not None:
