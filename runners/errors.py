@@ -33,6 +33,10 @@ class UnknownRelease(NotInstallable):
     """The index answered, and has no such release for this platform."""
 
 
+class BadShape(NotRun):
+    """A shape that the user asked for does not fit the model."""
+
+
 class UnknownBackend(ValueError):
     """No backend has this name."""
 

@@ -130,5 +130,6 @@ def _across_pools(name: str, pools: dict[str, Attempt]) -> list[Attempt]:
             return [*ran, replace(one, investigation=replace(one.investigation, runs=real.runs))]
     notes = tuple(note for one in checked for note in one.runs[0].notes)
     if notes:
-        real = replace(real, investigation=Observation(runs=(replace(real.runs[0], notes=notes),)))
+        run = replace(real.runs[0], notes=notes, forecast=checked[0].runs[0].forecast)
+        real = replace(real, investigation=Observation(runs=(run,)))
     return [*ran, real]

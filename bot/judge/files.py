@@ -48,8 +48,12 @@ def with_names(result: Result, texts: Mapping[str, str]) -> Result:
         )
     if workaround := result.workaround:
         workaround = replace(workaround, script=named(workaround.script, "rewrite"))
+    if partial := result.partial_rewrite:
+        model, script = named(partial.model, "rewritten-partly"), named(partial.script, "partial_rewrite")
+        partial = replace(partial, model=model, script=script)
     return replace(
         result,
+        partial_rewrite=partial,
         workaround=workaround,
         findings=tuple(findings),
         rewrite=rewrite,
@@ -65,7 +69,7 @@ def _is_shareable(minimal: Minimal, private: bool) -> bool:
 
 def shareable(result: Result, private: bool) -> list[str]:
     """The names of the files that may be handed out."""
-    names = [result.rewrite.script] if result.rewrite else []
+    names = [one.script for one in (result.rewrite, result.partial_rewrite) if one]
     names += [result.workaround.script] if result.workaround else []
     for finding in result.findings:
         if (minimal := finding.minimal) and _is_shareable(minimal, private):

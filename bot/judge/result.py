@@ -22,12 +22,15 @@ class Result(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None
     workaround: Workaround | None = None  # for a torch program, in place of `rewrite`
+    partial_rewrite: Rewrite | None = None  # in place of `rewrite`: it cures some faults, and one remains
+    stopped: str | None = None  # why the work ended before it was done
     rewrites_tried: tuple[str, ...] = ()
     deviations: tuple[Deviation, ...] = ()  # of the run that the verdict rests on
     notes: tuple[str, ...] = ()
     unfetched: dict[str, str] = {}  # link -> why
     private: bool = False  # the reporter cannot share the model
     own_check_fails: bool = False  # the script finds the values wrong, and the references do not
+    question: bool = False  # a model came with no report, and so asks only whether it works
     pending: bool = False  # some pool has yet to report
     quiet: bool = False  # it meets no row of the judge's table, so it is posted only when asked for
     silence: str | None = None  # why it is quiet

@@ -147,6 +147,8 @@ def _with_subject(
         findings=tuple(_compared(finding, report.claim) for one in asked for finding in one.findings),
         rewrite=found.rewrite if found and case.finding else None,
         workaround=found.workaround if found and case.finding else None,
+        partial_rewrite=found.partial_rewrite if found and case.finding else None,
+        stopped=found.stopped if found else None,
         rewrites_tried=found.rewrites_tried if found else (),
         deviations=case.deviations if run.outcome != "not-run" or case.finding else (),
         notes=(*subject.notes, *_other_subjects(first, attempts)),

@@ -13,6 +13,8 @@ from bot.intake.targets import parse_target
 from runners import backends
 from workers.contracts.subject import Assignment, Materials, Prepared, Subject, Target
 
+FORECAST = "onnxruntime-coreml"
+
 
 class WhenToSearch(Enum):
     """When to look for the releases that broke and fixed it."""
@@ -27,6 +29,10 @@ class Choices(Struct, frozen=True, kw_only=True):
     defaults: tuple[str, ...] = ()  # `NAME[@VERSION]`, for a report that names none
     table: tuple[str, ...] = ()  # each of these gets one run for the table
     rewrite: bool = True
+    rewrite_later: bool = (
+        False  # a culprit is worth showing first, so a model's rewrite is a search of its own
+    )
+    forecast: bool = False  # the table also tells what Core ML's limits say of the model
     search: WhenToSearch = WhenToSearch.NEVER
     exact: bool = False  # a version in `backends` that has no package is an error
 
@@ -66,7 +72,7 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
             target=one,
             pool=pool,
             claim=materials.claim,
-            rewrite=choices.rewrite,
+            rewrite=choices.rewrite and not (choices.rewrite_later and _stands_alone(subject, one, pool)),
             newest=True,
             exact=choices.exact and (one.backend, one.version) in pinned,
         )
@@ -91,7 +97,21 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
         for backend in backends.every()
         if backend.name in choices.table and backend.name not in taken and backend.run is not None
     ]
+    if choices.forecast and FORECAST not in taken:
+        table.append(
+            Assignment(subject=model, target=Target(backend=FORECAST), pool="cpu", asked=False, rewrite=False)
+        )
     return (*asked, *table)
+
+
+def _stands_alone(subject: Subject, target: Target, pool: str) -> bool:
+    """Whether a finding is executed, and is posted with or without a rewrite, as a rebuilt one may not be."""
+    predicted = pool == "cpu" and backends.find(target.backend).static
+    return (
+        subject.kind == "onnx"
+        and not predicted
+        and not any(one.kind == "rebuilt" for one in subject.deviations)
+    )
 
 
 def _tools(

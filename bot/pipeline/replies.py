@@ -20,6 +20,7 @@ def fits(assignment: Assignment | None, reply: Reply) -> bool:
         return False
     named = [run.backend for run in (*found.runs, *found.searched)]
     named += [finding.backend for finding in found.findings]
+    named += [found.partial_rewrite.backend] if found.partial_rewrite else []
     return {*named, (found.rewrite or found.workaround or assignment.target).backend} == {
         assignment.target.backend
     }

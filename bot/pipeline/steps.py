@@ -83,7 +83,7 @@ class Investigate(Struct, frozen=True):
 
 
 class SearchReleases(Struct, frozen=True):
-    """These can take minutes, so the result so far may be shown first."""
+    """These, and rewrites that were put off, can take minutes, so the result so far may be shown first."""
 
     assignments: tuple[Assignment, ...]
 
@@ -180,15 +180,22 @@ def _searches_due(known: Known, result: Result) -> tuple[Assignment, ...]:
     elif known.choices.search is WhenToSearch.IF_REPRODUCED and result.verdict == "reproduced":
         outcomes = ["fails"]
     else:
-        return ()
-    started = {_case(one.assignment) for one in known.searches}
-    return tuple(
-        replace(one.assignment, bisect=True)
-        for one in known.attempts
-        if one.assignment.asked and (one.assignment.subject.kind == "onnx" or one.assignment.subject.tool)
-        if one.investigation and one.investigation.runs and one.investigation.runs[0].outcome in outcomes
-        if _case(one.assignment) not in started
-    )
+        outcomes = []
+    started, due = {_case(one.assignment) for one in known.searches}, []
+    for one in known.attempts:
+        assignment, found = one.assignment, one.investigation
+        if not (assignment.asked and found and found.runs) or _case(assignment) in started:
+            continue
+        searchable = assignment.subject.kind == "onnx" or bool(assignment.subject.tool)
+        bisect = searchable and found.runs[0].outcome in outcomes
+        put_off = known.choices.rewrite_later and known.choices.rewrite and not assignment.rewrite
+        curable = any(
+            each.kind not in ("invalid-model", "warning") and not each.unfinished
+            for each in found.findings[:1]
+        )
+        if bisect or (put_off and curable and not found.rewrite):
+            due.append(replace(assignment, bisect=bisect, rewrite=assignment.rewrite or put_off))
+    return tuple(due)
 
 
 def _with_search(attempt: Attempt, searched: Observation | None) -> Attempt:
@@ -198,7 +205,8 @@ def _with_search(attempt: Attempt, searched: Observation | None) -> Attempt:
         return attempt
     if not (searched.rewrite or searched.workaround):
         cures = {"rewrite": found.rewrite, "workaround": found.workaround}
-        searched = replace(searched, **cures, texts=found.texts | searched.texts)
+        partial = None if found.rewrite else searched.partial_rewrite or found.partial_rewrite
+        searched = replace(searched, **cures, partial_rewrite=partial, texts=found.texts | searched.texts)
     return replace(attempt, investigation=searched)
 
 

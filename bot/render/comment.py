@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 
 from bot.judge import GENERATED_INPUTS, Result
+from bot.render import question
 from bot.render.folds import folds
 from bot.render.history import Tried, headline_with
 from bot.render.phrases import device, failure, release, run_title
@@ -94,9 +95,10 @@ def _points(result: Result, duplicate_of: int | None) -> str:
         if first.unfinished:
             points.append("Time ran out before the graph was fully reduced, so fewer nodes may be enough.")
         notes = [*first.notes, *notes]
-    cure = result.rewrite or result.workaround
+    cure = result.rewrite or result.workaround or result.partial_rewrite
     if cure and (costs := [prose(cost).rstrip(".") for cost in cure.costs[:MOST_POINTS]]):
         points.append(f"The rewrite has {'a cost' if len(costs) == 1 else 'costs'}: {'; '.join(costs)}.")
+    points += question.points(result) if result.question else ()
     # One that is the reason for `not-run` stands in the first line.
     notes = [
         note for note in dict.fromkeys(notes) if note.rstrip(".").lower() != (result.reason or "").lower()

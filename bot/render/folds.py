@@ -35,8 +35,8 @@ def folds(result: Result, link: FileLinker) -> Iterator[str]:
     if result.findings:
         first = result.findings[0]
         yield _repro(first, "Minimal repro", result, link)
-        if result.rewrite:
-            yield _rewrite(result.rewrite, result, link)
+        if rewrite := result.rewrite or result.partial_rewrite:
+            yield _rewrite(rewrite, result, link)
         if result.workaround:
             use = USE.format(name=link(result.workaround.script))
             yield _change("Workaround script", result.workaround, use, result, link)
@@ -100,7 +100,11 @@ def _tests(finding: Finding, result: Result, link: FileLinker) -> str:
 
 def _rewrite(rewrite: Rewrite, result: Result, link: FileLinker) -> str:
     use = f"Save it as {link(rewrite.script)} and run `python {rewrite.script} model.onnx {rewrite.model}`."
-    return _change("Rewrite script", rewrite, use, result, link)
+    if rewrite.remaining:
+        use += " That was checked with the references only, since the backend still fails on the result."
+    return _change(
+        "Partial rewrite script" if rewrite.remaining else "Rewrite script", rewrite, use, result, link
+    )
 
 
 def _change(title: str, rewrite: Workaround, use: str, result: Result, link: FileLinker) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bot.judge import Result, Verdict
+from bot.render import question, unfinished
 from bot.render.phrases import COMMIT, device, failure, history, release, title, tracker
 from bot.render.text import code, counted, listed, plain, prose, sentence
 from bot.render.workarounds import checked
@@ -22,7 +23,8 @@ def headline(result: Result) -> str:
 def headline_lines(result: Result) -> list[str]:
     """The second is about releases. Any but the first may be empty."""
     rebuilt = result.findings and any(one.kind == "rebuilt" for one in result.deviations)
-    return (_rebuilt if rebuilt else LINES[result.verdict])(result)
+    lines = (_rebuilt if rebuilt else LINES[result.verdict])(result)
+    return question.reworded(result, lines) if result.question else lines
 
 
 def _joined(*sentences: str) -> str:
@@ -119,7 +121,9 @@ def _advice(result: Result) -> str:
     if setting:
         return f"{opening} {setting}: the whole model then passes."
     if fixed:
-        return "Upgrade to get the fix."
+        return _joined("Upgrade to get the fix.", unfinished.advice(result) if result.partial_rewrite else "")
+    if so_far := unfinished.advice(result):
+        return so_far
     if _is_script(result) and not (finding.minimal or result.rewrites_tried):
         return "The report's script shows it."
     repro = "The minimal repro below shows it." if finding.minimal else ""

@@ -110,6 +110,7 @@ def _next_step(service: Service, job: Job) -> pipeline.NextStep:
         backends=job.targets,
         defaults=configured.backends,
         table=orders.proved_backends(service),
+        rewrite_later=True,
         search=WhenToSearch.ALWAYS if job.bisect else unasked,
     )
     return pipeline.next_step(results.known_of(job, choices))

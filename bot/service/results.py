@@ -98,7 +98,8 @@ def downloads(job: Job, result: Result) -> Manifest:
     """What the job's page hands out, by name. Never the original model or the rewritten one."""
     names = shareable(result, result.private or job.case.repository.private)
     # A worker names the paths, so it could name the reporter's own file, the rewritten one, or a copy.
-    rewritten = result.rewrite and result.files.get(result.rewrite.model)
+    rewrite = result.rewrite or result.partial_rewrite
+    rewritten = rewrite and result.files.get(rewrite.model)
     given = {blob for path, blob in job.files.items() if path.startswith("files/") or path == rewritten}
     stored = {
         name: job.files.get(result.files[name]) for name in names if result.files[name].startswith("out/")

@@ -97,3 +97,13 @@ def test_a_search_adds_to_the_finding_and_never_takes_it_away():
     found = next_step(after(known, observed("Trilu", first_bad="1.20.0"))).result
     assert found.findings[0].first_bad == "1.20.0"
     assert next_step(after(known, observed())).result == known.result()
+
+
+def test_a_culprit_is_shown_before_a_rewrite_that_is_put_off():
+    known = after(prepared(FIRST, rewrite_later=True), observed("Trilu"))
+    assert (known.attempts[0].assignment.rewrite, known.result().quiet) == (False, False)
+    (later,) = next_step(known).assignments
+    assert (later.rewrite, later.bisect) == (True, False)
+    cured = replace(observed("Trilu"), stopped="its time ran out")
+    assert next_step(after(known, cured)).result.stopped == cured.stopped
+    assert isinstance(next_step(after(prepared(FIRST, rewrite_later=True), observed())), pipeline.Done)

@@ -148,6 +148,10 @@ class Run(Struct, frozen=True, kw_only=True):
     made_up_inputs: bool = False
     values_checked: bool = True  # False: it ran, and nothing could settle whether its values are right
     on_cpu: tuple[str, ...] = ()  # nodes that fell back
+    ops_on_cpu: dict[str, int] = {}  # how many of them have each op
+    shapes: dict[str, tuple[int, ...]] = {}  # of the inputs that it was run with
+    dynamic: bool = False  # the model takes other shapes too
+    forecast: tuple[str, ...] = ()  # of a platform that was not run: how it would divide the graph, or fail
     deviations: tuple[Deviation, ...] = ()  # those that no field above tells
     gaps: tuple[Gap, ...] = ()  # at most one for each witness
     not_finite: tuple[str, ...] = ()  # outputs of a passing run that hold NaN or infinity
@@ -181,6 +185,7 @@ class Rewrite(Workaround, frozen=True, kw_only=True):
     """Of an ONNX model."""
 
     model: str
+    remaining: str | None = None  # of a partial rewrite: how the model fails after it
 
 
 class ScriptRun(Struct, frozen=True, kw_only=True):
@@ -204,6 +209,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     rewrite: Rewrite | None = None
     workaround: Workaround | None = None
+    partial_rewrite: Rewrite | None = None  # in place of `rewrite`: it cures some faults, and one remains
+    stopped: str | None = None  # why the work ended before it was done, as a clause
     rewrites_tried: tuple[str, ...] = ()  # when none verified
     searched: tuple[Run, ...] = ()  # of the whole model on releases that `runs` leaves out
     texts: dict[str, str] = {}  # path -> content, for the scripts that a comment quotes

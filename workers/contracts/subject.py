@@ -108,4 +108,5 @@ class Assignment(Struct, frozen=True, kw_only=True):
     bisect: bool = False
     exact: bool = False  # a version with no package is an error, rather than a cue to use the nearest
     prove: bool = False  # not run unless known-good models pass on this release: nobody has tried it yet
+    shapes: dict[str, tuple[int, ...]] = {}  # of an ONNX model's inputs, as the user asked
     seconds: float = 900  # the budget for all of it

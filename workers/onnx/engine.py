@@ -10,7 +10,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from runners.formats import wire
 from runners.host import Host
 from runners.spec import Backend, Options, Values
 from runners.symptom import Symptom
+from workers.contracts.observation import Observation
 from workers.search.budget import OutOfTime
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Engine:
     patience: float = 120  # seconds on its own clock before even a tiny model is stopped
     dirty_runs: int = 0  # for a failure that fresh memory hides: see `Runner.trial`
     warnings: tuple[Symptom, ...] = ()  # a passing trial that logs one of these fails
+    # Given all that is known so far, whenever that grows, since the work may be ended at any time.
+    tell: Callable[[Observation], None] = lambda _: None
     trials: int = 0
     crashes: list[Outcome] = field(default_factory=list)  # of the model in hand and its cuts
     distrusted: set[str] = field(default_factory=set)  # ops that the toolbox's onnxruntime got wrong
@@ -95,6 +98,11 @@ class Engine:
         if left <= 0:
             raise OutOfTime
         return left
+
+    @property
+    def spent(self) -> bool:
+        """Whether the budget has ended. Overtime is only for writing up."""
+        return self._in_overtime or time.monotonic() >= self.deadline
 
     def overtime(self) -> None:
         if not self._in_overtime:

@@ -6,6 +6,7 @@ import itertools
 import logging
 import platform
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from runners.symptom import SymptomKind, matches
 from workers.contracts.observation import Gap, Observation, Run, not_run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import reported
+from workers.contracts.text import quoted
 from workers.onnx.diagnosis import gaps, hangs, repeats
 from workers.onnx.diagnosis.diagnose import Diagnosis, explain
 from workers.onnx.diagnosis.examine import Examination, examine_sample
@@ -30,8 +32,9 @@ from workers.onnx.diagnosis.sample import Sample, imposed_shapes
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import LEADING_SIZES, SIZES, make_inputs
+from workers.onnx.graph.shapes import Shapes, at_shapes, sizes_of
 from workers.onnx.graph.view import free_inputs
-from workers.search.budget import OutOfTime
+from workers.search.budget import OUT_OF_TIME, OutOfTime
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,8 @@ log = logging.getLogger(__name__)
 SETS = 3
 # A first dimension grows no further once the inputs hold this many values: a trace keeps every tensor.
 MOST_BATCHED = 1 << 20
+# A decoder has two more inputs for each layer.
+MOST_SHAPES = 64
 PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
 
 
@@ -50,12 +55,15 @@ class ModelResult:
     minimal: Cut | None = None
 
 
-def _samples(engine: Engine, model: onnx.ModelProto, given: Values, sets: int, traced: bool) -> list[Sample]:
+def _samples(
+    engine: Engine, model: onnx.ModelProto, given: Values, shapes: Shapes, sets: int, traced: bool
+) -> list[Sample]:
     """At the first size that the model accepts. The backend starts on them while that is found out."""
-    fixed = {"sizes": engine.options.get("free_dimensions"), "shapes": imposed_shapes(engine.options)}
+    sizes = {**sizes_of(model, shapes), **(engine.options.get("free_dimensions") or {})}
+    stated = {**shapes, **imposed_shapes(engine.options)}
 
     def at(size: int, leading: int = 1) -> list[Sample]:
-        made = (make_inputs(model, seed, size, given, leading=leading, **fixed) for seed in range(sets))
+        made = (make_inputs(model, seed, size, given, sizes, stated, leading) for seed in range(sets))
         return [Sample(engine, model, feeds, traced) for feeds in made]
 
     def others() -> Iterator[list[Sample]]:
@@ -119,6 +127,8 @@ def _first_failure(
 def run_of(examined: Examination, pool: str) -> Run:
     engine, outcome, machine = examined.sample.engine, examined.outcome, platform.machine().lower()
     fails = examined.failure and (examined.failure.kind != "invalid-model" or outcome.status != "pass")
+    sample, on_cpu = examined.sample, set(outcome.told.on_cpu)
+    arrays = [(name, value) for name, value in sample.feeds.items() if isinstance(value, np.ndarray)]
     return Run(
         backend=engine.backend.name,
         version=engine.version,
@@ -129,6 +139,11 @@ def run_of(examined: Examination, pool: str) -> Run:
         processor=PROCESSORS.get(machine, machine),
         values_checked=examined.checked and bool(fails or not examined.failure),
         on_cpu=outcome.told.on_cpu,
+        ops_on_cpu=dict(
+            Counter(node.op_type for node in sample.view.nodes if node.name in on_cpu).most_common()
+        ),
+        shapes={name: value.shape for name, value in arrays[:MOST_SHAPES]},
+        dynamic=sample.dynamic,
         not_finite=gaps.not_finite(outcome.outputs[0]) if outcome.outputs and not fails else (),
         notes=(*dict.fromkeys(outcome.told.notes), *(() if examined.failure else examined.notes)),
     )
@@ -168,22 +183,35 @@ def _variants(sample: Sample, pool: str) -> Iterator[Run]:
         yield replace(run, variant=label)
 
 
+def _how(failure: Failure) -> str:
+    gist = next(iter(failure.message.splitlines()), "")
+    return f"saying {quoted(gist[:200])}" if gist else f"with a {failure.kind}"
+
+
 def _texts(*written: Written) -> dict[str, str]:
     return {path: text for each in written for path, text in each.texts.items()}
 
 
 def _with_cures(found: Observation, whole: Sample, written: Written, diagnosis: Diagnosis) -> Observation:
-    from workers.onnx.rewriting.search import find_rewrite  # Its rules take a tenth of a second to import.
+    from workers.onnx.rewriting.search import RewriteSearch, find_rewrite  # Its rules are slow to import.
 
     engine, first = whole.engine, found.findings[0]
     with contextlib.suppress(OutOfTime):
         settings = cures(whole, first.optimizers) if written.optimized else iter(())
         first = replace(first, settings=tuple(itertools.islice(settings, 1)))
+    later: list[Written] = []
+
+    def observed(search: RewriteSearch) -> Observation:
+        later.extend(
+            finding_of(engine, each, len(whole.view.units)) for each in search.uncovered[len(later) :]
+        )
+        findings = (first, *(each.finding for each in later))
+        return search.added_to(replace(found, findings=findings, texts={**found.texts, **_texts(*later)}))
+
     log.info("Looking for a rewrite")
-    search = find_rewrite(engine, whole.model, whole.feeds, diagnosis)
-    later = [finding_of(engine, each, len(whole.view.units)) for each in search.uncovered]
-    findings = (first, *(each.finding for each in later))
-    return search.added_to(replace(found, findings=findings, texts={**found.texts, **_texts(*later)}))
+    return observed(
+        find_rewrite(engine, whole.model, whole.feeds, diagnosis, lambda s: engine.tell(observed(s)))
+    )
 
 
 def investigate_model(
@@ -201,11 +229,15 @@ def investigate_model(
     `seen` is what the report's script got from this same release on the `given` inputs.
     """
     asked, started = assignment.asked, engine.trials
-    made_up = [each.name for each in free_inputs(model.graph) if each.name not in given]
+    own, given = given, at_shapes(model, given, assignment.shapes)
+    names = (each.name for each in free_inputs(model.graph))
+    made_up = [name for name in names if name not in own or own[name] is not given[name]]
     if made_up:
         exported = seen = None
     engine.warnings = tuple(one for one in reported(assignment.claim) if one.kind == SymptomKind.WARNING)
-    samples = _samples(engine, model, given, SETS if made_up and asked else 1, traced=asked)
+    samples = _samples(
+        engine, model, given, assignment.shapes, SETS if made_up and asked else 1, traced=asked
+    )
     meanwhile()
     examined = _first_failure(samples, made_up, exported, thorough=asked)
     apart: tuple[Gap, ...] = ()
@@ -219,6 +251,12 @@ def investigate_model(
     ):
         return ModelResult(Observation(runs=(run,), log=examined.outcome.log if failure else ""), whole.feeds)
 
+    if asked:
+        engine.tell(
+            Observation(
+                runs=(replace(run, reason=f"it fails, {_how(failure)}, and no culprit had been found"),)
+            )
+        )
     diagnosis = explain(examined, failure)
     # A release that is too old for the model's format tests nothing, unless that is the very complaint.
     if diagnosis.too_new and not any(matches(one, failure.symptom) for one in reported(assignment.claim)):
@@ -228,9 +266,13 @@ def investigate_model(
     written = finding_of(engine, diagnosis, len(whole.view.units))
     finding = replace(written.finding, trials=engine.trials - started)
     found = Observation(runs=(run,), findings=(finding,), texts=_texts(written), log=examined.outcome.log)
-    if diagnosis.minimal and not diagnosis.unfinished:
+    engine.tell(found)
+    if diagnosis.unfinished:
+        found = replace(found, stopped=OUT_OF_TIME)
+    elif diagnosis.minimal:
         with contextlib.suppress(OutOfTime):
             found = replace(found, runs=(run, *_variants(whole, assignment.pool)))
         if assignment.rewrite and failure.kind != "warning":
             found = _with_cures(found, whole, written, diagnosis)
+            engine.tell(found)
     return ModelResult(found, whole.feeds, diagnosis.failure, written.minimal)

@@ -12,7 +12,8 @@ LATE         it makes many nodes, so a change of rank or type is tried first
 OPSET        the opset that the model is first raised to
 GIVEN        "shapes" or "values": the function takes those of the reporter's inputs
 ONLY         "static": it answers only a limit that is known without running, "whole graph": only a
-             failure for which no node is to blame, or "NaN": several nodes only if their inputs hold one
+             failure for which no node is to blame, "NaN": several nodes only if their inputs hold one, or
+             "dynamic": only a model with a dynamic dimension, or "noise": only where the search begins
 """
 
 import functools
@@ -25,7 +26,17 @@ from typing import Any
 from workers.rewrites import rules
 
 # From the cheapest and most exact to the most invasive.
-FAMILIES = ("normal form", "fusion", "decomposition", "rank", "type", "barrier", "opset", "interface")
+FAMILIES = (
+    "sizes",
+    "normal form",
+    "fusion",
+    "decomposition",
+    "rank",
+    "type",
+    "barrier",
+    "opset",
+    "interface",
+)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Assemble `rewrite.py` from the source of the rules, with only the definitions that they use."""
+"""Assembles a script from the source of the rules, with only the definitions that they use.
+
+It makes every draft, and is handed over as `rewrite.py` where the change cannot be written as a patch.
+"""
 
 import ast
 import functools
@@ -12,13 +15,12 @@ from typing import Any
 from workers.rewrites import editing
 from workers.rewrites.catalogue import Rule
 
-HEADER = '''"""Rewrite an ONNX model. Needs only onnx and numpy.
+HEAD = '''"""Rewrite an ONNX model. Needs only onnx and numpy.
 
     python rewrite.py IN.onnx OUT.onnx
 """
-
-from __future__ import annotations
 '''
+USAGE = "python rewrite.py IN.onnx OUT.onnx"
 DIVIDER = "# The rest is the same for every rewrite: it edits the graph, and reads and writes the files."
 MAIN = """if __name__ == "__main__":
     if len(sys.argv) != 3:
@@ -26,6 +28,19 @@ MAIN = """if __name__ == "__main__":
     try:
         convert(rewrite, sys.argv[1], sys.argv[2])
     except (NotApplicable, OSError) as error:
+        sys.exit(f"rewrite.py: {error}")
+"""
+MAIN_WITH_SIZES = """if __name__ == "__main__":
+    try:
+        source, target, *others = [word for word in sys.argv[1:] if word != "--shape"]
+        for name, _, sizes in (word.rpartition("=") for word in others):
+            SHAPES[name][:] = [int(size) for size, _ in zip(sizes.split(","), SHAPES[name], strict=True)]
+            require(min(SHAPES[name]) >= 0)
+    except (ValueError, KeyError, NotApplicable):
+        sys.exit(f"usage: python rewrite.py IN.onnx OUT.onnx [INPUT=2,7]..., where the default is {SHAPES}")
+    try:
+        convert(rewrite, source, target)
+    except (NotApplicable, OSError, onnx.shape_inference.InferenceError) as error:
         sys.exit(f"rewrite.py: {error}")
 """
 
@@ -115,23 +130,28 @@ def _read(module: str) -> tuple[tuple[_Definition, ...], frozenset[tuple[str, st
     return tuple(dict.fromkeys(pieces)), frozenset(imports)
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     """Python source for plain data. Names from a model are only ever written as string literals."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_literal, value)) + "]"
+        return "[" + ", ".join(map(literal, value)) + "]"
     return f'float("{value}")' if isinstance(value, float) and value - value != 0 else repr(value)
 
 
 def _calls(steps: Sequence[Step]) -> Iterator[str]:
+    fixed = False
     for step in steps:
+        if step.seen and fixed:
+            yield "    if not sys.argv[3:]:  # These shapes were seen at the default sizes."
         if step.seen:
-            yield f"    declare(model, {_literal(step.seen)})"
-        places = [_literal(step.places)] if step.rule.ops else []
+            yield f"{'    ' if fixed else ''}    declare(model, {literal(step.seen)})"
+        places = [literal(step.places)] if step.rule.ops else []
         if places and len(step.places) > 2:
             places = ["[\n" + "".join(f"        {place!r},\n" for place in step.places) + "    ]"]
-        arguments = [f"{name}={_literal(value)}" for name, value in step.arguments.items()]
+        arguments = [f"{name}={literal(value)}" for name, value in step.arguments.items()]
+        if step.rule.given == "shapes":
+            fixed, arguments = True, ["shapes=SHAPES"]
         function = f"at_places({step.rule.name})" if step.rule.ops else step.rule.name
         yield f"    {function}({', '.join(['model', *places, *arguments])})"
 
@@ -140,7 +160,10 @@ def assemble(steps: Sequence[Step]) -> str:
     """The text of a script that applies the steps: its calls, the rules, and then the editing code."""
     modules = [_read(name) for name in (*(step.rule.function.__module__ for step in steps), editing.__name__)]
     pieces = list(dict.fromkeys(piece for found, _ in modules for piece in found))
-    wanted = {"convert", "NotApplicable", "onnx", *(step.rule.name for step in steps)}
+    shapes = {
+        k: v for step in steps if step.rule.given == "shapes" for k, v in step.arguments["shapes"].items()
+    }
+    wanted = {"convert", "require", "onnx", *(step.rule.name for step in steps)}
     wanted |= {"declare" for step in steps if step.seen}
     while more := {name for piece in pieces if piece.name in wanted for name in piece.mentions} - wanted:
         wanted |= more
@@ -156,12 +179,14 @@ def assemble(steps: Sequence[Step]) -> str:
     rules = rules.replace("@at_places\n", "")  # applied at the call, so that the rules can stand first
     return "".join(
         [
-            HEADER,
+            HEAD.replace(USAGE, f"{USAGE} [INPUT=2,7]...") if shapes else HEAD,
+            "\nfrom __future__ import annotations\n",
             "\n" + "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
+            f"\n\n# An argument such as INPUT=2,7 changes one.\nSHAPES = {literal(shapes)}" if shapes else "",
             "\n\n\ndef rewrite(model: onnx.ModelProto) -> None:\n" + "\n".join(_calls(steps)),
             rules,
             f"\n\n\n{DIVIDER}{text(support)}",
-            f"\n\n\n{MAIN}",
+            f"\n\n\n{MAIN_WITH_SIZES if shapes else MAIN}",
         ]
     )
 

@@ -41,10 +41,24 @@ SECRETS = (
 )
 RAISED = {
     kind.__name__: kind
-    for kind in (errors.SandboxUnavailable, errors.UnknownRelease, errors.IndexDown, errors.OwnFault)
+    for kind in (
+        errors.SandboxUnavailable,
+        errors.UnknownRelease,
+        errors.IndexDown,
+        errors.BadShape,
+        errors.OwnFault,
+    )
 }
 SETBACKS: dict[type[errors.NotRun], Setback] = {errors.IndexDown: "index", errors.Killed: "killed"}
 PR_SET_PDEATHSIG = 1
+INTERRUPTED = "it was interrupted"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what the investigation had found by then."""
+
+    def __init__(self, found: Observation) -> None:
+        self.found = found
 
 
 class _Request(msgspec.Struct):
@@ -57,9 +71,10 @@ class _Request(msgspec.Struct):
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
-    """What the child writes: progress, then an answer or an error."""
+    """What the child writes: progress and what it has found so far, then an answer or an error."""
 
     progress: str | None = None
+    so_far: Observation | None = None
     answer: msgspec.Raw = msgspec.Raw()
     error: str | None = None
     raised: str | None = None
@@ -92,9 +107,9 @@ def _death(late: bool) -> errors.NotRun:
 
 
 def _run(
-    child: StepProcess, request: _Request, kind: type[Answer], seconds: float
+    child: StepProcess, request: _Request, kind: type[Answer], seconds: float, told: list[Observation]
 ) -> tuple[Answer, list[str]]:
-    """The answer and the progress. Raises NotRun if the child gave none."""
+    """The answer and the progress. Raises NotRun without an answer. `told` gets what was found so far."""
     progress: list[str] = []
     timer = threading.Timer(seconds + SLACK_SECONDS, child.kill)
     timer.daemon, began = True, time.monotonic()
@@ -107,6 +122,9 @@ def _run(
         for line in (msgspec.json.decode(text, type=_Line) for text in child.stdout):
             if line.error is not None:
                 raise RAISED.get(line.raised or "", errors.NotRun)(line.error)
+            if line.so_far:
+                told[:] = [line.so_far]
+                continue
             if line.progress is None:
                 return msgspec.json.decode(line.answer, type=kind), progress
             progress.append(line.progress)
@@ -133,7 +151,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
         str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, materials=materials
     )
     try:
-        return _run(_start(), request, Prepared, PREPARE_SECONDS)[0]
+        return _run(_start(), request, Prepared, PREPARE_SECONDS, [])[0]
     except errors.SandboxUnavailable:
         raise
     except errors.NotRun as error:
@@ -154,19 +172,39 @@ def not_investigated(assignment: Assignment, error: errors.NotRun) -> Observatio
 def investigate(
     assignment: Assignment, folder: Path, host: Host, spares: list[StepProcess] | None = None
 ) -> Observation:
-    """Raises only SandboxUnavailable, UnknownBackend, and UnknownRelease for an exact assignment."""
+    """Raises only SandboxUnavailable, UnknownBackend, BadShape, and UnknownRelease for an exact assignment.
+
+    Ctrl-C is raised as Interrupted.
+    """
+    told = list[Observation]()
     backends.find(assignment.target.backend)
     request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
     try:
         child = spares.pop() if spares else _start()
-        found, progress = _run(child, request, Observation, assignment.seconds)
+        found, progress = _run(child, request, Observation, assignment.seconds, told)
+    except KeyboardInterrupt:
+        nothing = not_investigated(assignment, errors.NotRun(INTERRUPTED))
+        raise Interrupted(_stopped(told[0], INTERRUPTED) if told else nothing) from None
     except errors.NotRun as error:
-        if isinstance(error, errors.SandboxUnavailable) or (
+        if isinstance(error, errors.SandboxUnavailable | errors.BadShape) or (
             assignment.exact and isinstance(error, errors.UnknownRelease)
         ):
             raise
-        return not_investigated(assignment, error)
+        failed = not_investigated(assignment, error)
+        if not (told and told[0].findings):
+            return failed
+        kept = _stopped(told[0], str(error))
+        return msgspec.structs.replace(kept, own_fault=failed.own_fault, setback=failed.setback)
     return msgspec.structs.replace(found, log="\n".join([*progress, found.log]).strip())
+
+
+def _stopped(found: Observation, why: str) -> Observation:
+    if not found.findings:
+        first = found.runs[0]
+        return msgspec.structs.replace(
+            found, runs=(msgspec.structs.replace(first, reason=f"{first.reason} when {why}"),), stopped=why
+        )
+    return found if found.rewrite or found.stopped else msgspec.structs.replace(found, stopped=why)
 
 
 def _child() -> None:
@@ -201,7 +239,7 @@ def _child() -> None:
     try:
         if request.assignment:
             answer = importlib.import_module("workers.steps.investigate").investigate(
-                request.assignment, folder, host
+                request.assignment, folder, host, lambda found: say(_Line(so_far=found))
             )
         else:
             answer = importlib.import_module("workers.prepare.prepare").prepare(

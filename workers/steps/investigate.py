@@ -3,12 +3,13 @@
 import contextlib
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runners import backends
-from runners.errors import NotRun, SandboxUnavailable
+from runners.errors import BadShape, NotRun, SandboxUnavailable
 from runners.formats import wire
 from runners.host import Host
 from runners.spec import Backend, Values
@@ -20,6 +21,8 @@ from workers.onnx.engine import start_engine
 from workers.releases import resolve
 from workers.releases.proof import require_proof
 from workers.search.budget import OutOfTime
+
+Tell = Callable[[Observation], None]
 
 # Modules that import onnx are imported late, once the guests are already importing their own.
 
@@ -34,7 +37,7 @@ def _values(path: Path) -> Values:
         return {name: one.astype(object) if one.dtype.kind == "U" else one for name, one in saved.items()}
 
 
-def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
+def _onnx(assignment: Assignment, version: str, folder: Path, host: Host, tell: Tell) -> Observation:
     subject, backend = assignment.subject, backends.find(assignment.target.backend)
     if assignment.pool == "cpu" and backend.static:
         from workers.onnx.limits.prediction import predicted
@@ -46,7 +49,7 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
         from workers.onnx.graph.files import load
         from workers.onnx.investigation import investigate_model
 
-        model = load(path)
+        model, engine.tell = load(path), tell
         given, exported = (
             _values(folder / name) if name else {} for name in (subject.inputs, subject.expected)
         )
@@ -63,7 +66,7 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host) -> Obs
             return follow(engine, assignment, model, result, others)
 
 
-def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
+def _on(assignment: Assignment, version: str, folder: Path, host: Host, tell: Tell) -> Observation:
     if assignment.prove:
         require_proof(host, backends.find(assignment.target.backend), version, assignment.pool)
     if assignment.subject.kind == "script":
@@ -74,7 +77,7 @@ def _on(assignment: Assignment, version: str, folder: Path, host: Host) -> Obser
         from workers.coreml.packages import investigate as on_package
 
         return on_package(assignment, version, folder, host)
-    return _onnx(assignment, version, folder, host)
+    return _onnx(assignment, version, folder, host, tell)
 
 
 def _other_providers(subject: Subject, backend: Backend) -> list[Deviation]:
@@ -88,22 +91,28 @@ def _other_providers(subject: Subject, backend: Backend) -> list[Deviation]:
     ]
 
 
-def investigate(assignment: Assignment, folder: Path, host: Host) -> Observation:
-    """Raises NotRun only if no release could be chosen, or there is no sandbox."""
+def investigate(assignment: Assignment, folder: Path, host: Host, tell: Tell = lambda _: None) -> Observation:
+    """Raises NotRun only if no release could be chosen, a shape does not fit, or there is no sandbox.
+
+    `tell` is given what is known of an ONNX model, each time that there is more.
+    """
     backend, started = backends.find(assignment.target.backend), time.monotonic()
     release = resolve(host, backend, assignment.target.version, assignment.exact)
+
+    def labelled(found: Observation) -> Observation:
+        first = replace(
+            found.runs[0],
+            asked=assignment.asked,
+            stated_version=release.stated,
+            system="macos" if sys.platform == "darwin" else "linux",
+            deviations=(*_other_providers(assignment.subject, backend), *found.runs[0].deviations),
+        )
+        return replace(found, runs=(first, *found.runs[1:]))
+
     try:
-        found = _on(assignment, release.version, folder, host)
-    except SandboxUnavailable:
+        return labelled(_on(assignment, release.version, folder, host, lambda found: tell(labelled(found))))
+    except (SandboxUnavailable, BadShape):
         raise
     except (NotRun, OutOfTime) as stop:
         reason = str(stop) or f"whichop's time ran out after {time.monotonic() - started:.0f} s"
-        found = Observation(runs=(not_run(backend.name, release.version, assignment.pool, reason),))
-    first = replace(
-        found.runs[0],
-        asked=assignment.asked,
-        stated_version=release.stated,
-        system="macos" if sys.platform == "darwin" else "linux",
-        deviations=(*_other_providers(assignment.subject, backend), *found.runs[0].deviations),
-    )
-    return replace(found, runs=(first, *found.runs[1:]))
+        return labelled(Observation(runs=(not_run(backend.name, release.version, assignment.pool, reason),)))

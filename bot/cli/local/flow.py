@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bot import pipeline
@@ -21,7 +22,7 @@ from bot.fetch import gather, prune
 from bot.judge import Attempt
 from bot.pipeline import Choices, Known, plan
 from runners import backends
-from runners.errors import NotRun, SandboxUnavailable, UnknownRelease
+from runners.errors import BadShape, NotRun, SandboxUnavailable, UnknownRelease
 from runners.host import Host
 from runners.settings import GIB
 from runners.spec import Backend
@@ -56,10 +57,34 @@ def job_folder(cache: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
+class UserLimits(Struct, frozen=True):
+    """What the user has said of sizes and of time."""
+
+    shapes: dict[str, tuple[int, ...]] = {}
+    deadline: float | None = (
+        None  # on the monotonic clock. Without one, each investigation has its own budget
+    )
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the answer so far."""
+
+    def __init__(self, done: pipeline.Done) -> None:
+        self.done = done
+
+
 def answer(
-    sources: Sources, choices: Choices, folder: Path, host: Host, *, offline: bool, table: bool
+    sources: Sources,
+    choices: Choices,
+    folder: Path,
+    host: Host,
+    *,
+    offline: bool,
+    table: bool,
+    asked: UserLimits | None = None,
 ) -> pipeline.Done:
     """With `table`, a model is also run once on every other backend that this machine has."""
+    question = not sources.has_report_or_script
     known = Known(report=sources.report, choices=choices, veto=sources.veto)
     spares: list[child.StepProcess] = []
     with contextlib.ExitStack() as stack:
@@ -73,20 +98,24 @@ def answer(
                         spares = stack.enter_context(child.ahead())
                         known = replace(known, prepared=child.prepare(materials, folder, host))
                         if table:
-                            known = replace(known, choices=replace(choices, table=_backends_here()))
+                            choices = replace(choices, table=_backends_here(), forecast=question)
+                            known = replace(known, choices=choices)
                     case pipeline.Investigate(assignments):
-                        made = _attempts(assignments, folder, host, spares)
-                        known = replace(known, attempts=(*known.attempts, *made))
+                        made, stopped = _attempts(assignments, folder, host, spares, asked or UserLimits())
+                        known = replace(known, attempts=(*known.attempts, *made), stopped=stopped)
                     case pipeline.SearchReleases(assignments):
-                        made = _attempts(assignments, folder, host, spares)
-                        known = replace(known, searches=(*known.searches, *made))
+                        made, stopped = _attempts(assignments, folder, host, spares, asked or UserLimits())
+                        known = replace(known, searches=(*known.searches, *made), stopped=stopped)
                     case pipeline.Wait():
                         raise AssertionError("each step here is finished before the next")
-            except (SandboxUnavailable, UnknownRelease) as error:
+            except (SandboxUnavailable, UnknownRelease, BadShape) as error:
                 raise BadInput(str(error)) from None
-    if not sources.has_report_or_script and not (known.prepared and known.prepared.subjects):
+    if question and not (known.prepared and known.prepared.subjects):
         raise BadInput(f"nothing to run: {_why_nothing(known)}")
-    return step
+    done = replace(step, result=replace(step.result, question=question))
+    if known.stopped:
+        raise Interrupted(done)
+    return done
 
 
 def _fetched(known: Known, files: Sequence[Path], folder: Path, host: Host, offline: bool) -> Known:
@@ -128,22 +157,55 @@ def _backends_here() -> tuple[str, ...]:
 
 
 def _attempts(
-    assignments: Sequence[Assignment], folder: Path, host: Host, spares: list[child.StepProcess]
-) -> list[Attempt]:
-    def attempt(assignment: Assignment) -> Attempt:
-        if not _can_be(assignment.pool):
-            return Attempt(assignment, reason="it needs a Mac")
+    assignments: Sequence[Assignment],
+    folder: Path,
+    host: Host,
+    spares: list[child.StepProcess],
+    asked: UserLimits,
+) -> tuple[list[Attempt], str | None]:
+    """One for each assignment, and after Ctrl-C why nothing more is to be started."""
+    ordered = sorted(
+        (replace(one, shapes=asked.shapes) for one in assignments), key=lambda one: not one.asked
+    )
+    made: dict[int, Attempt] = {}
+
+    def attempt(index: int) -> None:
+        assignment = ordered[index]
+        seconds = assignment.seconds if asked.deadline is None else asked.deadline - time.monotonic()
+        if not _can_be(assignment.pool) or seconds <= 0:
+            made[index] = Attempt(
+                assignment, reason="it needs a Mac" if seconds > 0 else "the budget had ended"
+            )
+            return
         doing = "Searching releases for %s on %s" if assignment.bisect else "Running %s on %s"
-        log.info(doing, assignment.subject.name, backends.find(assignment.target.backend).title)
-        return Attempt(
-            assignment, child.investigate(assignment, folder, host, spares if assignment.asked else None)
+        title = backends.find(assignment.target.backend).title
+        log.info(doing, assignment.subject.name, title, extra={"budget": seconds})
+        try:
+            found = child.investigate(
+                replace(assignment, seconds=seconds), folder, host, spares if assignment.asked else None
+            )
+        except child.Interrupted as interrupted:
+            made[index] = Attempt(assignment, interrupted.found)
+            raise
+        made[index] = Attempt(assignment, found)
+
+    first, stopped = sum(one.asked for one in ordered), None
+    try:
+        for index in range(first):
+            attempt(index)
+        if ordered[first:]:
+            from multiprocessing.pool import ThreadPool
+
+            # Its threads are daemons, so Ctrl-C does not wait for them.
+            with ThreadPool(min(MOST_AT_ONCE, os.cpu_count() or 1)) as pool:
+                pool.map(attempt, range(first, len(ordered)), chunksize=1)
+    except KeyboardInterrupt:
+        stopped, made = (
+            child.INTERRUPTED,
+            {
+                index: one
+                for index, one in made.copy().items()
+                if index < first or one.runs[0].outcome != "not-run"
+            },
         )
-
-    attempts = [attempt(one) for one in assignments if one.asked]
-    if table := [one for one in assignments if not one.asked]:
-        from multiprocessing.pool import ThreadPool
-
-        # Its threads are daemons, so Ctrl-C does not wait for them.
-        with ThreadPool(min(MOST_AT_ONCE, os.cpu_count() or 1)) as pool:
-            attempts += pool.map(attempt, table, chunksize=1)
-    return attempts
+    return [made.get(index, Attempt(one, reason=stopped)) for index, one in enumerate(ordered)], stopped

@@ -1,7 +1,10 @@
 """`whichop run`, as people call it."""
 
+import contextlib
 import json
+import logging
 import os
+import pty
 import shlex
 import signal
 import subprocess
@@ -10,13 +13,16 @@ import uuid
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnx.parser
 import pytest
 
 from bot.cli import main
 from bot.cli.local.sources import gather_sources
+from bot.cli.progress import Progress
 from runners.host import this_host
 from tests.support import dilation, github_objects
+from tests.support.engines import floats, parse
 from tests.support.github import FakeGitHub
 from tests.support.service import whichop
 from tests.support.waiting import wait_for
@@ -68,6 +74,9 @@ def imported(done):
         ("net.onnx --backend ort", "unknown backend 'ort'; the backends are onnxruntime"),
         ("net.onnx --backend tvm@0.1.0", "tvm has no release 0.1.0"),
         ("net.onnx --date 2024-02-30", "'2024-02-30' is not a day"),
+        ("net.onnx --budget 0", "--budget '0' is not a number of seconds"),
+        ("net.onnx --shape x=2x7", "write it like input_ids=2,7"),
+        ("net.onnx --backend onnxruntime --shape x=3", "`x` is declared as `[2]`, not [3]"),
         ("net.onnx --out report.md", "is a file"),
         ("https://github.com/o/r/issues/1", "--offline"),
     ],
@@ -88,8 +97,76 @@ def test_a_bad_setting_is_named(folder, capsys, monkeypatch, setting):
 
 def test_a_bare_model_is_run_without_loading_the_parsers_of_reports(folder):
     done = run("net.onnx", "--backend", "onnxruntime", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert done.stdout.startswith("**Could not reproduce"), done.stderr
+    assert done.stdout.startswith("**It works on onnxruntime"), done.stderr
+    assert ("`x: [2]`" in done.stdout, "please" in done.stdout) == (True, False)
     assert not {"markdown_it", "httpx", "github"} & imported(done)
+
+
+def test_a_terminal_gets_the_answer_at_the_asked_shapes_and_strict_tells_of_a_backend_not_run(folder):
+    text = """g (float[n, t] x, float[n, t] m) => (float[n, t] y) {
+        a = Relu(x)  b = Atan(a)  c = Add(b, m)  y = Relu(c)
+    }"""
+    onnx.save(parse(text), "net.onnx")
+    np.savez("inputs.npz", x=floats(2, 7), m=floats(2, 7))
+    ours, theirs = pty.openpty()
+    words = [
+        "net.onnx",
+        "inputs.npz",
+        "--shape",
+        "x=3,5",
+        "--strict",
+        "--backend",
+        "onnxruntime,onnxruntime-coreml",
+    ]
+    variables = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(whichop("run", *words), stdout=theirs, stderr=theirs, env=variables) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+            while more := terminal.read(4096):
+                shown += more
+    progress, _, answer = shown.decode().rpartition("\x1b[K")
+    assert ("Running net.onnx on onnxruntime" in progress, " left)" in progress, "\n" in progress) == (
+        True,
+        True,
+        False,
+    )
+    assert "It was run with `x: [3,5]` and `m: [3,5]`." in answer
+    assert "These nodes split the graph" in answer
+    assert "1 × `Atan`" in answer
+    assert ("<details>" in answer, "**" in answer) == (False, False)
+    assert process.returncode == (0 if sys.platform == "darwin" else 3)
+
+
+def test_ctrl_c_keeps_the_cure_that_was_found(folder):
+    """The rules for the second fault are tried for long enough to be interrupted."""
+    text = """g (float[1, 1, 6, 6] x, float[1, 1, 2, 2] w, int16[3] i) => (float[1, 1, 6, 6] y, int16[3] z) {
+        y = Conv<auto_pad = "SAME_UPPER", dilations = [2, 2]>(x, w)
+        z = Max(i, i)
+    }"""
+    onnx.save(parse(text), "net.onnx")
+    command = whichop("run", "net.onnx", "--backend", "onnxruntime@1.32.0", "--out", "out")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
+        assert any("Fault 2" in line for line in process.stderr)
+        os.killpg(process.pid, signal.SIGINT)
+        comment, _ = process.communicate()
+    result = json.loads(Path("out/result.json").read_text())
+    assert (process.returncode, result["rewrite"], result["stopped"]) == (130, None, "it was interrupted")
+    assert (result["verdict"], len(result["findings"])) == ("reproduced", 2)
+    assert "A partial rewrite gets further" in comment
+    assert "because it was interrupted" in comment
+    partial = result["partial_rewrite"]
+    assert Path("out", partial["script"]).read_text() in comment
+    assert onnx.load(Path("out", partial["model"])) != onnx.load("net.onnx")
+
+
+def test_a_long_step_is_told_of_again_with_the_time_left(capsys):
+    progress = Progress()
+    progress.emit(logging.makeLogRecord({"msg": "Compiling", "levelno": logging.INFO, "budget": 100}))
+    for seconds in (10, 26, 30):
+        progress.tick(progress.started + seconds)
+    assert capsys.readouterr().err.splitlines()[1:] == ["[ 26.0s] Still at it: Compiling (1:14 left)"]
 
 
 def test_the_day_of_the_report_reaches_the_step_that_chooses_its_packages(folder, monkeypatch):
@@ -162,7 +239,7 @@ def test_without_a_sandbox_it_refuses_unless_told(folder):
     words = ("net.onnx", "--backend", "onnxruntime")
     refused, told = run(*words, env=variables), run(*words, "--no-sandbox", env=variables)
     assert (refused.returncode, refused.stdout, "bubblewrap" in refused.stderr) == (2, "", True)
-    assert told.stdout.startswith("**Could not reproduce"), told.stderr
+    assert told.stdout.startswith("**It works"), told.stderr
 
 
 def test_a_hang_up_leaves_no_folder_behind(folder):

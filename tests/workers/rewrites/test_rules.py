@@ -12,9 +12,12 @@ from onnx.reference import ReferenceEvaluator
 
 from runners.calls.toolbox import Toolbox
 from runners.host import this_host
+from tests.support.engines import parse
 from tests.support.nodes import MAKERS, Sample, sample
+from workers.onnx.rewriting.probes import noise_for
 from workers.rewrites.catalogue import FAMILIES, catalogue
-from workers.rewrites.editing import NotApplicable
+from workers.rewrites.editing import NotApplicable, Place
+from workers.rewrites.sizes import known_sizes
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 RULES = catalogue()
@@ -257,6 +260,68 @@ def test_an_empty_result_is_folded(require_same):
     folded = applied("fold_constants", s.model(), "Relu")
     assert ops(folded) == ["Identity"]
     require_same(s.model(), folded, s.feeds)
+
+
+def test_arithmetic_on_shapes_is_simplified_and_holds_at_every_size(require_same):
+    model = parse(
+        """g (float[n, t] x) => (float[?, ?, ?] y, int64[?] z)
+        <int64 zero = {0}, int64 one = {1}, int64[1] none = {-1}, int64[2] turn = {1, 0},
+         int64[1] two = {2}> {
+            dims = Shape(x)
+            turned = Gather(dims, turn)
+            doubled = Mul(turned, two)
+            halved = Div(doubled, two)
+            wanted = Concat<axis = 0>(none, halved)
+            rank = Shape(wanted)
+            ones = ConstantOfShape<value = int64[1] {1}>(rank)
+            open = Equal(wanted, none)
+            shape = Where(open, ones, wanted)
+            other = Transpose(x)
+            y = Expand(other, shape)
+            n = Gather(dims, zero)
+            size = Size(x)
+            end = Add(n, size)
+            steps = Range(n, end, one)
+            z = Mul(steps, n)
+        }"""
+    )
+    plain = applied("plain_sizes", model)
+    assert not {"Where", "Equal", "ConstantOfShape", "Size"} & set(ops(plain))
+    stated = applied("range_of_known_length", plain)
+    assert ops(stated).count("Reshape") == 1
+    for shape in [(1, 1), (2, 7), (3, 1), (2, 0)]:
+        require_same(model, stated, {"x": np.ones(shape, "f")})
+    for name, done in [("plain_sizes", plain), ("range_of_known_length", stated)]:
+        with pytest.raises(NotApplicable):
+            applied(name, done)
+
+
+def test_sizes_that_may_be_equal_or_negative_are_left_alone():
+    model = parse(
+        """g (float[n] x, float[t] u) => (float[?] y, int64[?] z) <int64 one = {1}, int64[1] a = {1}> {
+            n = Shape(x)  t = Shape(u)  same = Equal(n, t)  shape = Where(same, n, a)  y = Expand(x, shape)
+            from = Squeeze(n)  to = Squeeze(t)  z = Range(from, to, one)
+        }"""
+    )
+    assert "same" not in known_sizes(Place(model))
+    with pytest.raises(NotApplicable):
+        applied("range_of_known_length", model)
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [
+        ("RandomNormalLike<mean = 1.0, scale = 2.0>(x)", lambda noise: 1 + 2 * noise),
+        ("RandomUniform<low = 2.0, high = 5.0, shape = [2, 3]>()", lambda noise: 2 + 3 * noise),
+        ("Bernoulli(x)", lambda noise: noise < 0.5),
+    ],
+)
+def test_noise_that_is_an_input_is_scaled_as_the_op_would(node, expected):
+    model = applied("noise_as_input", parse(f"g (float[n, 3] x) => (float[?, 3] y) {{ y = {node} }}"))
+    feeds = {"x": np.full((2, 3), 0.5, "f")}
+    ((name, noise),) = noise_for(model, feeds).items()
+    (y,) = ReferenceEvaluator(model).run(None, {**feeds, name: noise})
+    np.testing.assert_allclose(y, expected(noise.ravel()[:6].reshape(2, 3)), rtol=1e-6)
 
 
 def test_a_dynamic_shape_is_not_folded():

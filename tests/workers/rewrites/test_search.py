@@ -12,7 +12,10 @@ from tests.support.engines import floats, parse
 from workers.onnx.diagnosis.diagnose import diagnose, examine
 from workers.onnx.graph import files
 from workers.onnx.rewriting import search
+from workers.onnx.rewriting.drafts import drafts, patched
 from workers.onnx.rewriting.search import find_rewrite
+from workers.rewrites.catalogue import catalogue
+from workers.rewrites.script import Step, assemble
 
 ORT, TVM = "onnxruntime@1.32.0", "tvm@0.27.0.post1"
 # onnxruntime refuses dilations with `auto_pad`, and has no Max for int16.
@@ -58,7 +61,9 @@ def test_every_place_is_cured_and_then_the_fault_that_this_uncovers(cure, tmp_pa
     found, rewritten = cure(ORT, TWO_FAULTS, **TWO_FAULTS_FEEDS)
     rewrite = found.rewrite
     assert sorted(rewrite.rules) == ["explicit_pads", "wider_type"]
-    assert (len(found.uncovered), found.script.count("at_places(explicit_pads)")) == (1, 1)
+    assert (len(found.uncovered), found.script.count("make_node('Conv'")) == (1, 2)
+    assert len(found.script.splitlines()) <= 60
+    assert (found.partial, found.stopped) == (None, None)
     assert (rewrite.verified_on, rewrite.costs) == ("backend", ())
     assert {"the failing inputs", "values up to ±1000", "`n` = 1", "`n` = 5"} <= set(rewrite.inputs)
     assert (rewrite.before.count("SAME_UPPER"), rewrite.after.count("pads=[1, 1, 1, 1]")) == (2, 2)
@@ -79,11 +84,13 @@ def test_every_place_is_cured_and_then_the_fault_that_this_uncovers(cure, tmp_pa
         assert (done.returncode, words in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
-def test_a_fault_that_comes_back_is_cured_everywhere_at_once(cure):
+def test_a_fault_that_comes_back_is_cured_everywhere_at_once(cure, caplog):
+    caplog.set_level("INFO")
     nodes = "\n".join(f"t{d} = {DILATED.format(d)}(t{d - 1}, w)" for d in range(2, 7))
     model = f"g (float[1, 1, 9, 9] t1, float[1, 1, 2, 2] w) => (float[1, 1, 9, 9] t6) {{ {nodes} }}"
     found, _ = cure(ORT, model, t1=floats(1, 1, 9, 9), w=floats(1, 1, 2, 2))
-    assert (found.script.count("at_places(explicit_pads)"), found.uncovered) == (2, ())
+    assert (caplog.text.count("checking on the whole model"), found.uncovered) == (2, ())
+    assert found.script.count("make_node('Conv'") == 5
 
 
 def test_external_data_keeps_working(cure, warm, tmp_path):
@@ -124,6 +131,23 @@ def test_a_culprit_in_a_function_or_a_branch_is_reached(cure):
     assert cure(ORT, branch, i=np.int16([1, -2, 3]), c=np.array(True))[0].rewrite.rules == ("wider_type",)
 
 
+def test_the_cures_so_far_are_kept_when_the_budget_ends(warm):
+    engine, told = warm.engine(ORT), []
+    model, feeds = parse(TWO_FAULTS, opset=18), TWO_FAULTS_FEEDS
+
+    def tell(so_far):
+        told.append(so_far)
+        engine.deadline = 0
+
+    found = find_rewrite(engine, model, feeds, diagnose(engine, model, feeds), tell)
+    assert (found.rewrite, found.stopped, found.partial) == (None, "its time ran out", told[0].partial)
+    assert (len(found.partial.rules), found.partial.verified_on) == (1, "reference")
+    assert found.partial.remaining in found.uncovered[0].failure.message
+    assert (engine.folder / found.partial.script).read_text() == found.script
+    left = examine(warm.engine(ORT), onnx.load(engine.folder / found.partial.model), feeds)
+    assert left.failure.symptom.signature == found.uncovered[0].failure.symptom.signature
+
+
 def test_nothing_is_suggested_when_one_fault_has_no_cure(cure):
     model = parse(
         """g (int16[3] i, float r, int64 t, float[2] x) => (int16[3] z, float[2] y, float[2] h) {
@@ -133,20 +157,104 @@ def test_nothing_is_suggested_when_one_fault_has_no_cure(cure):
         domains=', "ai.onnx.preview.training" : 1',
     )
     feeds = {"i": np.int16([1, -2, 3]), "r": np.array(0.1, "f"), "t": np.array(0), "x": np.float32([1, 2])}
-    found, _ = cure(ORT, model, **feeds)
-    assert (found.rewrite, found.script) == (None, "")
+    assert cure(ORT, model, **feeds)[0].rewrite is None
 
 
 def test_stopping_the_error_is_not_enough_when_no_output_can_be_compared(cure):
-    model = parse("g (float[4] p) => (float[4] y) { y = Bernoulli(p) }", opset=22, ir=10)
-    assert cure(ORT, model, p=np.float32([0.1, 0.5, 0.5, 0.9]))[0].rewrite is None
+    model = (
+        """g (int16[1, 4] i) => (int32[1, 1] y) { z = Max(i, i)  p = Cast<to = 1>(z)  y = Multinomial(p) }"""
+    )
+    found, _ = cure(ORT, model, i=np.int16([[1, 2, 3, 4]]))
+    assert (found.rewrite, "repeatable" in found.stopped) == (None, True)
 
 
-def test_a_spent_budget_is_said(cure, monkeypatch):
+NOISY = """g (float[n, 3] x, int16[3] i) => (float[n, 3] y) {
+    e = RandomNormalLike<scale = 2.0>(x)
+    z = Max(i, i)
+    f = Cast<to = 1>(z)
+    y = Sum(x, e, f)
+}"""
+
+
+def test_a_random_model_is_compared_on_the_same_noise_and_keeps_drawing_its_own(cure):
+    found, rewritten = cure(ORT, NOISY, x=floats(2, 3), i=np.int16([1, -2, 3]))
+    assert (found.rewrite.rules, found.rewrite.costs, found.uncovered) == (("wider_type",), (), ())
+    assert "the failing inputs with the same noise" in found.rewrite.inputs
+    assert "RandomNormalLike" in [node.op_type for node in rewritten.graph.node]
+
+
+def test_noise_becomes_an_input_where_the_backend_draws_none(warm):
+    engine, feeds = warm.engine(TVM), {"x": floats(2, 3)}
+    model = parse("g (float[n, 3] x) => (float[n, 3] y) { e = RandomNormalLike(x)  y = Add(x, e) }")
+    rewrite = find_rewrite(engine, model, feeds, diagnose(engine, model, feeds)).rewrite
+    assert (rewrite.rules, "a further input" in rewrite.costs[0]) == (("noise_as_input",), True)
+    assert "`n` = 5" in rewrite.inputs
+
+
+def test_spent_trials_are_said(cure, monkeypatch):
     monkeypatch.setattr(search, "MOST_TRIALS", 0)
     found, _ = cure(ORT, TWO_FAULTS, **TWO_FAULTS_FEEDS)
-    assert found.rewrite is None
-    assert found.tried[-1] == "nothing more, since the budget for the search ran out"
+    assert (found.rewrite, found.stopped) == (None, search.OUT_OF_TRIALS)
+
+
+def test_the_cause_of_a_lost_shape_is_named_and_cured_at_every_size(warm):
+    """With its length as a constant, the healthy `placed` and `split` fail in the same words."""
+    model = parse(
+        """g (float[n, t, 4] x, float[16, 4] table) => (float[n, t, 4] y)
+        <int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] last = {-1}, int64[2] two = {2, 2},
+         int64[2] more = {1, 2}> {
+            both = Shape<end = 2>(x)
+            length = Shape<start = 1, end = 2>(x)
+            rows = Slice(table, first, length)
+            placed = Add(x, rows)
+            heads = Concat<axis = 0>(both, two)
+            split = Reshape(placed, heads)
+            count = Squeeze(length)
+            steps = Range(zero, count, one)
+            column = Unsqueeze(steps, more)
+            ramp = Cast<to = 1>(column)
+            sum = Add(split, ramp)
+            turned = Transpose<perm = [0, 1, 3, 2]>(sum)
+            flat = Concat<axis = 0>(both, last)
+            y = Reshape(turned, flat)
+        }"""
+    )
+    engine, feeds = warm.engine(TVM), {"x": floats(2, 7, 4), "table": floats(16, 4)}
+    diagnosis = diagnose(engine, model, feeds)
+    assert [name for name in diagnosis.culprit if name not in diagnosis.carriers] == ["steps", "y"]
+    assert "sum" in diagnosis.carriers
+    rewrite = find_rewrite(engine, model, feeds, diagnosis).rewrite
+    assert (rewrite.rules, rewrite.costs) == (("range_of_known_length",), ())
+    assert {"`n` = 1", "`t` = 10"} <= set(rewrite.inputs)
+
+
+@pytest.mark.parametrize(
+    ("rule", "node", "shape", "short"),
+    [
+        ("explicit_broadcast", "PRelu", (3, 1, 1), True),
+        ("dilate_weights", "Conv<dilations = [2, 2]>", (1, 3, 2, 2), False),
+    ],
+)
+def test_a_script_never_holds_weights(warm, rule, node, shape, short):
+    engine, weights = warm.engine(ORT), floats(*shape)
+    model = parse(f"g (float[1, 3, 6, 6] x) => (float[1, ?, ?, ?] y) {{ y = {node}(x, w) }}")
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    (draft,) = drafts(engine, model, [(Step(catalogue()[rule], ("y",), catalogue()[rule].variants[0]),)])
+    script = patched(engine, model, draft).script
+    assert (len(script.splitlines()) <= 60) == short
+    assert not any(str(abs(value))[:6] in script for value in weights.flat)
+
+
+def test_a_script_that_fixes_sizes_takes_others(warm, tmp_path):
+    model = parse("g (float[n, 2] x) => (float[?] y) { s = Size(x)  r = Cast<to = 1>(s)  y = Mul(x, r) }")
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    onnx.save(model, tmp_path / "in.onnx")
+    script = assemble([Step(catalogue()["fix_dimensions"], arguments={"shapes": {"x": [3, 2]}})])
+    assert run_script(script, tmp_path, "in.onnx", "out.onnx", "x=5,2").stderr == ""
+    (size,) = onnx.load(tmp_path / "out.onnx").graph.initializer
+    assert numpy_helper.to_array(size) == 10
+    for wrong, words in [("y=5,2", "usage"), ("x=5", "usage"), ("x=5,3", "not like the one")]:
+        assert words in run_script(script, tmp_path, "in.onnx", "out.onnx", wrong).stderr
 
 
 def test_rules_are_composed(cure):

@@ -12,6 +12,7 @@ from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
 from workers.onnx.diagnosis import violations
+from workers.onnx.diagnosis.causes import cause_and_raiser
 from workers.onnx.diagnosis.corruption import corruption, without_victims
 from workers.onnx.diagnosis.examine import NEEDS_INPUTS, Examination, examine_sample
 from workers.onnx.diagnosis.failure import Failure, invalid
@@ -45,6 +46,7 @@ class Diagnosis:
     too_new: bool = False  # the release loads no model of this IR version and opset
     unfinished: bool = False
     notes: tuple[str, ...] = ()
+    carriers: tuple[str, ...] = ()  # of the culprit's nodes, those that only pass the fault on
 
 
 def examine(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Examination:
@@ -91,7 +93,7 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
         return (
             _of_any_graph(engine, found, reduced.cut)
             or _invalid(examined, found, reduced)
-            or _root_first(engine, _with_valid_minimal(engine, found, reduced.cut), reduced)
+            or _cause_first(sample, _with_valid_minimal(engine, found, reduced.cut), reduced)
         )
     engine.overtime()
     return found
@@ -184,6 +186,15 @@ def _with_valid_minimal(engine: Engine, found: Diagnosis, cut: Cut) -> Diagnosis
         return found
     valid = violations.mended(Sample.of(engine, cut))
     return replace(found, minimal=valid) if valid and found.failure.shown_by(engine, valid) else found
+
+
+def _cause_first(sample: Sample, found: Diagnosis, reduced: Reduced) -> Diagnosis:
+    if (rooted := _root_first(sample.engine, found, reduced)) is not found:
+        return rooted
+    if not (reduced.units and (far := cause_and_raiser(sample, found.failure, reduced))):
+        return found
+    carriers = tuple(identity(sample.view.nodes[unit]) for unit in reduced.units if unit not in far[0])
+    return replace(found, carriers=carriers, notes=(*found.notes, far[1]))
 
 
 def _root_first(engine: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis:

@@ -1,22 +1,24 @@
 """One way in which a backend fails, and whether another model fails in that same way."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from runners import symptom
 from runners.calls.outcome import Outcome
+from runners.formats import graphs
 from runners.spec import Options
-from runners.symptom import Symptom, is_warning, matches
+from runners.symptom import HEAD, WORD, Symptom, is_warning, matches
 from workers.contracts.observation import FindingKind
 from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut
-from workers.onnx.graph.view import View
+from workers.onnx.graph.view import View, identity
 
 # What an engine calls the file that it gives to a trial.
 _TRIAL_FILE = re.compile(r"[\w./-]{0,200}whichop-[0-9a-f]+\.onnx")
 _TIME_STAMP = re.compile(r"^\d{4}-\d\d-\d\d[ T][\d:.]+ ")
+_FUSED = re.compile(r"(_nchwc|_token_\d+|/\w+/?)$")
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 
 
@@ -31,6 +33,8 @@ class Failure:
     or_wrong_values: bool = False  # for memory corruption: wrong values count as the same failure
     error: str | None = None  # for an invalid model: what the backend raised
     frames: tuple[str, ...] = ()  # of its traceback
+    converting: str | None = None  # the node that an importer was at when it raised
+    named: frozenset[str] = frozenset()  # the nodes that the message names
 
     def is_like(self, outcome: Outcome, view: View) -> bool:
         """For a trial that did not pass."""
@@ -49,6 +53,39 @@ class Failure:
         if outcome.status == "pass":
             return self.or_wrong_values and bool(Sample.of(engine, cut).wrong(outcome.outputs[0]))
         return self.is_like(outcome, View(cut.model))
+
+    def shown_in_place(self, engine: Engine, cut: Cut) -> bool:
+        """At the node where the whole model fails, since a cut can make the same error at a healthy one."""
+        view = View(cut.model)
+        if (self.converting and self.converting not in view.producer) or not self.shown_by(engine, cut):
+            return False
+        if not (self.converting or self.named):
+            return True
+        there = failure_of(engine.trial(cut.model, cut.feeds, until=self.stage), view)
+        if self.converting:
+            return there.converting == self.converting
+        return not there.named or not self.named.isdisjoint(there.named)
+
+
+def units_named(view: View, words: Iterable[str]) -> list[int]:
+    """The nodes that are, or hold, those with these names or outputs."""
+    nodes = {
+        name: unit
+        for unit in view.units
+        for node in graphs.walk([view.nodes[unit]])
+        for name in (*node.output, node.name)
+    }
+    # A fused node takes its name from one that it replaced.
+    found = (nodes.get(word, nodes.get(_FUSED.sub("", word))) for word in words if word)
+    return list(dict.fromkeys(unit for unit in found if unit is not None))
+
+
+def words_of(message: str) -> list[str]:
+    """Those that may be names. Numbers are sizes more often than names."""
+    head = message[: 4 * HEAD]
+    words = [word.rstrip(".:") for word in WORD.findall(head)]
+    words += [quoted for _, quoted in re.findall(r"(['\"])(.+?)\1", head)]
+    return [word for word in words if not word.isdecimal()]
 
 
 def symptom_of(outcome: Outcome, names: Collection[str], ops: Collection[str]) -> Symptom:
@@ -81,7 +118,19 @@ def failure_of(outcome: Outcome, view: View) -> Failure:
     )
     message = _TRIAL_FILE.sub("model.onnx", outcome.message.strip()) or outcome.exception or ""
     seen = symptom_of(outcome, view.names, view.ops)
-    return Failure(kind, message, outcome.stage, seen, view.names, view.ops, frames=outcome.told.frames)
+    failure = Failure(kind, message, outcome.stage, seen, view.names, view.ops, frames=outcome.told.frames)
+    if kind != "error":
+        return failure
+    # A check of all ops, made before any is converted, leaves its loop at the last node.
+    held = [view.nodes[unit] for unit in units_named(view, outcome.told.hints[:1])]
+    at = next((n for n in held if not seen.ops or symptom.op_key(n.op_type) in seen.ops), None)
+    titles = {node.name for node in graphs.walk(view.nodes)} - view.ops
+    named = units_named(view, (word for word in words_of(outcome.message) if word in titles))
+    return replace(
+        failure,
+        converting=identity(at) if at else None,
+        named=frozenset(identity(view.nodes[unit]) for unit in named),
+    )
 
 
 def warning_of(outcome: Outcome, view: View, wanted: Sequence[Symptom]) -> Failure | None:

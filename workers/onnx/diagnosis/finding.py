@@ -39,7 +39,8 @@ class Written:
 
 def _described(engine: Engine, diagnosis: Diagnosis) -> Finding:
     failure, trace = diagnosis.failure, diagnosis.trace
-    units = [i for i, node in enumerate(trace.view.nodes) if identity(node) in diagnosis.culprit]
+    guilty = set(diagnosis.culprit) - set(diagnosis.carriers)
+    units = [i for i, node in enumerate(trace.view.nodes) if identity(node) in guilty]
     inside = " > ".join(f"{node.op_type} {node.name}".strip() for node in diagnosis.outer) or None
     notes = diagnosis.notes
     if engine.dirty_runs:

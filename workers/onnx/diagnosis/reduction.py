@@ -1,16 +1,18 @@
 """Cuts a failing graph down to the nodes that it cannot fail without."""
 
+import functools
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from runners.calls.outcome import Outcome
 from runners.formats import graphs
-from runners.symptom import HEAD, WORD
-from workers.onnx.diagnosis.failure import Failure
+from runners.symptom import HEAD
+from workers.onnx.diagnosis.failure import Failure, units_named, words_of
 from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
+from workers.onnx.graph.dynamic import Dynamics
 from workers.onnx.graph.shrink import bypasses, with_declared_outputs
 from workers.onnx.graph.view import View, identity
 from workers.search.budget import OutOfTime
@@ -32,49 +34,78 @@ class Reduced:
 
 def hints(view: View, outcome: Outcome) -> list[Units]:
     """The nodes that an error points at, the likeliest first."""
-    head = outcome.message[: 4 * HEAD]
-    words = [*outcome.told.hints, *(word.rstrip(".:") for word in WORD.findall(head))]
-    words += [quoted for _, quoted in re.findall(r"(['\"])(.+?)\1", head)]
-    nodes: dict[str, int] = {}
+    found: list[Units] = [
+        (unit,) for unit in units_named(view, [*outcome.told.hints, *words_of(outcome.message)])
+    ]
     ops: dict[str, list[int]] = {}
     for unit in view.units:
-        inner = list(graphs.walk([view.nodes[unit]]))
-        nodes.update((name, unit) for node in inner for name in (*node.output, node.name))
-        for op in {node.op_type for node in inner}:
+        for op in {node.op_type for node in graphs.walk([view.nodes[unit]])}:
             ops.setdefault(op, []).append(unit)
-    # Numbers are sizes more often than names. A fused node takes its name from one that it replaced.
-    names = [word for word in words if word and (word in outcome.told.hints or not word.isdecimal())]
-    named = [nodes.get(name, nodes.get(re.sub(r"(_nchwc|_token_\d+|/\w+/?)$", "", name))) for name in names]
-    found: list[Units] = [(unit,) for unit in named if unit is not None]
-    for op in (word for word in re.findall(r"\w+", head[:HEAD]) if word in ops):
+    for op in (word for word in re.findall(r"\w+", outcome.message[:HEAD]) if word in ops):
         found += [(ops[op][0],), tuple(ops[op])]
     return list(dict.fromkeys(found))
 
 
+def _failing_cut(sample: Sample, failure: Failure, units: Units, symbolic: bool) -> Cut | None:
+    for loose in (False, True) if sample.dynamic and len(units) <= LOOSE_NODES else (False,):
+        cut = sample.trace.cut(units, loose, symbolic)
+        if cut and failure.kind == "warning":  # Many are about shapes, and a true one would silence them.
+            cut = with_declared_outputs(cut, sample.view)
+        if cut and failure.shown_in_place(sample.engine, cut):
+            return cut
+    return None
+
+
+def _smaller(
+    sample: Sample,
+    failure: Failure,
+    units: Sequence[int],
+    guesses: Sequence[Units],
+    dynamics: Dynamics | None,
+) -> Iterator[Reduced]:
+    """With `dynamics`, cuts are symbolic, so nodes that compute sizes come along without being chosen."""
+    view, failing = sample.view, dict[Units, Cut]()
+
+    def fails(chosen: Units) -> bool:
+        if cut := _failing_cut(sample, failure, chosen, symbolic=bool(dynamics)):
+            failing[chosen] = cut
+        return bool(cut)
+
+    def related(step: Callable[[int], list[int]]) -> Callable[[int], list[int]]:
+        return functools.cache(lambda unit: dynamics.through_sizes([unit], step)) if dynamics else step
+
+    for chosen in reduce(units, fails, related(view.parents), related(view.children), guesses):
+        yield Reduced(sample.trace, chosen, failing.pop(chosen))
+
+
+def _with_guilty_sizes(
+    sample: Sample, failure: Failure, best: Reduced, support: set[int]
+) -> Iterator[Reduced]:
+    """The nodes that compute a culprit's sizes are culprits too, if it passes with constants for them."""
+    if frozen := _failing_cut(sample, failure, best.units, symbolic=False):
+        # Several nodes may fail only because a constant size meets a symbolic one, as it never did.
+        yield Reduced(best.trace, best.units, frozen if len(best.units) == 1 else best.cut)
+        return
+    together = tuple(sorted({*best.units, *support}))
+    yield Reduced(best.trace, together, best.cut)
+    yield from _smaller(sample, failure, together, (), None)
+
+
 def smallest(sample: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
     """When the budget ends, the smallest failing graph so far."""
-    engine, view, trace = sample.engine, sample.view, sample.trace
-    whole = Reduced(trace, tuple(view.units), Cut(sample.model, sample.feeds))
-    failing: dict[Units, Cut] = {}
-
-    def fails(units: Units) -> bool:
-        for loose in (False, True) if sample.dynamic and len(units) <= LOOSE_NODES else (False,):
-            cut = trace.cut(units, loose)
-            if cut and failure.kind == "warning":  # Many are about shapes, and a true one would silence them.
-                cut = with_declared_outputs(cut, view)
-            if cut and failure.shown_by(engine, cut):
-                failing[units] = cut
-                return True
-        return False
-
-    best = whole
+    best = Reduced(sample.trace, tuple(sample.view.units), Cut(sample.model, sample.feeds))
+    # Wrong values are a fault in any cut. An error may be of the cut's own making.
+    dynamics = sample.trace.dynamics if failure.kind == "error" else None
     try:
-        for units in reduce(view.units, fails, view.parents, view.children, guesses):
-            best = Reduced(trace, units, failing.pop(units))
-        return _without_bystanders(engine, failure, best)
+        for smaller in _smaller(sample, failure, best.units, guesses, dynamics):
+            best = smaller
+        if dynamics and (support := dynamics.support(best.units) - set(best.units)):
+            for smaller in _with_guilty_sizes(sample, failure, best, support):
+                best = smaller
+        return _without_bystanders(sample.engine, failure, best)
     except OutOfTime:
-        engine.overtime()
-        return Reduced(trace, best.units, best.cut, unfinished=True)
+        sample.engine.overtime()
+        return replace(best, unfinished=True)
 
 
 def _without_bystanders(engine: Engine, failure: Failure, reduced: Reduced) -> Reduced:
@@ -83,7 +114,11 @@ def _without_bystanders(engine: Engine, failure: Failure, reduced: Reduced) -> R
     for unit in reduced.units if len(reduced.units) <= MOST_BYPASSED else ():
         shorter = bypasses(cut, identity(trace.view.nodes[unit]), trace.values)
         cut = next(
-            (each for each in shorter if failure.shown_by(engine, each) and Sample.of(engine, each).sound),
+            (
+                each
+                for each in shorter
+                if failure.shown_in_place(engine, each) and Sample.of(engine, each).sound
+            ),
             cut,
         )
     left = {identity(node) for node in cut.model.graph.node}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from runners.spec import Options, Values
 from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
+from workers.onnx.graph.dynamic import Dynamics
 from workers.onnx.graph.files import MAX_RANK
-from workers.onnx.graph.inputs import MAX_ELEMENTS, has_fixed_shape, symbols
+from workers.onnx.graph.inputs import MAX_ELEMENTS, axes_named, has_fixed_shape, symbols, with_length
 from workers.onnx.graph.view import View
 from workers.search.comparison import Difference, Tolerance, differences
 
@@ -88,7 +89,24 @@ class Sample:
         for name in self.view.producer.keys() & types.keys() - values.keys():
             if (stand_in := _ones(types[name].tensor_type)) is not None:
                 values[name] = stand_in
-        return Trace(self.view, values, types, symbols(self.model, self.feeds) if self.dynamic else ())
+        if not self.dynamic:
+            return Trace(self.view, values, types, ())
+        dynamics = Dynamics(
+            self.view, values, types, partial(_at_other_sizes, self.engine, self.model, self.feeds)
+        )
+        return Trace(self.view, values, types, symbols(self.model, self.feeds), dynamics)
+
+
+def _at_other_sizes(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Values:
+    """Every tensor, with each named dimension changed by another amount, or failing that, doubled."""
+    sizes = symbols(model, feeds)
+    for doubled in (False, True) if sizes else ():
+        other = feeds
+        for more, (symbol, size) in enumerate(sizes.items(), 1):
+            other = with_length(other, axes_named(model, feeds, symbol), 2 * size if doubled else size + more)
+        if (sample := Sample(engine, model, other, traced=True)).sound:
+            return {**sample.evaluation.values, **other}
+    return {}
 
 
 def _ones(kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any] | None:

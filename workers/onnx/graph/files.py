@@ -58,10 +58,7 @@ def stored_size(tensor: onnx.TensorProto, folder: Path) -> int:
 def take_in(tensor: onnx.TensorProto, folder: Path) -> None:
     """Move a tensor's external data into it."""
     if is_external(tensor):
-        path, offset, length = _place(tensor, folder)
-        with path.open("rb") as stream:
-            stream.seek(offset)
-            tensor.raw_data = stream.read(length)
+        tensor.raw_data = content(tensor, folder)
         tensor.ClearField("data_location")
         tensor.ClearField("external_data")
 
@@ -70,6 +67,18 @@ def array(tensor: onnx.TensorProto, folder: Path) -> np.ndarray[Any, Any]:
     whole = deepcopy(tensor)
     take_in(whole, folder)
     return numpy_helper.to_array(whole)
+
+
+def content(tensor: onnx.TensorProto, folder: Path) -> bytes:
+    """Equal for tensors with equal values, however they are stored."""
+    if is_external(tensor):
+        path, offset, length = _place(tensor, folder)
+        with path.open("rb") as stream:
+            stream.seek(offset)
+            return stream.read(length)
+    return (
+        numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data or repr(tensor.string_data).encode()
+    )
 
 
 def self_contained(model: onnx.ModelProto, folder: Path) -> onnx.ModelProto | None:

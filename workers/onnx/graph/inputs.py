@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,26 @@ def symbols(model: onnx.ModelProto, feeds: Values) -> dict[str, int]:
         for dim, size in zip(each.type.tensor_type.shape.dim, np.shape(feeds.get(each.name, 0)), strict=False)
         if dim.dim_param and isinstance(feeds.get(each.name), np.ndarray)
     }
+
+
+def with_length(feeds: Values, axes: Iterable[tuple[str, int]], length: int) -> Values:
+    """The feeds, cut or repeated along these axes of these inputs."""
+    feeds = dict(feeds)
+    for name, axis in axes:
+        value = feeds[name]
+        if not value.shape[axis]:
+            value = np.ones([1 if a == axis else n for a, n in enumerate(value.shape)], value.dtype)
+        feeds[name] = value.take(range(length), axis, mode="wrap")
+    return feeds
+
+
+def axes_named(model: onnx.ModelProto, feeds: Values, symbol: str) -> list[tuple[str, int]]:
+    return [
+        (each.name, axis)
+        for each in model.graph.input
+        for axis, dim in enumerate(each.type.tensor_type.shape.dim)
+        if dim.dim_param == symbol and axis < getattr(feeds.get(each.name), "ndim", 0)
+    ]
 
 
 def is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:

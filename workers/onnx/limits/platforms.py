@@ -16,6 +16,7 @@ from runners.spec import Values
 from workers.onnx.diagnosis.sample import Sample
 from workers.onnx.engine import Engine
 from workers.onnx.graph.inputs import SIZES, make_inputs
+from workers.onnx.graph.shapes import Shapes, sizes_of
 from workers.onnx.limits import bindings, coreml_converters, coreml_provider
 from workers.onnx.limits.coreml_ops import NETWORK, PROGRAM
 from workers.onnx.limits.limit import Survey, release_of
@@ -34,6 +35,7 @@ class ReportedModel:
     model: onnx.ModelProto
     given: Values
     error: str | None
+    shapes: Shapes = dataclasses.field(default_factory=dict)  # as the user asked
 
     @property
     def converts(self) -> bool:
@@ -43,9 +45,9 @@ class ReportedModel:
     @cached_property
     def feeds(self) -> Values:
         """The reporter's, or made up at the first size that the model accepts. Raises NotRun."""
-        sizes = self.engine.options.get("free_dimensions")
+        sizes = {**sizes_of(self.model, self.shapes), **(self.engine.options.get("free_dimensions") or {})}
         for size in SIZES:
-            feeds = make_inputs(self.model, size=size, given=self.given, sizes=sizes)
+            feeds = make_inputs(self.model, size=size, given=self.given, sizes=sizes, shapes=self.shapes)
             sample = Sample(self.engine, self.model, feeds)
             if not sample.dynamic or sample.sound:
                 return feeds

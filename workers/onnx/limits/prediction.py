@@ -22,6 +22,7 @@ from workers.onnx.diagnosis.diagnose import diagnose
 from workers.onnx.engine import start_engine
 from workers.onnx.graph import files
 from workers.onnx.graph.cut import Trace
+from workers.onnx.graph.shapes import at_shapes
 from workers.onnx.graph.view import View, identity
 from workers.onnx.investigation import investigate_model
 from workers.onnx.limits import relevance
@@ -120,6 +121,9 @@ def _surveyed(assignment: Assignment, reported: ReportedModel) -> Observation:
     engine, claim = reported.engine, assignment.claim
     view, survey = PLATFORMS[engine.backend.name](reported, reported.model)
     run = not_run(engine.backend.name, engine.version, assignment.pool, _why_not_run(reported))
+    fatal = [f"It would fail. {breach.message}" for breach in survey.fatal[:1] if not assignment.asked]
+    divided = survey.slowest.message.splitlines() if survey.slowest else survey.notes[:1]
+    run = replace(run, forecast=(*fatal, *divided))
     if not (answers := relevance.answers(survey, claim)):
         clear = "The model breaks none of the fatal limits that whichop knows."
         return Observation(runs=(replace(run, notes=(clear, *survey.notes)),))
@@ -151,7 +155,9 @@ def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> 
             started = False
             engine = stack.enter_context(start_engine(*arguments, assignment.seconds, run=False))
         given = wire.load(folder / subject.inputs) if subject.inputs else {}
-        yield ReportedModel(engine, started, files.load(path), given, assignment.claim.error)
+        model = files.load(path)
+        given = at_shapes(model, given, assignment.shapes)
+        yield ReportedModel(engine, started, model, given, assignment.claim.error, assignment.shapes)
 
 
 def predicted(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:

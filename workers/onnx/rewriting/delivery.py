@@ -1,7 +1,9 @@
 """A verified draft as a Rewrite: its files, its costs, and its change in words and as text."""
 
 import itertools
+import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -16,7 +18,6 @@ from workers.onnx.graph.files import is_external
 from workers.onnx.rewriting.drafts import Draft, hand_over
 from workers.onnx.rewriting.probes import is_float
 from workers.onnx.rewriting.verify import Problem, Verification
-from workers.rewrites.script import assemble
 
 SHOWN_NODES = 12
 SHOWN_ELEMENTS = 8
@@ -81,11 +82,17 @@ def _tolerance(problem: Problem, verdict: Verification) -> str:
 
 
 def deliver(
-    engine: Engine, problem: Problem, draft: Draft, verdict: Verification, on: Literal["backend", "reference"]
-) -> tuple[Rewrite, str]:
-    """Write the files, and return the rewrite with the text of its script."""
-    script = assemble(draft.steps)
-    (engine.out / "rewrite.py").write_text(script, encoding="utf-8")
+    engine: Engine,
+    problem: Problem,
+    draft: Draft,
+    verdict: Verification,
+    on: Literal["backend", "reference"],
+    remaining: str | None = None,
+) -> Rewrite:
+    """Write the files. `remaining` is the failure that a partial rewrite leaves."""
+    # A folder of its own, so that one which was told of earlier stays whole while this one is written.
+    folder = Path(tempfile.mkdtemp(prefix="rewrite-", dir=engine.out))
+    (folder / "rewrite.py").write_text(draft.script, encoding="utf-8")
     costs = [step.cost for step in draft.steps if step.cost]
     if verdict.special_values_differ and not any(step.rule.spreads_nan for step in draft.steps):
         costs.append("with NaN or infinity in the inputs, the model's results differ from the reference's")
@@ -93,15 +100,17 @@ def deliver(
         costs.append(f"its new {', '.join(verdict.on_cpu)} nodes run on the CPU")
     if unchecked := sorted(problem.view.outputs.keys() - problem.probes[0].expected.keys()):
         costs.append(f"random outputs were not compared: {', '.join(unchecked)}")
-    old, new = _as_text(problem.view.model), _as_text(draft.model)
+    old, new = _as_text(problem.original), _as_text(draft.model)
     changes = [summary for summary, _ in itertools.groupby(step.summary for step in draft.steps)]
-    rewrite = Rewrite(
+    return Rewrite(
         backend=engine.backend.name,
         version=engine.version,
         rules=tuple(dict.fromkeys(step.rule.name for step in draft.steps)),
-        costs=tuple(dict.fromkeys(costs + _slow_down(engine, problem, draft, verdict))),
-        model=str(hand_over(engine, draft).relative_to(engine.folder)),
-        script=str((engine.out / "rewrite.py").relative_to(engine.folder)),
+        costs=tuple(
+            dict.fromkeys(costs + ([] if remaining else _slow_down(engine, problem, draft, verdict)))
+        ),
+        model=str(hand_over(engine, draft, folder).relative_to(engine.folder)),
+        script=str((folder / "rewrite.py").relative_to(engine.folder)),
         verified_on=on,
         summary=", then ".join(dict.fromkeys(changes)),
         before=_only_in(old, new),
@@ -109,5 +118,5 @@ def deliver(
         inputs=tuple(probe.words for probe in verdict.matched),
         tolerance=_tolerance(problem, verdict),
         largest_difference=verdict.largest_difference,
+        remaining=remaining,
     )
-    return rewrite, script

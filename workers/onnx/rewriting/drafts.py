@@ -12,6 +12,7 @@ import onnx
 from runners.calls.toolbox import REFERENCE
 from workers.onnx.engine import Engine
 from workers.onnx.graph import files
+from workers.onnx.rewriting.patch import as_patch, is_same
 from workers.rewrites.script import Step, assemble
 
 RUN_SCRIPTS = "runners.guest.rewriting:run_scripts"
@@ -25,6 +26,7 @@ ONE_FILE = 1 << 30
 class Draft:
     steps: tuple[Step, ...]
     model: onnx.ModelProto
+    script: str = ""  # that wrote it
 
 
 def _relocate(model: onnx.ModelProto, name: str) -> None:
@@ -33,7 +35,7 @@ def _relocate(model: onnx.ModelProto, name: str) -> None:
             entry.value = name if entry.key == "location" else entry.value
 
 
-def _receive(engine: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -> Draft:
+def _receive(engine: Engine, steps: tuple[Step, ...], script: str, written: Sequence[Path]) -> Draft:
     """Load a script's output. Its weights lie in `engine.models` for as long as the draft is held."""
     path = engine.models / files.weights_name()
     model = files.load(written[0])
@@ -42,30 +44,47 @@ def _receive(engine: Engine, steps: tuple[Step, ...], written: Sequence[Path]) -
         shutil.move(written[0].with_name(location), path)
     _relocate(model, path.name)
     shutil.rmtree(written[0].parent)
-    draft = Draft(steps, model)
+    draft = Draft(steps, model, script)
     weakref.finalize(draft, path.unlink, missing_ok=True)
     return draft
 
 
-def drafts(engine: Engine, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ...]]) -> Iterator[Draft]:
-    """A draft for each list of steps that applies."""
-    if not recipes:
+def _run(
+    engine: Engine, original: onnx.ModelProto, scripts: Sequence[tuple[tuple[Step, ...], str]]
+) -> Iterator[Draft]:
+    if not scripts:
         return
-    scripts = [assemble(steps) for steps in recipes]
     engine.toolbox.guest.keep_imported(REFERENCE)  # It folds constants.
     with engine.saved(original) as path:
-        reply = engine.toolbox.guest.call(RUN_SCRIPTS, engine.remaining(), scripts=scripts, model=path)
+        texts = [text for _, text in scripts]
+        reply = engine.toolbox.guest.call(RUN_SCRIPTS, engine.remaining(), scripts=texts, model=path)
     if reply.status != "pass" or not isinstance(reply.value, list):
-        for steps in recipes if len(recipes) > 1 else ():  # one of them took the process down
-            yield from drafts(engine, original, [steps])
+        for one in scripts if len(scripts) > 1 else ():  # one of them took the process down
+            yield from _run(engine, original, [one])
         return
-    for steps, written in zip(recipes, reply.value, strict=False):
+    for (steps, text), written in zip(scripts, reply.value, strict=False):
         if isinstance(written, list) and written and all(isinstance(each, Path) for each in written):
-            yield _receive(engine, steps, written)
+            yield _receive(engine, steps, text, written)
 
 
-def hand_over(engine: Engine, draft: Draft) -> Path:
-    """Write a draft's model into `engine.out`."""
+def drafts(engine: Engine, original: onnx.ModelProto, recipes: Sequence[tuple[Step, ...]]) -> Iterator[Draft]:
+    """A draft for each list of steps that applies."""
+    return _run(engine, original, [(steps, assemble(steps)) for steps in recipes])
+
+
+def patched(engine: Engine, original: onnx.ModelProto, draft: Draft) -> Draft:
+    """The same draft as a short patch writes it, if one can. Other sizes can be given only to the rules."""
+    if any(step.rule.given == "shapes" for step in draft.steps):
+        return draft
+    script = as_patch(original, draft.model, draft.steps, engine.models)
+    if script is None or len(script) > len(draft.script):
+        return draft
+    again = next(_run(engine, original, [(draft.steps, script)]), None)
+    return again if again and is_same(again.model, draft.model, engine.models) else draft
+
+
+def hand_over(engine: Engine, draft: Draft, folder: Path) -> Path:
+    """Write a draft's model into the folder."""
     model = deepcopy(draft.model)
     external = list(filter(files.is_external, files.tensors(model)))
     if sum(files.stored_size(tensor, engine.models) for tensor in external) < ONE_FILE:
@@ -73,7 +92,7 @@ def hand_over(engine: Engine, draft: Draft) -> Path:
             files.take_in(tensor, engine.models)
     else:
         location = next(entry.value for entry in external[0].external_data if entry.key == "location")
-        shutil.copyfile(engine.models / location, engine.out / DATA)
+        shutil.copyfile(engine.models / location, folder / DATA)
         _relocate(model, DATA)
-    (engine.out / MODEL).write_bytes(model.SerializeToString())
-    return engine.out / MODEL
+    (folder / MODEL).write_bytes(model.SerializeToString())
+    return folder / MODEL

@@ -93,6 +93,7 @@ def candidates(
     # Among several nodes, a rule for NaN would cure a bad fusion by chance, and explain nothing.
     about_nan = len(culprit) <= 1 or any(np.isnan(value).any() for value in floats)
     fitting = {"": True, "static": static, "whole graph": not culprit, "NaN": about_nan}
+    fitting |= {"dynamic": bool(open_dimensions(engine, model, feeds)), "noise": False}
     rules = sorted((rule for rule in catalogue().values() if fitting[rule.only]), key=tier)
     for level, group in itertools.groupby(rules, tier):
         yield level, [recipe for rule in group for recipe in recipes(rule)]

@@ -1,6 +1,7 @@
 """The sets of inputs that a rewrite is verified on, each with what the original model should give."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from runners.formats.graphs import Array
 from runners.spec import Values
 from workers.onnx.diagnosis.sample import imposed_shapes
 from workers.onnx.engine import Engine
-from workers.onnx.graph.inputs import is_fixed
+from workers.onnx.graph.inputs import is_fixed, with_length
 from workers.onnx.graph.view import View, free_inputs
 from workers.onnx.rewriting.parameters import parameters
 
@@ -24,6 +25,8 @@ LARGE = 1000
 LARGE_IN_16_BITS = 30
 # Each costs two runs of the whole model. Few models have more independent dimensions.
 MOST_DIMENSIONS = 4
+# Weights from which one run takes seconds on a backend without tuned kernels.
+HEAVY = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -57,14 +60,14 @@ def open_dimensions(
     return {k: v for k, v in found.items() if k not in engine.options.get("free_dimensions", {})}
 
 
-def _sized(feeds: Values, axes: list[tuple[str, int]], length: int) -> Values:
-    feeds = dict(feeds)
-    for name, axis in axes:
-        value = feeds[name]
-        if not value.shape[axis]:
-            value = np.ones([1 if a == axis else n for a, n in enumerate(value.shape)], value.dtype)
-        feeds[name] = value.take(range(length), axis, mode="wrap")
-    return feeds
+def noise_for(model: onnx.ModelProto, feeds: Values) -> Values:
+    """Values for the inputs that `noise_as_input` has added."""
+    random, drawn = np.random.default_rng(0), {}
+    for each in (each for each in free_inputs(model.graph) if each.name not in feeds):
+        draw = random.standard_normal if each.name.endswith("normal") else random.random
+        shape = [dim.dim_value for dim in each.type.tensor_type.shape.dim]
+        drawn[each.name] = np.asarray(draw(shape), np.float32)
+    return drawn
 
 
 def _other_values(value: Array) -> Iterator[Array]:
@@ -79,16 +82,21 @@ def _other_values(value: Array) -> Iterator[Array]:
 
 
 def _drafts(
-    engine: Engine, view: View, feeds: Values
+    engine: Engine, view: View, feeds: Values, noise: Collection[str], whole: bool
 ) -> Iterator[tuple[ProbeKind, list[tuple[str, Values]]]]:
     """For each probe, the feeds to try in turn until the model accepts one."""
     random, settings = np.random.default_rng(0), parameters(view, feeds)
-    data = {k: v for k, v in feeds.items() if isinstance(v, np.ndarray) and k not in settings}
+    data = [k for k, v in feeds.items() if isinstance(v, np.ndarray) and k not in settings and k not in noise]
+    dimensions = list(open_dimensions(engine, view.model, feeds).items())[:MOST_DIMENSIONS]
+    heavy = whole and sum(math.prod(weight.dims) for weight in view.weights.values()) > HEAVY
 
     def drawn(draw: Callable[[Array], Array], words: str) -> list[tuple[str, Values]]:
-        floats = {k: np.asarray(draw(v)).astype(v.dtype) for k, v in data.items() if is_float(v)}
+        arrays = {name: feeds[name] for name in data}
+        floats = {k: np.asarray(draw(v)).astype(v.dtype) for k, v in arrays.items() if is_float(v)}
         # Integers may be indices, so they are shuffled rather than drawn, and kept if even that is invalid.
-        rest = {k: random.permutation(v.ravel()).reshape(v.shape) for k, v in data.items() if k not in floats}
+        rest = {
+            k: random.permutation(v.ravel()).reshape(v.shape) for k, v in arrays.items() if k not in floats
+        }
         return [(words, feeds | floats | rest), (words, feeds | floats)]
 
     def alike(value: Array) -> Array:
@@ -112,20 +120,41 @@ def _drafts(
         value.flat[spots] = (np.nan, np.inf, -np.inf)[: len(spots)]
         return value
 
+    def others(axes: list[tuple[str, int]]) -> list[int]:
+        now = feeds[axes[0][0]].shape[axes[0][1]]
+        nearby = [now - 1 if now > 2 else now + 1] if heavy else []
+        return [length for length in (*nearby, now + 3, 2 * now, now - 1) if length != now and length > 0]
+
+    def resized(start: Values, lengths: Sequence[int]) -> tuple[str, Values]:
+        for (_, axes), length in zip(dimensions, lengths, strict=True):
+            start = with_length(start, axes, length)
+        named = (f"`{symbol}` = {n}" for (symbol, _), n in zip(dimensions, lengths, strict=True))
+        return " and ".join(named), start
+
     fresh = drawn(alike, "random values in the same range")
-    yield "values", fresh
-    if floats := [value for value in data.values() if is_float(value) and value.size and value.ndim]:
+    floats = [feeds[name] for name in data if is_float(feeds[name]) and feeds[name].size and feeds[name].ndim]
+    if heavy and dimensions:
+        # Each run is dear, and the rule has had every probe on the minimal model. So values and sizes
+        # change together, and all sizes at once, or else as few as the model accepts.
+        sizes = [others(axes)[0] for _, axes in dimensions]
+        now = [feeds[axes[0][0]].shape[axes[0][1]] for _, axes in dimensions]
+        wide = drawn(scaled(3), "")
+        for lengths, starts in (([1] * len(sizes), wide), (sizes, fresh)):
+            fewer = ([*lengths[:count], *now[count:]] for count in range(len(now), 0, -1))
+            yield "sizes", [resized(start, each) for each in fewer for _, start in starts]
+        dimensions = []
+    else:
+        yield "values", fresh
+    if floats and not heavy:
         narrow = {onnx.TensorProto.FLOAT16} & {weight.data_type for weight in view.weights.values()}
         large = LARGE_IN_16_BITS if narrow or any(v.dtype == np.float16 for v in floats) else LARGE
         yield "values", drawn(scaled(3), "random values of both signs")
         yield "values", drawn(scaled(large), f"values up to ±{large}")
         yield "special", drawn(special, "NaN and infinities")
     base = fresh[-1][1]
-    for symbol, axes in list(open_dimensions(engine, view.model, feeds).items())[:MOST_DIMENSIONS]:
-        now = feeds[axes[0][0]].shape[axes[0][1]]
-        for lengths in ([1], [now + 3, 2 * now, now - 1]):
-            others = [length for length in lengths if length != now and length > 0]
-            yield "sizes", [(f"`{symbol}` = {length}", _sized(base, axes, length)) for length in others]
+    for symbol, axes in dimensions:
+        for lengths in ([1] if feeds[axes[0][0]].shape[axes[0][1]] != 1 else [], others(axes)):
+            yield "sizes", [(f"`{symbol}` = {n}", with_length(base, axes, n)) for n in lengths]
     for name, value in list(settings.items())[:MOST_DIMENSIONS]:
         yield "parameters", [(f"`{name}` = {v.tolist()}", base | {name: v}) for v in _other_values(value)]
 
@@ -148,13 +177,18 @@ def _same(ours: Values, theirs: Values) -> bool:
     return all(raw(ours[name]) == raw(theirs[name]) for name in ours)
 
 
-def make_probes(engine: Engine, model: onnx.ModelProto, feeds: Values) -> tuple[Probe, ...]:
-    """The given feeds first. Empty if no reference runs the model, or all of its outputs are random."""
+def make_probes(
+    engine: Engine, model: onnx.ModelProto, feeds: Values, noise: Collection[str] = (), whole: bool = False
+) -> tuple[Probe, ...]:
+    """The given feeds first. Empty if no reference runs the model, or all of its outputs are random.
+
+    The inputs that are `noise` never change. A `whole` model gets fewer probes if it is heavy.
+    """
     view = View(model)
     if not (expected := expected_of(engine, view, feeds)):
         return ()
     probes = [Probe("reported", "the failing inputs", feeds, expected)]
-    for kind, drafts in _drafts(engine, view, feeds):
+    for kind, drafts in _drafts(engine, view, feeds, noise, whole):
         for words, drawn in drafts:
             fresh = not any(_same(drawn, probe.feeds) for probe in probes)
             if fresh and (expected := expected_of(engine, view, drawn)) is not None:

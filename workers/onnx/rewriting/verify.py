@@ -26,8 +26,14 @@ from workers.search.comparison import Tolerance, differences, gaps
 class Problem:
     """A model that must be made to pass."""
 
-    view: View
+    view: View  # with the noise as inputs, if it draws any
     probes: tuple[Probe, ...]
+    noisy: onnx.ModelProto | None = None  # as it was before that
+
+    @property
+    def original(self) -> onnx.ModelProto:
+        """What the steps are applied to."""
+        return self.noisy or self.view.model
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from workers.rewrites.editing import SMALL, Place, inferred, prune, require, sto
 
 FAMILY = "interface"
 GIVEN = "shapes"
-COST = "the model takes only these shapes: {shapes}"
+COST = "the model takes only these shapes: {shapes}. For others, give them to the script as `INPUT=2,7`"
 
 
 def fold_shapes(model: onnx.ModelProto) -> bool:
@@ -36,6 +36,8 @@ def fix_dimensions(model: onnx.ModelProto, shapes: dict[str, list[int]]) -> None
     inputs = [value for value in model.graph.input if value.name in shapes]
     require(inputs)
     for value in inputs:
+        dims = zip(value.type.tensor_type.shape.dim, shapes[value.name], strict=False)
+        require(all(dim.dim_value <= 0 or dim.dim_value == size for dim, size in dims))
         value.type.CopyFrom(
             helper.make_tensor_type_proto(value.type.tensor_type.elem_type, shapes[value.name])
         )
