@@ -55,7 +55,8 @@ def agreement(outputs: Outputs, spreads: bool, typed: bool = False, finite: bool
         if found and found.kind == "values":
             others = [one[at] for one in outputs.roundings if one[at].shape == theirs.shape]
             noise = np.max([gaps(one, theirs) for one in (theirs, *others)], axis=0)
-            noise = np.maximum(noise, noise[np.isfinite(noise)].max(initial=0)) if spreads else noise
+            if spreads or theirs.dtype == np.int64:
+                noise = np.maximum(noise, noise[np.isfinite(noise)].max(initial=0))
             found = difference(
                 np.where(gaps(ours, theirs) <= _MARGIN * noise, theirs, ours), theirs, tolerance
             )

@@ -17,6 +17,7 @@ from workers.contracts.observation import Finding, Minimal, Setting, Workaround
 from workers.contracts.symptom import shown
 from workers.search.budget import OutOfTime
 from workers.torch import wording
+from workers.torch.agreement import Outputs, agreement
 from workers.torch.program import SECOND_OPINION, TorchProgram, TorchTrial
 from workers.torch.reduction import Fault, find_fault, is_same
 from workers.torch.repro import repro
@@ -72,12 +73,16 @@ class _Investigation:
             raise NotRun("tracing freezes a value of the example, before the backend gets the module")
         if not self.backend.tool:
             return
-        if whole.state == "mismatch":
-            second = self.program.trial(None if fault.frozen else fault.cut, True, SECOND_OPINION)
-            if not is_same(whole, second, self.version):
-                raise NotRun("the reference does not confirm that the graph differs from the module")
-        elif not fault.calls:
+        if not fault.calls:
             raise NotRun("none of the module's calls fails alone, so the export's arguments may be at fault")
+        if whole.state == "mismatch":
+            first = fault.trial or whole
+            second = self.program.trial(fault.cut if fault.trial else None, True, SECOND_OPINION)
+            if (
+                not is_same(first, second, self.version)
+                or agreement(Outputs(first.got, second.got, []), True).wrong
+            ):
+                raise NotRun("the reference does not run the graph as onnxruntime does")
 
     def run(self, seen: Finding, rewrite: bool) -> None:
         program, found = self.program, self.found

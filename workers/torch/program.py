@@ -54,6 +54,7 @@ class TorchTrial:
     stage: str | None = None
     frames: tuple[str, ...] = ()
     became: tuple[str, ...] = ()
+    got: Inputs = field(default_factory=list)  # the wrong outputs
     values: Agreement | None = None  # of a pass, if they were checked
     unevaluated: str | None = None  # the op for want of which they were not
 
@@ -131,8 +132,9 @@ class TorchProgram:
             return self._stopped(reply)
         converted = _as(reply.value, _Converted)
         found = [agreement(one, spreads, self.typed) for one in converted.runs]
-        if wrong := next((one.wrong for one in found if one.wrong), None):
-            return TorchTrial("mismatch", wrong, "run", became=converted.became)
+        for one, run in zip(found, converted.runs, strict=True):
+            if one.wrong:
+                return TorchTrial("mismatch", one.wrong, "run", became=converted.became, got=run.got or [])
         worst = max(found, key=lambda one: (one.rounding, one.largest), default=None)
         return TorchTrial("passes", became=converted.became, values=worst, unevaluated=converted.unevaluated)
 

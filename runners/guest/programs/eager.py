@@ -71,22 +71,29 @@ def settled_outputs(module: Any, example: Any, inputs: list[Any]) -> list[Any] |
     return first if all(a.tobytes() == b.tobytes() for a, b in zip(first, second)) else None
 
 
-def roundings(module: Any, example: Any, inputs: list[Any], jitter: bool) -> list[list[Any]]:
-    """Other outputs that are as right: in float64 and, with `jitter`, for inputs rounded otherwise."""
+def _moved(inputs: list[Any], floor: float, random: Any) -> list[Any]:
+    def moved(one: Any) -> Any:
+        return np.asarray(one + (abs(one) + floor) * _JITTER * random.standard_normal(one.shape), one.dtype)
+
+    return [moved(one) if one.dtype.kind == "f" else one for one in inputs]
+
+
+def roundings(module: Any, example: Any, inputs: list[Any], exact: list[Any], jitter: bool) -> list[Any]:
+    """Outputs that are as right as `exact`: in float64 and, with `jitter`, for inputs rounded otherwise.
+
+    Indices always get a jitter, since which of several equal values they point at is not specified.
+    """
     random, found = np.random.RandomState(0), []
     with contextlib.suppress(Exception):  # Not every op takes float64.
         wide = [one.astype("float64") if one.dtype.kind == "f" else one for one in inputs]
         found.append(outputs(copy.deepcopy(module).double(), example, wide))
-    for _ in range(3 if jitter else 0):
-        moved = [
-            (one * (1 + _JITTER * random.standard_normal(one.shape))).astype(one.dtype)
-            if one.dtype.kind == "f"
-            else one
-            for one in inputs
-        ]
-        with contextlib.suppress(Exception):
-            found.append(outputs(module, example, moved))
-    return [one for one in found if one]
+    with contextlib.suppress(Exception):
+        for _ in range(3 if jitter else 0):
+            found.append(outputs(module, example, _moved(inputs, 0, random)))
+        for _ in range(3 if any(one.dtype == np.int64 for one in exact) else 0):
+            untied = outputs(module, example, _moved(inputs, 1, random)) or exact
+            found.append([new if old.dtype == np.int64 else old for new, old in zip(untied, exact)])
+    return [one for one in found if one and len(one) == len(exact)]
 
 
 def _parts(module: Any) -> list[Any]:

@@ -111,7 +111,7 @@ def trial(
             return {**found, "unevaluated": str(lack.args[0])}
         events.stage("prepare")
         if wanted:
-            others = eager.roundings(program.module, program.example, given, jitter)
+            others = eager.roundings(program.module, program.example, given, wanted, jitter)
             found["runs"].append({"got": got, "wanted": wanted, "roundings": others})
     return found
 
@@ -135,7 +135,7 @@ def compare(number: int, before: str | None, cure: str, cut: dict[str, Any] | No
         except Exception:  # Such inputs are not for this module.
             continue
         if wanted:
-            others = eager.roundings(program.module, program.example, given, jitter=not cut)
+            others = eager.roundings(program.module, program.example, given, wanted, jitter=not cut)
             runs[name] = {"got": run(rewritten, inputs=given), "wanted": wanted, "roundings": others}
     return runs
 

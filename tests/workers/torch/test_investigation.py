@@ -1,0 +1,68 @@
+"""Torch programs on the real coremltools: the call at fault, a repro, and a cure that was run."""
+
+import pytest
+
+from tests.support.torch_programs import examined, holding
+from workers.torch import workaround
+from workers.torch.catalogue import TorchRule
+
+ROUTE = "coreml-trace"
+PROGRAMS = """
+class Two(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.bias = torch.nn.Parameter(torch.full((3,), 0.123456))
+
+    def forward(self, x):
+        if x.sum() > 0:  # which torch.export refuses
+            x = torch.logaddexp(x.exp(), self.bias)
+        return x.reshape(1, 2, 1, 2, 1, 3).permute(0, 3, 2, 1, 4, 5).amax(dim=(1, 2))
+
+hold(Two(), torch.rand(4, 3))
+hold(lambda x: torch.logaddexp(x.tanh(), x.sin()), torch.rand(5))
+hold(lambda x: F.gelu(x @ x.T).softmax(-1), torch.rand(4, 4))
+hold(lambda x: x + torch.rand_like(x), torch.rand(4))
+hold(lambda x: x.topk(3)[1], torch.zeros(40))
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    with holding(tmp_path_factory.mktemp("programs"), ROUTE, PROGRAMS) as started:
+        yield started
+
+
+def test_one_cure_uncovers_the_next_fault_and_both_are_cured(guest):
+    _, found = examined(guest, ROUTE, 0)
+    first, second = found.findings
+    assert [(one.culprit[0].op, one.culprit[0].inputs[0].shape) for one in (first, second)] == [
+        ("logaddexp", (4, 3)),
+        ("reshape", (4, 3)),
+    ]
+    assert "torch.logaddexp(x.exp(), self.bias)" in first.origin
+    repro = found.texts[first.minimal.script]
+    assert "return torch.logaddexp(a, self.b)" in repro
+    assert "0.123" not in repro
+    cure = found.workaround
+    assert (cure.verified_on, cure.values_from) == ("backend", "the MIL evaluator")
+    assert f"replace `torch.logaddexp(a, b)` at line {first.culprit[0].line} with" in cure.summary
+    assert "large inputs" in cure.inputs
+
+
+def test_a_cure_that_overflows_is_rejected_though_this_module_would_never_show_it(guest, monkeypatch):
+    naive = "def logaddexp(a, b):\n    return torch.log(a.exp() + b.exp())"
+    rules = [TorchRule("naive", "logaddexp", (), (("logaddexp", naive),))]
+    monkeypatch.setattr(workaround, "rules_for", lambda op: rules if op == "logaddexp" else [])
+    _, found = examined(guest, ROUTE, 1)
+    assert found.workaround is None
+    assert any("`naive`" in one and "on large inputs" in one and "inf" in one for one in found.tried)
+
+
+def test_values_are_checked_unless_they_are_random(guest):
+    (healthy, _), (random, _) = examined(guest, ROUTE, 2), examined(guest, ROUTE, 3)
+    assert (healthy.state, healthy.values.largest < 1e-5) == ("passes", True)
+    assert (random.state, random.values) == ("passes", None)
+
+
+def test_which_of_equal_values_an_index_points_at_is_no_fault(guest):
+    assert examined(guest, ROUTE, 4)[0].state == "passes"
