@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import onnx
 import pytest
 
-from runners.guest.capture import coreml_ops, exporters, journal, onnxruntime_calls
+from runners.guest.capture import coreml_ops, journal, onnxruntime_calls, torch_exports
+from runners.guest.programs import eager
 from tests.support.materials import model_bytes
 from workers.scripts.execution import imported_backends
 from workers.scripts.recipe import Recipe
@@ -24,27 +25,29 @@ def test_the_op_is_found_in_the_loop_of_older_coremltools():
 
 
 def test_a_script_that_passes_training_means_the_old_exporter(monkeypatch):
-    monkeypatch.setattr(exporters.onnx_models, "keep", lambda _: None)
     monkeypatch.setattr(journal, "write", lambda *_, **__: "")
 
     def export(model, training=None, dynamo=True):
-        return dynamo
+        pass
 
-    settings = {"export_defaults": {}, "dynamo": None}
-    assert exporters._export(export, settings, "net", training="EVAL") is False
-    assert exporters._export(export, settings, "net") is True
+    def exporter(proposed, **given):
+        torch_exports._with_defaults(export, {"export_defaults": {}, "dynamo": proposed}, given)
+        return given.get("dynamo")
+
+    assert exporter(None, training="EVAL") is False
+    assert exporter(None) is None
     # The other exporter is only for a call that chooses none.
-    assert exporters._export(export, settings | {"dynamo": False}, "net") is False
-    assert exporters._export(export, settings | {"dynamo": False}, "net", dynamo=True) is True
+    assert exporter(False) is False
+    assert exporter(False, dynamo=True) is True
 
 
 def test_a_layer_that_is_left_in_training_mode_is_named():
     def module(kind, **fields):
         return SimpleNamespace(modules=lambda: [type(kind, (), fields)()])
 
-    assert exporters._left_training(module("BatchNorm2d", training=True)) == "BatchNorm2d"
-    assert exporters._left_training(module("Dropout", training=False, p=0.5)) is None
-    assert exporters._left_training(module("Dropout", training=True, p=0.0)) is None
+    assert eager.left_training(module("BatchNorm2d", training=True)) == "BatchNorm2d"
+    assert eager.left_training(module("Dropout", training=False, p=0.5)) is None
+    assert eager.left_training(module("Dropout", training=True, p=0.0)) is None
 
 
 def test_a_models_ir_version_is_lowered_and_never_raised(tmp_path, monkeypatch):

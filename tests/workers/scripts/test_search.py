@@ -157,7 +157,7 @@ def test_our_own_pins_are_lifted_only_for_the_reported_error(tmp_path, error, ou
 def test_a_frontends_fault_in_a_script_for_a_gpu_shows_on_the_cpu(tmp_path):
     script = TORCH.format(body="torch.nn.functional.avg_pool2d(x, 2, divisor_override=1)")
     found = examined(tmp_path, script.replace('"llvm"', '"cuda"').replace("cpu()", "cuda()"), claim=WRONG)
-    assert blamed(found)[0] == "aten.avg_pool2d.default"
+    assert blamed(found)[0] == "avg_pool2d"
     assert [one.kind for one in found.runs[0].deviations] == ["provider"]
 
 
