@@ -29,6 +29,8 @@ GRAMMAR = (
     Phrase(r"Unsupported fx node (?P<node>\S+), kind (?P<op>[\w.]+)", "convert", lacks_op=True),
     Phrase(r"(?:while converting op|Unsupported ONNX ops) of type: (?P<op>[\w,]+)", "convert"),
     Phrase(r'Op "(?P<node>[^"]*)" \(op_type: (?P<op>\w+)\)', "convert"),
+    # An error raised with several arguments is shown as a tuple, which puts all of its words in quotes.
+    Phrase(r"""\('(?=Op ")""", wraps=True),
     Phrase(r"You will not be able to run predict\(\) on this Core ML model\.", "compile", wraps=True),
     Phrase(r"Underlying exception message was:", wraps=True),
     Phrase(r"Error compiling model|compiler error|mlmodelc|execution plan", "compile"),

@@ -132,3 +132,13 @@ def test_a_warning_is_known_by_its_level_and_matched_without_its_prefix():
 @pytest.mark.parametrize("op", ["aten::sub", "aten.sub.Tensor", "sub.default", "sub", "relax.nn.sub"])
 def test_frameworks_spell_one_op_in_many_ways(op):
     assert op_key(op) == "sub"
+
+
+def test_an_error_that_is_shown_as_a_tuple_keeps_its_words():
+    def seen(op, complaint, name):
+        text = f"""ValueError: ('Op "{op}" (op_type: conv) Input {complaint}', 'bias', '{name}')"""
+        return observed(SymptomKind.ERROR, text, release="9.0")
+
+    constant = "bias must be const at compile time"
+    assert matches(seen("12", constant, "3"), seen("y", constant, "c"))
+    assert not matches(seen("12", constant, "3"), seen("12", "has a rank that no kernel takes", "3"))
