@@ -4,6 +4,7 @@ A field with `repr=False` is secret: no message repeats its value.
 """
 
 import os
+import shlex
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -58,6 +59,7 @@ def _xdg(name: str, fallback: str) -> Path:
 
 AnyText = Annotated[str, _must("be text")]
 WordList = Annotated[tuple[str, ...], _must("be a list", lambda text: _words(text.lower()))]
+PathList = Annotated[tuple[str, ...], _must("be a list of paths, quoted as in a shell", shlex.split)]
 Positive = Annotated[float, _must("be a positive number", float, gt=0, le=sys.float_info.max)]
 Switch = Annotated[bool, _must("be true or false", lambda text: _SWITCHES.get(text.lower(), text))]
 AnyValue = Annotated[bool, _must("be set or not", bool)]
@@ -117,6 +119,8 @@ class LocalSettings:
     # A report's archives together: such a model with its inputs, and a second copy to compare with.
     unpack_max_gib: Positive = 8
     github_api_url: WebAddress = "https://api.github.com"
+    pass_variables: WordList = ()  # patterns for more variables that runners and steps are given
+    hidden_paths: PathList = ()  # more files and folders that steps cannot see
     debug: AnyValue = False  # shows the traceback of whichop's own faults
 
 

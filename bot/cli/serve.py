@@ -23,6 +23,7 @@ from bot.service.store.database import connect
 from bot.settings import Settings, load
 from runners import backends
 from runners.locks import locked
+from runners.variables import for_runners
 from workers.contracts.messages import BOT_QUEUE
 from workers.fleet.logs import start_logging
 
@@ -67,7 +68,8 @@ def _start_redis(stack: ExitStack, settings: Settings) -> None:
 def _runner_variables(settings: Settings) -> dict[str, str]:
     # A data folder of their own, without the settings file and the database.
     files = settings.files_url or str(settings.data_dir / "files")
-    return os.environ | {"WHICHOP_DATA_DIR": str(settings.data_dir / "runners"), "WHICHOP_FILES_URL": files}
+    own = {"WHICHOP_DATA_DIR": str(settings.data_dir / "runners"), "WHICHOP_FILES_URL": files}
+    return for_runners(os.environ) | own
 
 
 def main(arguments: argparse.Namespace) -> int:

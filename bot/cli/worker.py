@@ -11,6 +11,7 @@ from bot.service.hosting import processes
 from bot.service.hosting.children import exit_on_signals, running
 from bot.service.hosting.start import join, open_bot, refusing
 from runners.backends import POOLS
+from runners.variables import for_runners
 from workers.contracts.messages import BOT_QUEUE
 from workers.fleet.logs import start_logging
 
@@ -41,8 +42,9 @@ def _run_runner(pools: tuple[str, ...], concurrency: int) -> int:
     from workers.fleet.proofs import Proofs
 
     start_logging("+".join(pools))
-    for name in os.environ.keys() - processes.for_runners(os.environ).keys():
-        del os.environ[name]
+    kept = for_runners(os.environ)
+    os.environ.clear()
+    os.environ.update(kept)
     fleet = join()
     with refusing():
         host = this_host()

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import logging
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
+from runners.errors import SandboxUnavailable
+from runners.host import Host
+from runners.sandbox import Sandbox
+from runners.sandbox.enclosure import Enclosure
+
+log = logging.getLogger(__name__)
+
 # onnxruntime's own tools are nearly all of its Python, and a search installs a dozen of its releases.
 SELDOM_IMPORTED = "/(tests?|onnxruntime/(transformers|quantization|tools))/"
+# torch with transformers takes about a minute of one core.
+SECONDS = 600
+MOST_WORKERS = 16
+NOT_STARTED = (b"bwrap:", b"sandbox-exec:")
 
 
-def compile_all(environment: Path, python: Path, lock: int) -> None:
+def compile_all(host: Host, environment: Path, python: Path) -> None:
     """`python` is the base interpreter, because the environment's own would run the packages' .pth files."""
     # Bytecode that came in a wheel need not match its source, and must never be lent to another environment.
     for shipped in list(environment.glob("lib/**/__pycache__")):
@@ -22,8 +35,23 @@ def compile_all(environment: Path, python: Path, lock: int) -> None:
             place = first.relative_to(environment)
             if twin := next((one / place for one in whole if _same(first, one / place)), None):
                 _borrow(first.parent, twin.parent)
-    command = ["-I", "-S", "-m", "compileall", "-qq", "-j0", "-x", SELDOM_IMPORTED, str(environment / "lib")]
-    subprocess.run([python, *command], capture_output=True, pass_fds=(lock,), check=False)
+    _compile(host, environment / "lib", python)
+
+
+def _compile(host: Host, folder: Path, python: Path) -> None:
+    """In the sandbox, since anyone may have written the source. What a limit leaves out imports slowly."""
+    workers = min(os.cpu_count() or 1, MOST_WORKERS)
+    words = ("-I", "-S", "-m", "compileall", "-qq", f"-j{workers}", "-x", SELDOM_IMPORTED, str(folder))
+    interpreter = tuple(str(python.parents[1] / name) for name in ("bin", "lib", "lib64"))
+    enclosure = Enclosure((str(python), *words), interpreter, (), {}, host.limits, write=(str(folder),))
+    with contextlib.closing(Sandbox(enclosure, host.sandboxed)) as sandbox:
+        try:
+            sandbox.started.process.wait(SECONDS)
+        except subprocess.TimeoutExpired:
+            log.warning("Stopped compiling %s after %g s", folder.parent.name, SECONDS)
+    if sandbox.errors.startswith(NOT_STARTED):
+        said = sandbox.errors.decode(errors="replace").strip()
+        raise SandboxUnavailable(f"the sandbox did not start ({said}). {sandbox.started.advice}")
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -136,7 +136,7 @@ def _build(host: Host, requirements: Requirements, path: Path, lock: int) -> Non
 
         npm.install(requirements.npm, path)
     check_size(host, size_of(path))
-    compile_all(path, python, lock)
+    compile_all(host, path, python)
     marker = {"base": str(python.parents[1]), "size": size_of(path), **dataclasses.asdict(requirements)}
     path.with_suffix(".json").write_text(json.dumps(marker))
 

@@ -15,13 +15,15 @@ from runners.settings import GIB
 KINDS = {"linux": "bubblewrap", "darwin": "seatbelt"}
 # In this time a fork bomb adds a few hundred processes, and an allocation a few hundred megabytes.
 WATCH_SECONDS = 0.1
+# Looks in a row that may fail, as they do for a moment while it starts and ends.
+MOST_FAILED_LOOKS = 50
 ERRORS_TAIL = 8 << 10
 
 
 def _excess(usage: ResourceUse, limits: Limits) -> str | None:
     if usage.processes > limits.processes:
         return f"it started more than {limits.processes} processes"
-    if usage.memory > limits.memory:
+    if usage.out_of_memory or usage.memory > limits.memory:
         return f"it used more than the sandbox's {limits.memory / GIB:.3g} GiB of memory"
     if usage.disk >= limits.disk:
         return f"it filled the sandbox's {limits.disk / GIB:.3g} GiB of disk"
@@ -49,12 +51,18 @@ class Sandbox:
             thread.start()
 
     def _watch(self, limits: Limits) -> None:
-        while not self._closing.wait(WATCH_SECONDS):
-            with contextlib.suppress(OSError):  # It is starting or ending.
-                self.excess = _excess(self.started.usage(), limits)
-            if self.excess:
-                self.started.kill()
-                return
+        failures, last = 0, False
+        while not (last or self.excess):
+            # One more look when it is closed, since the kernel may have ended it for its memory.
+            last = self._closing.wait(WATCH_SECONDS)
+            try:
+                self.excess, failures = _excess(self.started.usage(), limits), 0
+            except Exception as error:
+                failures += self.started.process.poll() is None
+                if failures > MOST_FAILED_LOOKS and not last:
+                    self.excess = f"whichop could not watch the sandbox's limits ({type(error).__name__})"
+        if self.excess:
+            self.started.kill()
 
     def _listen(self) -> None:
         stream = self.started.process.stderr

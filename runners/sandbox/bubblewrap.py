@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 from runners.errors import SandboxUnavailable
+from runners.sandbox import cgroup, seccomp
 from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, kill_pid, spawn
 
 # Libraries and programs only: not /usr/local, /usr/src or the rest of /etc, where operators keep secrets.
@@ -40,12 +41,18 @@ def _program() -> tuple[str, str]:
     return path, subprocess.run([path, "--help"], capture_output=True, text=True, check=False).stdout
 
 
-def _command(enclosure: Enclosure, info: int) -> list[str]:
-    program, features = _program()
-    words = [program, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
+def program() -> str:
+    return _program()[0]
+
+
+def _command(enclosure: Enclosure, info: int, rules: int | None) -> list[str]:
+    path, features = _program()
+    words = [path, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--info-fd", str(info)]
     if "--disable-userns" in features:
         words.append("--disable-userns")
+    if rules is not None:
+        words += ["--seccomp", str(rules)]
     words += ["--proc", "/proc", "--dev", "/dev"]
     for path in WRITABLE:
         # Before 0.7 there is no --size, and the watchdog alone holds the limit.
@@ -60,6 +67,8 @@ def _command(enclosure: Enclosure, info: int) -> list[str]:
     for path in sorted({*SYSTEM, *enclosure.read}):
         if not any(Path(path).is_relative_to(top) and path != top for top in (*SYSTEM, *MERGED)):
             words += ["--ro-bind-try", path, path]
+    for path in enclosure.write:
+        words += ["--bind", path, path]
     for path in enclosure.devices:
         words += ["--dev-bind", path, path]
     words += ["--dir", SCRATCH, "--chdir", SCRATCH, "--remount-ro", "/dev", "--remount-ro", "/"]
@@ -77,7 +86,7 @@ def _usage(first: int, memory_limit: int) -> ResourceUse:
     """Read the sandbox's own /proc and file systems, through its first process."""
     root = Path(f"/proc/{first}/root")
     if root.samefile("/"):  # It has not been entered yet.
-        return ResourceUse()
+        raise ProcessLookupError(first)
     resident, threads = {}, 0
     for process in (root / "proc").iterdir():
         if process.name.isdigit():
@@ -94,21 +103,39 @@ def _usage(first: int, memory_limit: int) -> ResourceUse:
     return ResourceUse(memory, disk, max(len(resident), threads // THREADS_PER_PROCESS))
 
 
+def _filter(passed: contextlib.ExitStack) -> int | None:
+    """A descriptor from which bubblewrap reads the system-call filter, which is far smaller than a pipe."""
+    if (rules := seccomp.program()) is None:
+        return None
+    read_end, write_end = os.pipe()
+    passed.callback(os.close, read_end)
+    with os.fdopen(write_end, "wb") as stream:
+        stream.write(rules)
+    return read_end
+
+
 def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
+    limits, parent = enclosure.limits, cgroup.offered()
+    # Scratch space is memory too.
+    group = parent and cleanup.enter_context(cgroup.limited(parent, limits.memory + limits.disk))
     read_end, write_end = os.pipe()
     with os.fdopen(read_end, "rb") as info:
-        try:
+        with contextlib.ExitStack() as passed:
+            passed.callback(os.close, write_end)
+            rules = _filter(passed)
+            command = [*(group.entering() if group else ()), *_command(enclosure, write_end, rules)]
             variables = {**enclosure.variables, "HOME": SCRATCH, "TMPDIR": "/tmp"}
-            process = spawn(_command(enclosure, write_end), variables, keep=(write_end,))
-        finally:
-            os.close(write_end)
+            process = spawn(command, variables, keep=(write_end,) if rules is None else (write_end, rules))
         first = json.loads(info.read() or "{}").get("child-pid")
+
+    def usage() -> ResourceUse:
+        if group and group.ran_out():
+            return ResourceUse(out_of_memory=True)
+        return _usage(first, limits.memory)
 
     def kill() -> None:
         # The kernel ends a whole namespace with its first process, and bwrap waits for that.
         if process.poll() is None:
             kill_pid(first or process.pid)
 
-    return Started(
-        process, lambda: _usage(first, enclosure.limits.memory) if first else ResourceUse(), kill, ADVICE
-    )
+    return Started(process, usage, kill, ADVICE)

@@ -20,6 +20,7 @@ class Enclosure:
     devices: tuple[str, ...]
     variables: Mapping[str, str]  # the whole environment, but for HOME and TMPDIR
     limits: Limits
+    write: tuple[str, ...] = ()  # folders of the host's that it may change
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class ResourceUse:
     memory: int = 0
     disk: int = 0
     processes: int = 0
+    out_of_memory: bool = False  # as the kernel tells, where it holds the limit
 
 
 @dataclass(frozen=True)

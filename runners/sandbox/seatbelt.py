@@ -119,7 +119,11 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
 
     def wrap(scratch: Path) -> list[str]:
         variables = [f"CFFIXED_USER_HOME={scratch}", f"DIRHELPER_USER_DIR_SUFFIX={suffix}"]
-        return [*command(enclosure, [scratch, *private]), "/usr/bin/env", *variables]
+        return [
+            *command(enclosure, [scratch, *private, *(Path(one).resolve() for one in enclosure.write)]),
+            "/usr/bin/env",
+            *variables,
+        ]
 
     started = plain.start(enclosure, cleanup, wrap)
 

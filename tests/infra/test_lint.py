@@ -81,7 +81,9 @@ def test_the_systemd_units(name, tmp_path):
     unit = (INFRA / "systemd" / name.replace("@cpu", "@")).read_text()
     (tmp_path / name).write_text(unit.replace("/opt/whichop/bin", str(BIN)))
     analyze = shutil.which("systemd-analyze") or pytest.skip("systemd is not installed")
-    assert name not in run(analyze, "verify", tmp_path / name).stderr
+    said = run(analyze, "verify", tmp_path / name).stderr.splitlines()
+    # Before 254 systemd ignores that key, and the sandbox then does without a cgroup.
+    assert not [line for line in said if name in line and "Unknown key 'DelegateSubgroup'" not in line]
 
 
 def test_the_launchd_agent():

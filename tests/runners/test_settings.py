@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bot.service.hosting.processes import for_runners
 from runners.errors import BadSetting
 from runners.settings import AppSettings, FleetSettings, local_settings, read_settings, variable
+from runners.variables import HIDDEN, for_runners
 
 ROOT = Path(__file__).parents[2]
 MANUAL = "\n".join(path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
@@ -86,7 +86,7 @@ def test_a_runner_is_given_none_of_the_apps_credentials():
     variables = {variable(name): "hunter22" for name in names} | {"WHICHOP_DATABASE_URL": "sqlite:///x"}
     secret = {name for name, one in DECLARED.items() if not one.repr}
     assert secret - {variable(one.name) for one in fields(FleetSettings)} <= set(variables)
-    assert for_runners(variables) == {}
+    assert for_runners(variables).keys() == {HIDDEN}
     assert "hunter22" not in repr(read_settings(FleetSettings, variables))
 
 

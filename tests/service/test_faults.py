@@ -1,6 +1,7 @@
 """Each fault ends with exactly one correct comment. One real `whichop serve` suffers them all in turn."""
 
 import itertools
+import shlex
 import signal
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ import pytest
 import redis
 
 from runners.host import this_host
+from runners.variables import HIDDEN
 from tests.support import dilation
 from tests.support.github import FakeGitHub
 from tests.support.inline_service import download_site
@@ -244,6 +246,7 @@ def test_runners_hold_no_secret_and_neither_does_the_log(service):
     variables = service.child("cpu").environ()
     assert not [name for name in variables if name.startswith(("WHICHOP_GITHUB", "WHICHOP_WEBHOOK"))]
     assert variables["WHICHOP_DATA_DIR"] != str(service.data)
+    assert {str(service.data), str(service.github.key_file)} <= set(shlex.split(variables[HIDDEN]))
 
     broker = (service.fleet.settings.data_dir / BROKER_FILE).read_text().strip()
     password = broker.removeprefix("redis://:").partition("@")[0]

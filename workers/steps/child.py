@@ -1,4 +1,4 @@
-"""The two steps, each run in a child process whose memory and time are limited.
+"""The two steps, each run in a sandboxed child process whose memory and time are limited.
 
 A step parses strangers' protobufs and archives, so its death is a result, never a dead worker.
 """
@@ -24,7 +24,9 @@ import msgspec
 from runners import backends, errors
 from runners.environments import outages
 from runners.host import Host, Limits
+from runners.sandbox import step
 from runners.settings import local_settings
+from runners.variables import for_steps
 from workers.contracts.observation import Observation, Setback, not_run
 from workers.contracts.subject import Assignment, Materials, Prepared
 
@@ -35,10 +37,6 @@ StepProcess = subprocess.Popen[bytes]
 # Installing an environment is not part of a step's own budget, and CUDA's can take this long.
 SLACK_SECONDS = 3600
 PREPARE_SECONDS = 1800
-SECRETS = (
-    *(f"WHICHOP_{name}_" for name in ("GITHUB", "WEBHOOK", "BROKER", "DATABASE", "FILES")),
-    *("AWS_", "GITHUB_TOKEN", "GH_TOKEN"),
-)
 RAISED = {
     kind.__name__: kind
     for kind in (
@@ -80,18 +78,24 @@ class _Line(msgspec.Struct, omit_defaults=True):
     raised: str | None = None
 
 
-def _start(*imported: str) -> StepProcess:
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(SECRETS)}
-    variables["OPENBLAS_NUM_THREADS"] = "1"
+def _enclosing(folder: Path, host: Host) -> list[str]:
+    return step.command([folder, host.cache], for_steps(os.environ)) if host.sandboxed else []
+
+
+def _start(folder: Path, host: Host, *imported: str) -> StepProcess:
+    variables = for_steps(os.environ) | {"OPENBLAS_NUM_THREADS": "1"}
     # -P: a reporter's file in the working folder must never be imported.
-    command = [sys.executable, "-P", "-m", __name__, *imported]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+    command = [*_enclosing(folder, host), sys.executable, "-P", "-m", __name__, *imported]
+    pipe = subprocess.PIPE
+    # A session of its own, so that it cannot type into our terminal.
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=variables, start_new_session=True)
 
 
 @contextlib.contextmanager
-def ahead() -> Iterator[list[StepProcess]]:
+def ahead(folder: Path, host: Host) -> Iterator[list[StepProcess]]:
     """Spare children for `investigate`, whose imports take as long as a small model's `prepare`."""
-    spares = [_start("workers.steps.investigate", "workers.onnx.investigation", "workers.onnx.releases")]
+    imported = ("workers.steps.investigate", "workers.onnx.investigation", "workers.onnx.releases")
+    spares = [_start(folder, host, *imported)]
     try:
         yield spares
     finally:
@@ -100,9 +104,11 @@ def ahead() -> Iterator[list[StepProcess]]:
             child.communicate()
 
 
-def _death(late: bool) -> errors.NotRun:
+def _death(request: _Request, late: bool) -> errors.NotRun:
+    """Raises SandboxUnavailable if the child never started."""
     if late:
         return errors.NotRun("whichop ran out of time")
+    step.check(_enclosing(Path(request.folder), Host(Path(request.cache), request.sandboxed)))
     return errors.Killed("whichop's own process was killed, perhaps for lack of memory")
 
 
@@ -129,16 +135,15 @@ def _run(
                 return msgspec.json.decode(line.answer, type=kind), progress
             progress.append(line.progress)
             log.info("%s", line.progress)
-        raise _death(late=time.monotonic() - began >= timer.interval)
+        raise _death(request, late=time.monotonic() - began >= timer.interval)
     except BrokenPipeError:
-        raise _death(late=False) from None
+        raise _death(request, late=False) from None
     except msgspec.MsgspecError as error:
         raise errors.OwnFault(f"whichop itself failed ({error})") from error
     finally:
         timer.cancel()
-        child.terminate()
         try:
-            child.communicate(timeout=5)
+            child.communicate(timeout=5)  # It closes the child's input, which tells it to stop.
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()
@@ -151,7 +156,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
         str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, materials=materials
     )
     try:
-        return _run(_start(), request, Prepared, PREPARE_SECONDS, [])[0]
+        return _run(_start(folder, host), request, Prepared, PREPARE_SECONDS, [])[0]
     except errors.SandboxUnavailable:
         raise
     except errors.NotRun as error:
@@ -180,7 +185,7 @@ def investigate(
     backends.find(assignment.target.backend)
     request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
     try:
-        child = spares.pop() if spares else _start()
+        child = spares.pop() if spares else _start(folder, host)
         found, progress = _run(child, request, Observation, assignment.seconds, told)
     except KeyboardInterrupt:
         nothing = not_investigated(assignment, errors.NotRun(INTERRUPTED))
@@ -207,6 +212,12 @@ def _stopped(found: Observation, why: str) -> Observation:
     return found if found.rewrite or found.stopped else msgspec.structs.replace(found, stopped=why)
 
 
+def _stop_when_told() -> None:
+    """bubblewrap passes no signal on, so the end of our input stands for one."""
+    os.read(0, 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
 def _child() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -231,6 +242,7 @@ def _child() -> None:
     if not (asked := sys.stdin.buffer.readline()):
         return
     request = msgspec.json.decode(asked, type=_Request)
+    threading.Thread(target=_stop_when_told, daemon=True).start()
     if sys.platform == "linux":
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         if hard == resource.RLIM_INFINITY:  # Traces are mapped from disk, and count here too.

@@ -95,7 +95,7 @@ def answer(
                         known = _fetched(known, sources.files, folder, host, offline)
                     case pipeline.Prepare(materials):
                         log.info("Looking for the model and its inputs")
-                        spares = stack.enter_context(child.ahead())
+                        spares = stack.enter_context(child.ahead(folder, host))
                         known = replace(known, prepared=child.prepare(materials, folder, host))
                         if table:
                             choices = replace(choices, table=_backends_here(), forecast=question)

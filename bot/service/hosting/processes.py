@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import platform
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,19 +12,13 @@ import psutil
 
 from bot.service.hosting.children import Child
 from runners.settings import GIB
+from runners.variables import for_runners
 from workers.contracts.messages import BOT_QUEUE
 
-# PG* are libpq's own settings.
-_BOTS_ONLY = re.compile(r"WHICHOP_(GITHUB_|WEBHOOK_|DATABASE_).*|PG[A-Z]+|(GH|GITHUB)_\w*TOKEN")
 # A job on a model of ordinary size peaks under this.
 _MEMORY_FOR_A_JOB = 4 * GIB
 # More than a busy repository's reports can keep at work.
 _MOST_CPU_WORKERS = 4
-
-
-def for_runners(variables: Mapping[str, str]) -> dict[str, str]:
-    """The variables without those that open GitHub or the database."""
-    return {name: value for name, value in variables.items() if not _BOTS_ONLY.fullmatch(name)}
 
 
 def local_pools() -> list[str]:

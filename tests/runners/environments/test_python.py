@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from runners.environments import uv
+from runners.environments import bytecode, uv
 from runners.environments.python import environment, is_cached, location
 from runners.errors import NotInstallable, UnknownRelease
 from runners.spec import Requirements
@@ -125,6 +125,18 @@ def test_bytecode_is_shared_only_where_the_source_is(tmp_path, monkeypatch):
         with environment(host, Requirements((f"onnxruntime=={version}", "shared"))) as place:
             compiled.append(sorted(place.path.glob("lib/*/site-packages/[os]*/__pycache__/*.pyc")))
     assert [old.samefile(new) for old, new in zip(*compiled, strict=True)] == [False, True]
+
+
+def test_compiling_is_sandboxed_and_stopped_in_time(tmp_path, monkeypatch):
+    host = host_with_index(tmp_path, monkeypatch)
+    python, place = tmp_path / "base/bin/python", tmp_path / "environments/one"
+    for folder in (python.parent, place / "lib"):
+        folder.mkdir(parents=True)
+    python.write_text(f"#!/bin/sh\ntouch {place}/outside {place}/lib/inside\nexec sleep 600\n")
+    python.chmod(0o755)
+    monkeypatch.setattr(bytecode, "SECONDS", 2)
+    bytecode.compile_all(host, place, python)
+    assert [path.name for path in place.rglob("*side")] == ["inside"]
 
 
 @pytest.mark.parametrize(("asked", "installed"), [("numpy", "1.0"), ("numpy==2.0", "2.0")])

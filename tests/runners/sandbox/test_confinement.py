@@ -1,6 +1,8 @@
 """A reporter's script, in the real sandbox, against a listener, a file and a variable of the test's own."""
 
 import dataclasses
+import errno
+import platform
 import socket
 import sys
 import uuid
@@ -8,11 +10,11 @@ import uuid
 import psutil
 import pytest
 
-from runners import backends
+from runners import backends, sandbox
 from runners.calls.runner import Runner
 from runners.errors import SandboxUnavailable
 from runners.host import Limits, this_host
-from runners.sandbox import bubblewrap
+from runners.sandbox import bubblewrap, cgroup, seccomp
 from tests.support.waiting import wait_for
 
 MIB = 1 << 20
@@ -85,6 +87,59 @@ def test_it_cannot_outgrow_its_limits_and_that_is_not_the_backends_fault(runner,
     outcome = runner.script(source)
     assert (outcome.status, words in outcome.message) == ("fault", True)
     assert runner.script("print(1)").status == "pass"
+
+
+@linux_only
+def test_system_calls_that_no_backend_needs_are_refused(runner):
+    column = seccomp.MACHINES[platform.machine()][0]
+    # With these arguments each does nothing, and without the filter none would fail with EPERM.
+    calls = [(seccomp.REFUSED[name][column], 0) for name in ("unshare", "io_uring_setup", "add_key", "bpf")]
+    calls += [(seccomp.SOCKET[column], 999), (seccomp.CLONE[column], seccomp.CLONE_NEWUSER | 0x200)]
+    script = f"""
+import ctypes, socket, subprocess, threading
+libc = ctypes.CDLL(None, use_errno=True)
+for number, first in {calls}:
+    print(libc.syscall(number, first, 0, 0, 0, 0) and ctypes.get_errno())
+threading.Thread(target=subprocess.run, args=["true"]).start()
+socket.create_server(("127.0.0.1", 0))
+"""
+    outcome = runner.script(script)
+    assert (outcome.status, outcome.log.split()) == ("pass", [str(errno.EPERM)] * len(calls))
+
+
+@linux_only
+@pytest.mark.parametrize("error", [PermissionError, ValueError])
+def test_a_sandbox_that_cannot_be_watched_is_ended(runner, monkeypatch, error):
+    def blind(*_):
+        raise error
+
+    assert runner.script("print(1)").status == "pass"
+    monkeypatch.setattr(sandbox, "MOST_FAILED_LOOKS", 2)
+    monkeypatch.setattr(bubblewrap, "_usage", blind)
+    outcome = runner.script("import time; time.sleep(30)")
+    assert (outcome.status, "could not watch" in outcome.message) == ("fault", True)
+
+
+@linux_only
+def test_a_delegated_cgroup_is_joined_and_what_it_tells_is_believed(tmp_path, monkeypatch):
+    """A folder plays the kernel's files. `tests/hardware/test_cgroup.py` has the kernel's own part."""
+    unit = tmp_path / "unit"
+    unit.mkdir()
+    (unit / "cgroup.controllers").write_text("cpu memory pids\n")
+    (tmp_path / "own").write_text("1:name=systemd:/\n0::/unit/main\n")
+    monkeypatch.setattr(cgroup, "HIERARCHY", tmp_path)
+    monkeypatch.setattr(cgroup, "OWN", tmp_path / "own")
+    assert cgroup.offered() is None
+    monkeypatch.setattr(cgroup.os, "getxattr", lambda path, _: b"1" if path == unit else b"")
+    with started(tmp_path) as runner:
+        group = max(unit.glob("sandbox-*"), key=lambda folder: folder.stat().st_mtime_ns)
+        (group / "memory.events").write_text("oom 0\noom_kill 0\n")
+        assert runner.script("print(1)").status == "pass"
+        assert int((group / "memory.max").read_text()) == SMALL.memory + SMALL.disk
+        assert psutil.Process(int((group / "cgroup.procs").read_text())).name() == "bwrap"
+        (group / "memory.events").write_text("oom 1\noom_kill 1\n")
+        outcome = runner.script("import time; time.sleep(30)")
+    assert (outcome.status, "GiB of memory" in outcome.message) == ("fault", True)
 
 
 def test_it_cannot_outlast_its_time(runner):
