@@ -2,21 +2,16 @@
 
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import sync_playwright
 
 from runners.adapters.browser import chromium
-from runners.errors import NotRun
 
 LOOPBACK_ONLY = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 
 
 @contextmanager
 def browser_page():
-    try:
-        program = chromium.find()
-    except NotRun as reason:
-        pytest.skip(str(reason))
+    program = chromium.find()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=LOOPBACK_ONLY, timeout=0)
         page = browser.new_page()

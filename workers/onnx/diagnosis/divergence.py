@@ -8,6 +8,7 @@ import numpy as np
 
 from runners.formats import graphs
 from runners.spec import Values
+from workers.onnx.diagnosis import saturation
 from workers.onnx.diagnosis.failure import mismatch
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.reduction import Reduced, smallest
@@ -100,6 +101,8 @@ def _alone(sample: Sample, unit: int, seen: Values) -> Reduced | None:
 def _rule_on(sample: Sample, reduced: Reduced, exporter_agrees: bool) -> Ruling:
     small = Sample.of(sample.engine, reduced.cut)
     actual = sample.engine.trial(small.model, small.feeds).outputs[0]
+    if saturation.is_saturation(small):
+        return Ruling("allowed", saturation.NOTE)
     if len(reduced.units) == 1:
         return rule(small, actual, exporter_agrees)
     if is_rounding(small, actual):

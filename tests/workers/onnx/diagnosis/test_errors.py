@@ -1,5 +1,6 @@
 """Errors, crashes and invalid models, on releases that really have these bugs."""
 
+import platform
 import time
 
 import numpy as np
@@ -116,12 +117,11 @@ def test_external_weights_are_replaced_in_the_minimal_model(warm):
     assert (ops(finding), finding.minimal.reporters_weights) == (["Cos"], False)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 traps on an integer division by zero")
 def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefined(warm):
     text = "g (int32[4] x, int32[4] d) => (int32[4] y) { a = Abs(x) [divide] b = Div(a, d) y = Neg(b) }"
     feeds = {"x": np.arange(4, dtype="int32"), "d": np.array([1, 0, 1, 1], "int32")}
     finding = warm.finding(OLD, text, feeds)
-    if finding.kind != "crash":
-        pytest.skip("this processor does not trap on an integer division by zero")
     assert (ops(finding), finding.flaky, "SIGFPE" in finding.message) == (["Div"], False, True)
     assert warm.finding(NEW, text, feeds).kind == "invalid-model"
 
