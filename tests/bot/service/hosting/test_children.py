@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from bot.service.hosting.processes import worker
+from runners.variables import HIDDEN
 from tests.support.waiting import alive, wait_for
 
 PARENT = """
@@ -44,5 +45,6 @@ def test_only_the_bot_is_told_the_secrets():
         "PGPASSWORD",
     ]
     variables = shared | dict.fromkeys([*names, "GITHUB_TOKEN"], "secret")
-    assert worker(["cpu"], variables).variables == shared
+    told = worker(["cpu"], variables).variables
+    assert told == shared | {HIDDEN: told[HIDDEN]}
     assert worker(["bot"], variables).variables == variables
