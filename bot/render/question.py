@@ -23,16 +23,20 @@ def reworded(result: Result, lines: list[str]) -> list[str]:
     if result.verdict == "reproduced":
         found = next(one for one in result.findings if one.evidence == "executed")
         return [f"**It fails on {release(found.backend, found.version)}:** {first}", releases, advice]
+    others = " Other sizes were not run: `--shape NAME=2,7` chooses them." if run.dynamic else ""
     works = "works" if run.values_checked else "runs"
-    return [f"**It {works} on {release(run.backend, run.version)}:** {first}", releases, _sizes(run)]
+    return [
+        f"**It {works} on {release(run.backend, run.version)}:** {first}",
+        releases,
+        f"{_sizes(run)}{others}",
+    ]
 
 
 def _sizes(run: Run) -> str:
     if not run.shapes:
         return ""
     shapes = [code(f"{name}: [{','.join(map(str, shape))}]", 80) for name, shape in run.shapes.items()]
-    others = " Other sizes were not run: `--shape NAME=2,7` chooses them." if run.dynamic else ""
-    return f"It was run with {listed(shapes, MOST_NAMED)}.{others}"
+    return f"It was run with {listed(shapes, MOST_NAMED)}."
 
 
 def points(result: Result) -> Iterator[str]:

@@ -64,3 +64,8 @@ def test_a_script_for_a_gpu_is_run_on_the_cpu_too_at_the_release_of_its_day():
     gpu, cpu = plan.assignments(plan.materials(report, []), prepared, plan.Choices())
     assert (gpu.target.version, gpu.beside_device) == ("0.25.0", False)
     assert (cpu.target, cpu.pool, cpu.beside_device) == (Target(backend="tvm", version="0.25.0"), "cpu", True)
+
+
+def test_a_question_gets_core_mls_forecast_without_a_mac():
+    _, forecast = planned(forecast=True)
+    assert (forecast.target.backend, forecast.pool, forecast.asked) == ("onnxruntime-coreml", "cpu", False)

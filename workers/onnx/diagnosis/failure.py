@@ -69,6 +69,8 @@ class Failure:
 
 def units_named(view: View, words: Iterable[str]) -> list[int]:
     """The nodes that are, or hold, those with these names or outputs."""
+    if not (wanted := [word for word in words if word]):
+        return []
     nodes = {
         name: unit
         for unit in view.units
@@ -76,7 +78,7 @@ def units_named(view: View, words: Iterable[str]) -> list[int]:
         for name in (*node.output, node.name)
     }
     # A fused node takes its name from one that it replaced.
-    found = (nodes.get(word, nodes.get(_FUSED.sub("", word))) for word in words if word)
+    found = (nodes.get(word, nodes.get(_FUSED.sub("", word))) for word in wanted)
     return list(dict.fromkeys(unit for unit in found if unit is not None))
 
 

@@ -205,6 +205,8 @@ def _declared(old: onnx.GraphProto, new: onnx.GraphProto) -> Iterator[str]:
 
 def _script(original: onnx.ModelProto, target: onnx.ModelProto, steps: Sequence[Step], folder: Path) -> str:
     old, new, view = original.graph, target.graph, View(original)
+    if not all(node.output for node in old.node):  # Nodes are known by their first outputs.
+        raise _NoPatch
     changes = _changes(old, new)
     removed = [node for nodes, _ in changes for node in nodes]
     constants = _constants_near(view, removed, folder)

@@ -215,15 +215,14 @@ class _Searcher:
         if {node.op_type for node in diagnosis.outer} & {function.name for function in draft.model.functions}:
             yield (Step(catalogue()["inline_functions"]),)  # Rules do not reach into functions.
             return
-        offered = set()
+        used = {(step.rule.name, step.op) for step in path}
         for recipe in self.for_sizes(diagnosis, minimal) if not path else ():
-            offered.add(_kinds(recipe))
+            used.add(_kind(recipe))
             yield recipe
         probes = make_probes(engine, minimal.model, minimal.feeds)
         small, feeds = Problem(View(minimal.model), probes), probes_for(problem, draft)[0].feeds
         whole = View(draft.model)
         partial = len(whole.units) > len(small.view.units)
-        used = {(step.rule.name, step.op) for step in path}
 
         def tiers(model: onnx.ModelProto, feeds: Values, low: float, high: float) -> list[list[Steps]]:
             every = places.candidates(engine, model, feeds, culprit)
@@ -236,6 +235,7 @@ class _Searcher:
             if shaped.intersection(node.input) and ("fold_constants", node.op_type) not in used:
                 yield (Step(catalogue()["fold_constants"], (identity(node),), op=node.op_type),)
         for low, high in itertools.pairwise((-1, *(phase for phase in PHASES if phase <= limit))):
+            offered = set()
             local = tiers(minimal.model, minimal.feeds, low, high)
             for recipe in self.screened(small, local, diagnosis, path, high, partial):
                 offered.add(_kinds(recipe))
@@ -258,7 +258,7 @@ class _Searcher:
         for draft in drafts(engine, minimal.model, [*((step,) for step in steps), steps]):
             self.say(diagnosis, "trying a rewrite: %s", draft.steps[-1].summary)
             self.tried.append(draft.steps[-1].summary)
-            if not failure.shown_by(engine, Cut(draft.model, minimal.feeds)):
+            if engine.trial(draft.model, minimal.feeds, until=failure.stage).status == "pass":
                 yield draft.steps
 
     def screened(
