@@ -170,6 +170,7 @@ class Tool:
     """An exporter, a converter or a checker: it makes or reads models, and runs none."""
 
     tracker: str  # the OWNER/NAME on GitHub where its bugs are filed
+    takes_models: bool = False  # asked for by name, it is given any ONNX model
 
 
 @dataclass(frozen=True)

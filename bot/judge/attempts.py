@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runners import backends
-from workers.contracts.observation import Finding, Observation, Run
+from workers.contracts.observation import LOSSY, Finding, Observation, Run
 from workers.contracts.subject import Assignment, Claim
 from workers.contracts.symptom import is_reported
 
@@ -90,6 +90,8 @@ def is_overruled(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
     """A script's own check of its models' values counts only where the references could not judge them."""
     findings = attempt.findings
     if attempt.assignment.subject.kind != "script" or not findings or findings[0].kind != "mismatch":
+        return False
+    if findings[0].stage in LOSSY:  # The float model is its witness.
         return False
     if findings[0].own_check and any(one.explains_values for one in attempts):
         return True

@@ -72,7 +72,8 @@ def deviations_of(report: Report, subject: Subject, run: Run, script: ScriptRun)
     found = [*_place(report, run), *recorded, *_release(report, run)]
     if run.made_up_inputs and not any(one.kind == "inputs" for one in recorded):
         found.append(GENERATED_INPUTS)
-    if run.outcome == "passes" and not script.finished and not any(one.kind == "stopped" for one in found):
+    unexplained = run.outcome == "passes" and not run.explanation
+    if unexplained and not script.finished and not any(one.kind == "stopped" for one in found):
         found.append(Deviation("stopped", "The script does not run to its end here."))
     if report.unusable:
         found.append(Deviation("options", f"Only the model was run, since {report.unusable}."))

@@ -88,11 +88,13 @@ def _verdict(case: Evidence) -> Verdict:
 def _rank(case: Evidence) -> tuple[object, ...]:
     """The reporter's own failure first, and then by the order of verdicts.
 
-    A tool's finding comes after a runtime's own bug, and before the invalid model that it accounts for.
+    A tool that stopped the script comes first. A graph that it spoilt comes after a runtime's own bug,
+    and before the invalid model that it accounts for.
     """
     other_failure = not case.finding or case.as_reported is False
     if case.of_tool and case.finding:
-        return other_failure, _ORDER.index("reproduced"), True
+        spoilt = case.finding.kind in ("mismatch", "invalid-model")
+        return other_failure, _ORDER.index("reproduced") if spoilt else -1, True
     if case.run and case.run.explanation:
         return other_failure, _ORDER.index("predicted"), True
     verdict = _verdict(case)

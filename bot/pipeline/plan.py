@@ -81,7 +81,10 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
         for subject in subjects(one, pool, prepared)[:1]
     ]
     if not choices.backends:
-        asked = [*_tools(asked, materials, prepared, choices), *asked, *_on_the_cpu_too(asked, prepared)]
+        tools = _tools(asked, materials, prepared, choices)
+        if any(not one.beside_runtime for one in tools):  # No runtime is complained of.
+            asked = [replace(one, beside_device=one.subject.tool is None) for one in asked]
+        asked = [*tools, *asked, *_on_the_cpu_too(asked, prepared)]
     model = next((one for one in prepared.subjects if one.kind == "onnx" and not one.tool), None)
     if choices.backends or model is None:
         return tuple(asked)
@@ -177,7 +180,8 @@ def subjects(target: Target, pool: str, prepared: Prepared) -> list[Subject]:
     """The likeliest subject that a backend can take, and the others of its kind: one may be a control."""
     backend = backends.find(target.backend)
     if backend.tool:
-        return [one for one in prepared.subjects if (one.tool or "").partition("@")[0] == backend.name]
+        own = [one for one in prepared.subjects if (one.tool or "").partition("@")[0] == backend.name]
+        return own or [one for one in prepared.subjects if one.kind == "onnx" and backend.tool.takes_models]
     scripted = backends.find(prepared.backends[0]).family if prepared.backends else backend.family
     takes = {"onnx": True, "script": scripted == backend.family, "coreml": "coreml" in backend.package}
     suitable = [subject for subject in prepared.subjects if not subject.tool and takes[subject.kind]]

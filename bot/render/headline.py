@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from bot.judge import Result, Verdict
 from bot.render import question, unfinished
-from bot.render.phrases import COMMIT, device, failure, history, release, title, tracker
+from bot.render.phrases import COMMIT, STAGES, device, failure, history, release, title, tracker
 from bot.render.text import code, counted, listed, plain, prose, sentence
 from bot.render.workarounds import checked
 from workers.contracts.observation import Finding, Rewrite, Run
@@ -75,6 +75,8 @@ def _on_newest(result: Result) -> str:
     if newest is None:
         return ""
     version = plain(newest.version or "", 40)
+    if _cured(result, newest) and newest.explanation:
+        return f"**That is fixed in the newest release, {version}:** {prose(newest.explanation)}."
     if _cured(result, newest):
         return f"**It {_passes(newest)} on the newest release, {version}.**"
     if newest.outcome == "passes":
@@ -239,6 +241,9 @@ def _invalid(result: Result) -> list[str]:
 def _what_passed(result: Result) -> str:
     run = result.runs[0]
     subject = code(result.subject or "the model", 80)
+    if tracker(run.backend):
+        tool = STAGES.get(run.stage or "")
+        return f"{subject} passes {tool}" if run.stage != "run" and tool else f"{subject} gives a right graph"
     if run.stage == "convert":
         return f"{subject} converts without an error"
     if _is_script(result) and run.stage != "run":
@@ -304,6 +309,8 @@ def _not_run(result: Result) -> list[str]:
     if run is None:
         return [f"**Not run:** {reason}."]
     where = release(run.backend, run.version)
+    if run.explanation:
+        return [f"**Not a bug in {where}:** {reason}.", *(sentence(note) for note in run.notes[:1])]
     if run.outcome == "passes":
         return [f"**Not settled:** {reason}.", f"On {where} here, {_what_passed(result)}.", _stand_in(run)]
     verdict = "Not settled" if run.outcome == "fails" else "Not run"

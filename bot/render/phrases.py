@@ -7,7 +7,7 @@ from collections import Counter
 
 from bot.render.text import code, listed, plain, prose
 from runners import backends
-from workers.contracts.observation import Finding, Node, Run, Tensor
+from workers.contracts.observation import LOSSY, Finding, Node, Run, Tensor
 from workers.releases.versions import ordinal
 
 FAILS = {
@@ -110,6 +110,8 @@ def failure(finding: Finding) -> str:
         verb = f"{expected} fall back to the CPU"
     elif finding.evidence == "static" and finding.kind != "invalid-model":
         verb = f"{expected} " + FAILS[finding.kind][1].replace("are not supported", "be rejected")
+    elif finding.kind == "mismatch" and finding.stage in LOSSY:
+        verb = f"loses far more than rounding {LOSSY[finding.stage]},"
     elif finding.kind in TOOL_FAILS and tracker(finding.backend):
         verb = TOOL_FAILS[finding.kind][several]
     elif finding.kind in ("error", "crash", "hang") and finding.stage in STAGES:

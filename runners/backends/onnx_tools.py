@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+from runners.backends import release
 from runners.spec import Backend, Requirements, SourceRepository, Tool
+
+# The functions that can be blamed, under `onnx.`, and the stage that a finding gives for each.
+STAGES = {
+    "checker.check_model": "check",
+    "shape_inference.infer_shapes": "infer",
+    "version_converter.convert_version": "convert-version",
+    "inliner.inline_local_functions": "inline",
+    "inliner.inline_selected_functions": "inline",
+}
+FULL_CHECK = "checker.check_model", {"full_check": True}
 
 
 def requirements(version: str) -> Requirements:
-    return Requirements((f"onnx=={version}",))
+    # Older releases admit later ones of these than they work with.
+    bounds = {"numpy<2": (1, 17), "protobuf<3.21": (1, 13)}
+    return Requirements(
+        (f"onnx=={version}", *(one for one, until in bounds.items() if release(version) < until))
+    )
 
 
 BACKENDS = (
@@ -23,6 +38,6 @@ BACKENDS = (
             files_at=lambda version: f"https://github.com/onnx/onnx/blob/v{version}/",
             paths={r"(?:.*/)?(onnx/.+\.(?:cc|h))": r"\1"},
         ),
-        tool=Tool(tracker="onnx/onnx"),
+        tool=Tool(tracker="onnx/onnx", takes_models=True),
     ),
 )

@@ -151,7 +151,8 @@ CPU = Backend(
     scripting=Scripting(
         modules=("onnxruntime",),
         # optimum runs its models with it, and onnxscript any op that is called outside a script function.
-        used_by=("optimum", "onnxscript"),
+        # skl2onnx's graphs are checked with it.
+        used_by=("optimum", "onnxscript", "skl2onnx"),
         packages=r"onnxruntime(-(?!extensions).*)?|ort-nightly.*",
         watcher="runners.guest.capture.onnxruntime_calls",
         causes={"file": r"NO_SUCHFILE"},

@@ -14,6 +14,8 @@ from workers.contracts.deviation import Deviation
 FindingKind = Literal["error", "warning", "crash", "hang", "mismatch", "unsupported", "invalid-model"]
 # A fault that will pass: a site or a package index that was down, or a step that was killed.
 Setback = Literal["download", "index", "killed"]
+# The stages of a mismatch between a converted model and the float one that it was made from.
+LOSSY = {"quantize": "when it is quantized", "float16": "in float16"}
 TestForm = Literal["pytest", "onnx", "op-tester"]
 
 

@@ -101,7 +101,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     pool: str
     claim: Claim = Claim()
     asked: bool = True  # False: one run for the table, and no findings
-    beside_device: bool = False  # the CPU, for a report about a GPU: only the reported failure counts
+    beside_device: bool = False  # the CPU, for a report about a GPU or a tool: only its failure counts
     beside_runtime: bool = False  # a tool, for a report about a runtime: its pass answers nothing
     rewrite: bool = True
     newest: bool = False  # also run the newest release

@@ -28,6 +28,7 @@ from workers.prepare.inventory import Item
 from workers.prepare.kinds import kind_of
 from workers.prepare.models import whole_model
 from workers.prepare.outline import Outline
+from workers.prepare.tool_calls import tool_subjects
 from workers.releases import resolve
 from workers.releases.versions import but_defaults, dated_releases, day_for
 from workers.scripts.candidate import Candidate, CandidateRun, Context
@@ -53,6 +54,16 @@ def from_scripts(recipe: Recipe, attached: Attached, files: Sequence[Subject], h
     materials = attached.materials
     dated = dated_releases(materials, host)
     trial = _captured(recipe, dated, attached, host)
+    found = _for_backends(trial, dated, attached, files)
+    if tools := tool_subjects(trial, attached, host):
+        return replace(found, subjects=(*tools, *found.subjects), missing=None, not_run=None)
+    return found
+
+
+def _for_backends(
+    trial: CandidateRun, dated: dict[str, str], attached: Attached, files: Sequence[Subject]
+) -> Prepared:
+    materials = attached.materials
     recipe, record, releases = trial.recipe, trial.record, dict(trial.candidate.releases)
     imported = imported_backends(recipe)
     handoffs = _likeliest_first(record, materials)

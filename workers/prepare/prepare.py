@@ -38,7 +38,8 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
     missing = None if files else next(iter(attached.refusals), inventory.why_no_model())
     found = scripted or Prepared(subjects=files, missing=missing, releases=_dated(files, materials, host))
     found = _or_rebuilt(found, materials, folder, out, host)
-    kept, beyond = found.subjects[:MOST_SUBJECTS], found.subjects[MOST_SUBJECTS:]
+    most = MOST_SUBJECTS + sum(one.tool is not None for one in found.subjects)
+    kept, beyond = found.subjects[:most], found.subjects[most:]
     return replace(
         found,
         subjects=_with(kept, past_the_limit([one.name for one in beyond])),

@@ -101,6 +101,8 @@ class CandidateRun:
             # It may have caught a refusal, and so never have shown that model's inputs.
             unfed = any(one.error and not one.inputs for one in record.handoffs)
             return record.code == 0 and bool(record.stages) and not unfed
+        if stop.library in ("onnx", "skl2onnx") and record.tool_calls and self.obstacle is None:
+            return True
         if stop.cause in ("comparison", "rounding"):
             return bool(record.stages)
         if stop.cause == "machine":

@@ -154,6 +154,10 @@ def _validated(value: Any, guest: Guest, recipe: Recipe, out: Path) -> Record:
         record,
         handoffs=tuple(handoffs),
         programs=tuple(msgspec.structs.replace(one, inputs=located(one.inputs)) for one in record.programs),
+        tool_calls=tuple(
+            msgspec.structs.replace(one, model=located(one.model), inputs=located(one.inputs))
+            for one in record.tool_calls
+        ),
         notes=record.notes[:_MOST_NOTES],
         deviations=record.deviations[:_MOST_DEVIATIONS],
     )

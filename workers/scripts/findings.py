@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from runners.backends import BASELINE
 from runners.spec import Backend
-from workers.contracts.observation import Finding, FindingKind
+from workers.contracts.observation import Finding, FindingKind, Setting
 from workers.contracts.source import raised_at
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import is_reported, shown, with_own_check
@@ -19,7 +20,9 @@ from workers.scripts.record import Raised, Record
 
 _OWN_CHECK = "This rests on the script's own comparison, which nothing here could check."
 _TWO_WAYS = "TVM gives both results for the same program and inputs, so no other framework is needed."
-_UNSUPPORTED = re.compile(r"not implemented|unsupported|not supported", re.I)
+_UNSUPPORTED = re.compile(
+    r"not implemented|unsupported|not supported|Unable to find a (shape calculator|converter)", re.I
+)
 
 # How plainly a failure is the backend's. A "likely" one is not, beside a report of something else. A
 # "possible" one is only if it is the reported one.
@@ -46,7 +49,12 @@ class ScriptFailure:
 def likeliest(record: Record, backend: Backend, claim: Claim) -> ScriptFailure | None:
     """The failure to follow: the one that matches the report, or else the first that is the backend's."""
     claim = with_own_check(claim, script_run(record))
-    every = [*_deaths(record, backend), *_errors(record, backend), *_wrong_values(record, backend)]
+    every = [
+        *_deaths(record, backend),
+        *_errors(record, backend),
+        *_losses(record, backend),
+        *_wrong_values(record, backend),
+    ]
     compared = [(seen, is_reported(seen.finding(backend, ""), claim)) for seen in every]
     matching = [seen for seen, same in compared if same]
     others = [
@@ -63,10 +71,15 @@ def foreign_target(record: Record, backend: Backend) -> str | None:
     return next((one.kind for one in targets if one.backend != backend.name), None)
 
 
+def kind_of(error: str) -> FindingKind:
+    return "unsupported" if _UNSUPPORTED.search(error[:200]) else "error"
+
+
 def _deaths(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     busy = next((stage for stage in record.stages if stage.busy and stage.backend == backend.family), None)
     stage, handoff = (busy.name, busy.handoff) if busy else (None, None)
-    if died(record) and (busy or ("SIG" in record.message and not backend.tool)):
+    in_a_tool = any(call.busy for call in record.tool_calls)
+    if died(record) and (busy or ("SIG" in record.message and not backend.tool and not in_a_tool)):
         culprit = tuple(probe.node for probe in record.probes if probe.node and probe.purpose == "crash")
         blame: Blame = "certain" if busy else "possible"
         details = {"stage": stage, "culprit": culprit}
@@ -78,7 +91,7 @@ def _deaths(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
 def _errors(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
     for failure in record.failures:
         if failure.backend == backend.family and failure.cause is None:
-            kind: FindingKind = "unsupported" if _UNSUPPORTED.search(failure.message[:200]) else "error"
+            kind = kind_of(failure.message)
             source = raised_at(backend, failure.frames, failure.message)
             details = {"stage": failure.stage, "culprit": failure.culprit, "source": source}
             blame = _blame(failure, record, backend)
@@ -94,6 +107,15 @@ def _blame(failure: Raised, record: Record, backend: Backend) -> Blame:
         return "likely" if record.renamed else "certain"
     # While a program is being written, an error is more often the program's.
     return "possible" if failure.caught or failure.exception == "DiagnosticError" else "likely"
+
+
+def _losses(record: Record, backend: Backend) -> Iterator[ScriptFailure]:
+    """Many a script quantizes a random model on its way to another bug, so the report must be of values."""
+    for one in record.losses if backend.family == BASELINE else ():
+        notes = (f"The first tensor to be lost: {one.message}.", one.effect)
+        cure = (Setting(description=one.cure),)
+        details = {"stage": one.stage, "culprit": (one.node,), "settings": cure, "notes": notes}
+        yield ScriptFailure("mismatch", one.message, "possible", details)
 
 
 def _wrong_values(record: Record, backend: Backend) -> Iterator[ScriptFailure]:

@@ -53,7 +53,7 @@ _IMPLIED = (
     (r"\bonnxruntime\.(quantization|transformers|tools)", ("sympy",)),
     (r"\btvm\.(\w+\.)?testing", ("pytest", "scipy")),
     (
-        r"frontend\.torch|\b(transformers|diffusers|optimum|sentence_transformers|peft|kornia|monai)\b",
+        r"frontend\.torch|\btransformers\b(?!\.float16)|\b(diffusers|optimum|sentence_transformers|peft|kornia|monai)\b",
         ("torch",),
     ),
     (r"\b(timm|ultralytics)\b", ("torch", "torchvision")),

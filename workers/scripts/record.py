@@ -119,6 +119,45 @@ class Export(Struct, frozen=True, kw_only=True):
     done: bool
 
 
+class Conversion(Struct, frozen=True, kw_only=True):
+    """How skl2onnx's graph stands to the estimator."""
+
+    outcome: Literal["right", "rounding", "wrong", "refused", "raised", "unchecked"]
+    message: str = ""  # the difference, the error, or why it is rounding or unchecked
+    step: Node | None = None
+    origin: str | None = None
+    frames: tuple[str, ...] = ()
+    repro: str | None = None  # which was run in a new interpreter, and failed alike
+    reporters_rows: bool = False  # the repro holds some
+    cures: tuple[str, ...] = ()  # changes to the call after which the whole graph is right
+    runtime: str | None = None  # the release of onnxruntime that ran the graph
+
+
+class ToolCall(Struct, frozen=True, kw_only=True):
+    """The script's call of one of onnx's own tools, or of skl2onnx. Paths are as in a handoff."""
+
+    tool: str
+    version: str
+    function: str
+    name: str = "model.onnx"
+    arguments: dict[str, Any] = {}
+    model: str | None = None  # that onnx was given, or that skl2onnx makes of the step at fault
+    busy: bool = False  # it never came back
+    error: str | None = None
+    inputs: str | None = None  # that step's `feeds`, and by output what it `got` and `wanted`
+    conversion: Conversion | None = None
+
+
+class Loss(Struct, frozen=True, kw_only=True):
+    """What quantizing or float16 costs a model, where that is far more than its precision explains."""
+
+    stage: Literal["quantize", "float16"]
+    message: str
+    node: Node  # of the float model, whose output is the first to be lost
+    cure: str  # with which the conversion was done again, and lost nothing
+    effect: str
+
+
 class Text(Struct, frozen=True, kw_only=True):
     text: str
 
@@ -136,6 +175,8 @@ class Record(Struct, frozen=True, kw_only=True):
     second_runs: tuple[Comparison, ...] = ()  # of a Relax program: op by op, or by another pipeline
     programs: tuple[HandedProgram, ...] = ()
     exports: tuple[Export, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    losses: tuple[Loss, ...] = ()
     checks: tuple[Check, ...] = ()
     deviations: tuple[Deviation, ...] = ()
     probes: tuple[LoneOp, ...] = ()

@@ -69,6 +69,14 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host, tell: 
 def _on(assignment: Assignment, version: str, folder: Path, host: Host, tell: Tell) -> Observation:
     if assignment.prove:
         require_proof(host, backends.find(assignment.target.backend), version, assignment.pool)
+    if assignment.target.backend == "onnx":
+        from workers.tools.onnx_investigation import investigate as on_call
+
+        return on_call(assignment, version, folder, host)
+    if assignment.target.backend == "skl2onnx":
+        from workers.tools.skl2onnx import investigate as on_conversion
+
+        return on_conversion(assignment, version, folder, host)
     if assignment.subject.kind == "script":
         from workers.scripts.investigation import investigate as on_script
 

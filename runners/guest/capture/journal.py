@@ -70,7 +70,11 @@ def collect(scratch: str) -> dict[str, Any]:
     failed += sorted((one for one in handoffs if "disputed" in one), key=lambda one: -one["disputed"])[:_KEPT]
     kept = {handoff["key"] for handoff in handoffs[:_KEPT] + failed + handoffs[-_KEPT:]}
     record["handoffs"] = [handoff for handoff in handoffs if handoff["key"] in kept]
-    names = {h.get(part) for h in record["handoffs"] for part in ("model", "inputs", "expected", "seen")}
+    calls = record.get("tool_calls", [])
+    broke = [call for call in calls[:-_KEPT] if call.get("busy") or call.get("error")]
+    record["tool_calls"] = broke[:_KEPT] + calls[-_KEPT:]
+    parts = ("model", "inputs", "expected", "seen")
+    names = {entry.get(part) for entry in record["handoffs"] + record["tool_calls"] for part in parts}
     names |= {program.get("inputs") for program in record.get("programs", [])}
     # A model with parts has a folder to itself. An absolute name is an attached file.
     tops = {place(name.partition("/")[0]) for name in names if name and not name.startswith("/")}

@@ -43,6 +43,8 @@ class Fed:
 
 
 last_fed: Fed | None = None
+# By a model's file, for the few that were fed last.
+last_feeds: dict[str, dict[str, Any]] = {}
 # A quantized model's file -> that of the model it was made from.
 quantized_from: dict[str, str] = {}
 # By a model's file: what its framework computes for a set of feeds.
@@ -55,6 +57,12 @@ _fed: dict[str, int] = {}
 
 def keep(source: Any, name: str | None = None) -> CapturedModel:
     """`source` is a path, a ModelProto or its bytes. Equal models are kept once."""
+    model = stored(source, name)
+    return _kept.setdefault(model.file, model)
+
+
+def stored(source: Any, name: str | None = None) -> CapturedModel:
+    """Written down, without counting as a model that the script made or used."""
     import onnx
 
     attached = None
@@ -70,13 +78,12 @@ def keep(source: Any, name: str | None = None) -> CapturedModel:
         proto = (
             onnx.load_model_from_string(bytes(source)) if isinstance(source, (bytes, bytearray)) else source
         )
-    file = attached or _store(proto)
-    if file not in _kept:
-        constants = {tensor.name for tensor in proto.graph.initializer}
-        inputs = tuple(_copy(value) for value in proto.graph.input if value.name not in constants)
-        outputs = tuple(value.name for value in proto.graph.output)
-        _kept[file] = CapturedModel(file, name or _names.get(id(source), "model.onnx"), inputs, outputs)
-    return _kept[file]
+    constants = {tensor.name for tensor in proto.graph.initializer}
+    inputs = tuple(_copy(value) for value in proto.graph.input if value.name not in constants)
+    outputs = tuple(value.name for value in proto.graph.output)
+    return CapturedModel(
+        attached or _store(proto), name or _names.get(id(source), "model.onnx"), inputs, outputs
+    )
 
 
 def _copy(message: Any) -> Any:
@@ -115,6 +122,9 @@ def feed(model: CapturedModel, handoff: str, feeds: dict[str, Any], **fields: An
     count = _fed[handoff] = _fed.get(handoff, -1) + 1
     key = f"{handoff}-{min(count, _MOST_FEEDS)}" if count else handoff
     last_fed = Fed(key, model, feeds, fields)
+    last_feeds[model.file] = feeds
+    if len(last_feeds) > _MOST_FEEDS:
+        del last_feeds[next(iter(last_feeds))]
     expected = None
     if model.file in witnesses and count < _MOST_FEEDS:
         with harmless():

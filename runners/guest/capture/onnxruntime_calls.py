@@ -13,6 +13,7 @@ from runners.backends.onnxruntime import SESSION_ATTRIBUTES
 from runners.guest import capture
 from runners.guest.capture import disputes, journal, onnx_models, paths
 from runners.guest.capture.hooks import arguments, as_json, harmless, stage
+from runners.guest.capture.precision import calls as precision
 from runners.spec import Watch
 
 _CPU = "CPUExecutionProvider"
@@ -165,10 +166,12 @@ def _quantize(original: Any, *args: Any, **kwargs: Any) -> Any:
     for name, find in (("model_input", paths.readable), ("model_output", paths.writable)):
         if isinstance(given.get(name), (str, os.PathLike)):
             given[name] = Path(find(given[name]))
-    source = None
+    source = conversion = None
     # Before the quantizer, which changes a ModelProto in place, and has its own words for a bad file.
     with contextlib.suppress(Exception):
         source = onnx_models.keep(given["model_input"])
+        if "quant_config" not in given:  # That form takes no list of nodes to leave out.
+            conversion = precision.started("quantize", original, given, source)
     with stage("onnxruntime", "quantize"):
         result = original(**given)
     with harmless():
@@ -176,6 +179,8 @@ def _quantize(original: Any, *args: Any, **kwargs: Any) -> Any:
         if source and source.file != made.file:
             onnx_models.quantized_from[made.file] = source.file
         onnx_models.hand_off(made)
+        if conversion:
+            precision.finished(conversion, made)
     return result
 
 

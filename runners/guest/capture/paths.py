@@ -192,7 +192,6 @@ _NATIVE = (
     ("torch.jit", "load", 0, "f", readable),
     ("torch.jit", "save", 1, "f", writable),
     ("torch.export", "load", 0, "f", readable),
-    ("onnx.checker", "check_model", 0, "model", readable),
     ("cv2", "imread", 0, "filename", readable),
     ("safetensors", "safe_open", 0, "filename", readable),
 )

@@ -18,16 +18,18 @@ from runners.guest import capture
 from runners.guest.capture import (
     checks,
     culprits,
-    exporters,
     failures,
     journal,
     moved_names,
+    onnx_calls,
     onnx_models,
     paths,
     source,
     torch_exports,
 )
+from runners.guest.capture.estimators import calls as estimators
 from runners.guest.capture.hooks import harmless, unwatched, when_imported, wrap
+from runners.guest.capture.precision import calls as precision
 from runners.guest.capture.watch import BackendWatch
 
 # Scripts that expect a crash often do their work in a second Python, which is then watched too.
@@ -69,8 +71,10 @@ def watch() -> None:
     capture.repairing = "surroundings" in capture.repairs
     culprits.second_runs = settings["second_runs"]
     checks.install()
-    exporters.install(settings)
     torch_exports.install(settings)
+    onnx_calls.install()
+    estimators.install()
+    precision.install()
     for backend in backends.scripted():
         if backend.scripting.watcher:
             importlib.import_module(backend.scripting.watcher).install(BackendWatch(backend.name, settings))
@@ -107,6 +111,8 @@ def run(scratch: str, place: str, arguments: list[str], tests: bool, after_crash
         culprits.search()
         for compare in capture.after_the_script:
             compare()
+        estimators.examine(vars(module))
+        precision.examine()
 
 
 def execute(scratch: str, place: str, arguments: list[str], tests: bool) -> tuple[types.ModuleType, int]:

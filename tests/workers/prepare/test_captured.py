@@ -413,7 +413,7 @@ run("small.onnx"), run("float.onnx")
 """
     small, exact = prepared(tmp_path, script=script).subjects
     assert (small.name, small.quantized, exact.quantized) == ("small.onnx", True, False)
-    assert "by up to 27," in small.notes[-1]
+    assert "by up to 27," in small.notes[-2] and "calibrate on data that is like those" in small.notes[-1]
 
 
 def test_a_quantizer_that_fails_after_a_good_run_is_not_lost(tmp_path):

@@ -102,7 +102,7 @@ class Trace:
         # Some backends cannot do without these, and for others their absence is the bug.
         inner = made.keys() - {output.name for output in graph.output}
         graph.value_info.extend(each for each in view.model.graph.value_info if each.name in inner)
-        _drop_unused_functions(model)
+        drop_unused_functions(model)
         return Cut(model, feeds)
 
     def exposed(self, names: Collection[str]) -> onnx.ModelProto:
@@ -113,7 +113,7 @@ class Trace:
         return model
 
 
-def _drop_unused_functions(model: onnx.ModelProto) -> None:
+def drop_unused_functions(model: onnx.ModelProto) -> None:
     if not model.functions:
         return
     used, pending = set[str](), list(model.graph.node)

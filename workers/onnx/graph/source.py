@@ -256,6 +256,11 @@ def script(
     return _file(heading, backend, body)
 
 
+def with_lines(heading: str, imports: str, model: onnx.ModelProto, lines: str) -> str:
+    """A script that builds `model` and goes on with these lines."""
+    return _file(heading, f"{imports}\n", f"{_model(model)}\n{lines}")
+
+
 def test_function(
     heading: str, name: str, backend: str, cut: Cut, expected: Values, actual: Values, tolerance: Tolerance
 ) -> str:

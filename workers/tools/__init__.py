@@ -1,0 +1,1 @@
+"""Investigates the tools that make and read ONNX models: onnx's own, and skl2onnx."""
