@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from runners.backends.onnx_tools import STAGES
+from runners.backends.onnx_tools import FULL_CHECK, STAGES
 from runners.calls.guest import Guest
 from runners.calls.outcome import Outcome
 from runners.calls.toolbox import Toolbox
@@ -116,6 +116,13 @@ class Caller:
         """Of the toolbox's checker. Raises NotRun if that dies."""
         with self.saved(model) as path:
             return self.toolbox.check(path)
+
+    def passes_today(self, model: onnx.ModelProto) -> bool:
+        """The full check to the letter, whereas `complaint` forgives what runtimes do without."""
+        with self.saved(model) as path:
+            tool, arguments = FULL_CHECK
+            outcome = self.toolbox.guest.call(f"{CALLS}:call", model=path, tool=tool, arguments=arguments)
+        return outcome.status == "pass"
 
     def run(self, model: onnx.ModelProto, feeds: Values | None = None) -> Executed:
         """On made-up inputs, which are the same for equal models, unless `feeds` are given."""

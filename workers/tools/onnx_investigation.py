@@ -44,12 +44,12 @@ def _guest(host: Host, version: str, folder: Path) -> Iterator[Guest]:
 
 def _why_wrong(caller: Caller, model: onnx.ModelProto, found: Reduced) -> str | None:
     """What shows a refusal to be the tool's mistake, as a sentence. Runtimes accept much that is invalid."""
-    if caller.too_new(model):
-        return None
-    if caller.complaint(model) is None:
-        return "The model passes the full check of today's onnx."
     part = found.reaching
-    if caller.stage in REWRITING or part is None:
+    if part is None or caller.too_new(model):  # With no node to blame, it may be the call that is refused.
+        return None
+    if caller.passes_today(model):
+        return "The model passes the full check of today's onnx."
+    if caller.stage in REWRITING:
         return None
     # Only its inference may be wrong: the plain check reads the standard's own tables.
     if caller.call(model, "checker.check_model").status != "pass":

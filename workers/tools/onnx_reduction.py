@@ -58,11 +58,15 @@ def reduced(caller: Caller, fault: Fault, model: onnx.ModelProto, inside: tuple[
     def fails(kept: Collection[int], weights: bool = True) -> bool:
         return _is_like(caller, fault, view, cut(view, kept, types, weights))
 
-    if not units or not fails(units):
+    if (writer := view.producer.get(fault.tensor or "", -1)) in units:
+        at = units.index(writer)
+        types.pop(fault.tensor or "", None)  # Declared in a cut, it would be the model's own fault.
+    elif not units or not fails(units):
         return Reduced(model)
-    if fails(()):
+    elif fails(()):
         return Reduced(cut(view, (), types))
-    at = bisect_left(range(len(units)), True, hi=len(units) - 1, key=lambda n: fails(units[: n + 1]))
+    else:
+        at = bisect_left(range(len(units)), True, hi=len(units) - 1, key=lambda n: fails(units[: n + 1]))
     last, kept = units[at], tuple(units[: at + 1])
     types = {**_inferred(caller, cut(view, units[:at], types)), **types}
     reaching = cut(view, [*view.ancestors(last), last], types)

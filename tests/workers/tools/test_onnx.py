@@ -68,6 +68,19 @@ def test_a_right_refusal_is_explained_and_not_blamed(tmp_path, text, function, a
     assert not found.findings and why in found.runs[0].explanation
 
 
+def test_what_runtimes_forgive_is_not_a_wrong_refusal(tmp_path):
+    found = investigated(tmp_path, "g (float[2] x) => (float[] y) { y = Abs(x) }", "checker.check_model")
+    assert (found.runs[0].outcome, found.findings) == ("fails", ())
+
+
+def test_a_refusal_is_traced_to_the_node_whose_shape_was_inferred_wrongly(tmp_path):
+    text = """g (float[1, 1, 2, 2] a) => (float[1, 1, 1, 1] y) {
+        p = MaxPool <kernel_shape = [1, 1], strides = [2, 2], ceil_mode = 1> (a)  y = Neg(p) }"""
+    (finding,) = investigated(tmp_path, text, "checker.check_model", full_check=True).findings
+    assert [node.op for node in finding.culprit] == ["MaxPool"]
+    assert "`p` is inferred as [1, 1, 2, 2], and is [1, 1, 1, 1]" in finding.notes[-1]
+
+
 def test_only_the_call_that_raised_the_pasted_error_becomes_a_subject(tmp_path):
     script = f"""
     import onnx
