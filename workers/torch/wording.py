@@ -139,6 +139,8 @@ def workaround(
     costs = []
     if cured.differs_where_not_finite:
         costs += ["where the original gives NaN or infinity, it may give something else"]
+    if not cured.keeps_sizes:
+        costs += ["it could be shown to work only at the example's sizes, not at others of the dynamic axes"]
     return Workaround(
         backend=backend.name,
         version=version,

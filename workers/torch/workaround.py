@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runners.errors import NotRun
 from workers.torch.agreement import Outputs, agreement
@@ -38,6 +38,7 @@ class Cured:
     probes: tuple[str, ...]  # on which it equals the original in torch
     largest: float
     differs_where_not_finite: bool
+    keeps_sizes: bool  # converted once, it is right at other sizes of the dynamic axes
 
     @property
     def script(self) -> str:
@@ -53,6 +54,12 @@ class _Equal:
 
 class _Rejected(Exception):
     """Says why, as a clause."""
+
+
+def _keeps_sizes(program: TorchProgram) -> bool:
+    """A rule may freeze a size, which torch alone never shows."""
+    trials = (replace(program, inputs=one).trial(None, True) for one in program.route.resized)
+    return all(trial.state == "passes" and trial.values for trial in trials)
 
 
 @dataclass
@@ -99,7 +106,7 @@ class WorkaroundSearch:
         if trial.state == "passes":
             loose = equal.differs_where_not_finite or bool(alone and alone.differs_where_not_finite)
             largest = max(equal.largest, trial.values.largest if trial.values else 0)
-            return Cured(edits, trial, equal.probes, largest, loose)
+            return Cured(edits, trial, equal.probes, largest, loose, _keeps_sizes(program))
         said = f"it then says `{trial.message.strip().partition(chr(10))[0][:120]}`"
         if not trial.fails or len(edits) >= MOST_CURES:
             raise _Rejected(said)

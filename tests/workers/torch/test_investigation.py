@@ -23,6 +23,8 @@ hold(lambda x: torch.logaddexp(x.tanh(), x.sin()), torch.rand(5))
 hold(lambda x: F.gelu(x @ x.T).softmax(-1), torch.rand(4, 4))
 hold(lambda x: x + torch.rand_like(x), torch.rand(4))
 hold(lambda x: x.topk(3)[1], torch.zeros(40))
+port = coremltools.TensorType(shape=(coremltools.RangeDim(1, 9), 2))
+hold(lambda x: F.pdist(x), torch.rand(3, 2), route=CoreMl(Capture("trace"), {"inputs": [port]}, [[0]]))
 """
 
 
@@ -66,3 +68,18 @@ def test_values_are_checked_unless_they_are_random(guest):
 
 def test_which_of_equal_values_an_index_points_at_is_no_fault(guest):
     assert examined(guest, ROUTE, 4)[0].state == "passes"
+
+
+def test_a_cure_that_freezes_a_dynamic_size_says_so(guest, monkeypatch):
+    frozen = "def pdist(x):\n    return ((x[[0, 0, 1]] - x[[1, 2, 2]]) ** 2).sum(1).sqrt()"
+    general = "def pdist(x):\n    i, j = torch.triu_indices(len(x), len(x), 1).tolist()\n"
+    general += "    return ((x[i] - x[j]) ** 2).sum(1).sqrt()"
+    rules = [
+        TorchRule(name, "pdist", (), (("pdist", text),)) for name, text in (("a", frozen), ("b", general))
+    ]
+    monkeypatch.setattr(workaround, "rules_for", lambda op: rules)
+    _, found = examined(guest, ROUTE, 5)
+    assert "return F.pdist(a)" in found.texts[found.findings[0].minimal.script]
+    assert any("`a`" in one and "on a larger size" in one for one in found.tried)
+    assert found.workaround.rules == ("b",)
+    assert "only at the example's sizes" in found.workaround.costs[-1]
