@@ -228,6 +228,29 @@ def test_the_cause_of_a_lost_shape_is_named_and_cured_at_every_size(warm):
     assert {"`n` = 1", "`t` = 10"} <= set(rewrite.inputs)
 
 
+def test_a_healthy_node_is_not_blamed_for_the_sizes_that_a_cut_gives_it(warm):
+    """Inference loses the shape of `scores`. Given a fixed one, the MatMul would lose its own."""
+    model = parse(
+        """g (float[n, t, t] x, float[n, t, 2] v) => (float[n, ?] y)
+        <int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] last = {-1}> {
+            dims = Shape(x)
+            count = Gather(dims, one)
+            steps = Range(zero, count, one)
+            ramp = Cast<to = 1>(steps)
+            biased = Add(x, ramp)
+            scores = Sigmoid(biased)
+            mixed = MatMul(scores, v)
+            got = Shape(mixed)
+            batch = Gather(got, zero)
+            rows = Unsqueeze(batch, first)
+            flat = Concat<axis = 0>(rows, last)
+            y = Reshape(mixed, flat)
+        }"""
+    )
+    diagnosis = diagnose(warm.engine(TVM), model, {"x": floats(2, 7, 7), "v": floats(2, 7, 2)})
+    assert [name for name in diagnosis.culprit if name not in diagnosis.carriers] == ["steps", "batch"]
+
+
 @pytest.mark.parametrize(
     ("rule", "node", "shape", "short"),
     [

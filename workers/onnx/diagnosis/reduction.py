@@ -22,6 +22,8 @@ from workers.search.reduction import Units, reduce
 LOOSE_NODES = 4
 # Each node that might be bypassed costs a trial.
 MOST_BYPASSED = 32
+# In a longer chain, constant sizes fail in ways of their own, and so tell nothing.
+MOST_WITH_SIZES = 3
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ def hints(view: View, outcome: Outcome) -> list[Units]:
 
 
 def _failing_cut(sample: Sample, failure: Failure, units: Units, symbolic: bool) -> Cut | None:
-    for loose in (False, True) if sample.dynamic and len(units) <= LOOSE_NODES else (False,):
+    # Open dimensions make a healthy node lose a shape, just as the true cause does further up.
+    few = len(units) <= (1 if failure.converting else LOOSE_NODES)
+    for loose in (False, True) if sample.dynamic and few else (False,):
         cut = sample.trace.cut(units, loose, symbolic)
         if cut and failure.kind == "warning":  # Many are about shapes, and a true one would silence them.
             cut = with_declared_outputs(cut, sample.view)
@@ -57,11 +61,7 @@ def _failing_cut(sample: Sample, failure: Failure, units: Units, symbolic: bool)
 
 
 def _smaller(
-    sample: Sample,
-    failure: Failure,
-    units: Sequence[int],
-    guesses: Sequence[Units],
-    dynamics: Dynamics | None,
+    sample: Sample, failure: Failure, guesses: Sequence[Units], dynamics: Dynamics | None
 ) -> Iterator[Reduced]:
     """With `dynamics`, cuts are symbolic, so nodes that compute sizes come along without being chosen."""
     view, failing = sample.view, dict[Units, Cut]()
@@ -74,21 +74,23 @@ def _smaller(
     def related(step: Callable[[int], list[int]]) -> Callable[[int], list[int]]:
         return functools.cache(lambda unit: dynamics.through_sizes([unit], step)) if dynamics else step
 
-    for chosen in reduce(units, fails, related(view.parents), related(view.children), guesses):
+    for chosen in reduce(view.units, fails, related(view.parents), related(view.children), guesses):
         yield Reduced(sample.trace, chosen, failing.pop(chosen))
 
 
-def _with_guilty_sizes(
-    sample: Sample, failure: Failure, best: Reduced, support: set[int]
-) -> Iterator[Reduced]:
-    """The nodes that compute a culprit's sizes are culprits too, if it passes with constants for them."""
+def _with_guilty_sizes(sample: Sample, failure: Failure, best: Reduced, support: set[int]) -> Reduced:
+    """The nodes that compute a culprit's sizes are culprits too, as far as constants for them cure it."""
+    if len(best.units) > MOST_WITH_SIZES:
+        return best
     if frozen := _failing_cut(sample, failure, best.units, symbolic=False):
         # Several nodes may fail only because a constant size meets a symbolic one, as it never did.
-        yield Reduced(best.trace, best.units, frozen if len(best.units) == 1 else best.cut)
-        return
-    together = tuple(sorted({*best.units, *support}))
-    yield Reduced(best.trace, together, best.cut)
-    yield from _smaller(sample, failure, together, (), None)
+        return replace(best, cut=frozen) if len(best.units) == 1 else best
+    best = replace(best, units=tuple(sorted({*best.units, *support})))
+    for unit in sorted(support):
+        fewer = tuple(other for other in best.units if other != unit)
+        if cut := _failing_cut(sample, failure, fewer, symbolic=False):
+            best = Reduced(best.trace, fewer, cut)
+    return best
 
 
 def smallest(sample: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
@@ -97,11 +99,10 @@ def smallest(sample: Sample, failure: Failure, guesses: Sequence[Units] = ()) ->
     # Wrong values are a fault in any cut. An error may be of the cut's own making.
     dynamics = sample.trace.dynamics if failure.kind == "error" else None
     try:
-        for smaller in _smaller(sample, failure, best.units, guesses, dynamics):
+        for smaller in _smaller(sample, failure, guesses, dynamics):
             best = smaller
         if dynamics and (support := dynamics.support(best.units) - set(best.units)):
-            for smaller in _with_guilty_sizes(sample, failure, best, support):
-                best = smaller
+            best = _with_guilty_sizes(sample, failure, best, support)
         return _without_bystanders(sample.engine, failure, best)
     except OutOfTime:
         sample.engine.overtime()

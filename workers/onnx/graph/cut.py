@@ -71,8 +71,8 @@ class Trace:
         needed = dict.fromkeys(name for i in sorted(chosen) for name in view.reads[i])
         chosen.update(i for name in needed if (i := view.producer.get(name, -1)) in view.literals)
         made = dict.fromkeys(name for i in sorted(chosen) for name in view.writes[i])
-        # Relations cost a second run of the references, and one input alone has none to others.
-        related = bool(dynamics) and len(needed.keys() - made.keys() - constant) > 1
+        # Relations cost a second run of the references, which one node with one input can do without.
+        related = bool(dynamics) and max(len(kept), len(needed.keys() - made.keys() - constant)) > 1
         model, feeds = graphs.like(view.model), {}
         graph = model.graph
         graph.node.extend(view.nodes[i] for i in sorted(chosen))

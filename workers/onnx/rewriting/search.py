@@ -295,6 +295,8 @@ class _Searcher:
                     yield draft.steps
             yield from second_best
         promising.sort(key=lambda each: -each[0])
+        if promising and promising[0][0] and not path:
+            self.say(diagnosis, "following up the rewrites that changed the failure")
         faults = ((p, draft, self.next_fault(small, draft, v)) for p, draft, v in promising if p)
         for promise, draft, fault in itertools.islice((each for each in faults if each[2]), FOLLOWED):
             if whole_graph or (partial and promise == NEARLY):
