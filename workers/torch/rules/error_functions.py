@@ -22,5 +22,16 @@ def erfinv(input):
     return torch.where(input.abs() == 1, input * math.inf, root)
 
 
+def special_ndtri(input):
+    return erfinv(input * 2 - 1) * math.sqrt(2)
+
+
+def special_erfcx(input):
+    far = input
+    for step in range(24, 0, -1):  # Laplace's continued fraction, where `1 - erf` would cancel.
+        far = input + far**-1.0 * (step / 2)
+    return torch.where(input > 1.5, far**-1.0 / math.sqrt(math.pi), (input * input).exp() * erfc(input))
+
+
 special_erfc = erfc
 special_erfinv = erfinv

@@ -8,11 +8,13 @@ _STEPS = 8
 _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42}
 
 
-def _log_gamma(x):
-    """Of positive values."""
+def _log_gamma(input):
+    x = torch.where(input < 0, -input, input)
     far = x + _STEPS
     total = (far - 0.5) * far.log() - far + math.log(2 * math.pi) / 2 + far**-1.0 / 12 - far**-3.0 / 360
-    return total - (x.unsqueeze(-1) + torch.arange(_STEPS).to(x.dtype)).log().sum(-1)
+    total = total - (x.unsqueeze(-1) + torch.arange(_STEPS).to(x.dtype)).log().sum(-1)
+    sine = ((x - x.round()) * math.pi).sin().abs()
+    return torch.where(input < 0, -total - (x * sine / math.pi).log(), total)
 
 
 def mvlgamma(input, p):

@@ -27,8 +27,14 @@ def xlogy(input, other):
 
 
 def special_entr(input):
-    outside = torch.where(input == 0, input, torch.full_like(input, -math.inf))
-    return torch.where(input > 0, -input * input.log(), outside)
+    return torch.where(input > 0, -input * input.log(), input / (input == 0).to(input.dtype))
+
+
+def frexp(input):
+    size = torch.where(input == 0, torch.full_like(input, 0.5), input.abs())
+    exponent = (size.log() / math.log(2)).round()
+    exponent = exponent + (size >= torch.pow(2.0, exponent)).to(input.dtype)
+    return torch.return_types.frexp((input / torch.pow(2.0, exponent), exponent.int()))
 
 
 arcsinh = asinh

@@ -1,5 +1,7 @@
 """Losses as their formulas. Those with weights or the old `size_average` and `reduce` are left."""
 
+import functools
+
 import torch
 
 
@@ -9,7 +11,7 @@ def _reduced(loss, reduction, others):
     return {"none": lambda: loss, "mean": loss.mean, "sum": loss.sum}[reduction]()
 
 
-def _distance(first, second, p, eps):
+def _distance(first, second, p=2, eps=1e-6):
     return ((first - second + eps).abs() ** p).sum(-1) ** (1 / p)
 
 
@@ -62,9 +64,17 @@ def multi_margin_loss(input, target, p=1, margin=1.0, weight=None, reduction="me
     return _reduced(loss.mean(-1), reduction, others)
 
 
-def triplet_margin_loss(
-    anchor, positive, negative, margin=1.0, p=2, eps=1e-6, swap=False, reduction="mean", **others
+def triplet_margin_with_distance_loss(
+    anchor, positive, negative, *, distance_function=None, margin=1.0, swap=False, reduction="mean", **others
 ):
-    away = _distance(anchor, negative, p, eps)
-    away = torch.minimum(away, _distance(positive, negative, p, eps)) if swap else away
-    return _reduced((_distance(anchor, positive, p, eps) - away + margin).relu(), reduction, others)
+    distance = distance_function or _distance
+    away = distance(anchor, negative)
+    away = torch.minimum(away, distance(positive, negative)) if swap else away
+    return _reduced((distance(anchor, positive) - away + margin).relu(), reduction, others)
+
+
+def triplet_margin_loss(anchor, positive, negative, *, p=2, eps=1e-6, **settings):
+    distance = functools.partial(_distance, p=p, eps=eps)
+    return triplet_margin_with_distance_loss(
+        anchor, positive, negative, distance_function=distance, **settings
+    )

@@ -25,9 +25,13 @@ def std(input, *args, **kwargs):
 
 
 def cov(input, *, correction=1, fweights=None, aweights=None):
-    if fweights is not None or aweights is not None or not input.dim():
+    if not input.dim():
         return NotImplemented
     rows = input if input.dim() == 2 else input.unsqueeze(0)
-    rows = rows - rows.mean(1, keepdim=True)
-    count = (torch.ones_like(rows[0]).sum() - correction).clamp(min=0)
-    return (rows @ rows.transpose(0, 1) / count).squeeze()
+    often, trusted = (
+        torch.ones_like(rows[0]) if one is None else one.to(rows.dtype) for one in (fweights, aweights)
+    )
+    weights = often * trusted
+    rows = rows - (rows * weights).sum(1, keepdim=True) / weights.sum()
+    count = weights.sum() - (weights * trusted).sum() / weights.sum() * correction
+    return ((rows * weights) @ rows.transpose(0, 1) / count.clamp(min=0)).squeeze()

@@ -36,5 +36,11 @@ def channel_shuffle(input, groups):
     return input.reshape(batch, groups, channels // groups, -1).transpose(1, 2).reshape(input.shape)
 
 
+def pixel_unshuffle(input, downscale_factor):
+    size, (height, width) = downscale_factor, (side // downscale_factor for side in input.shape[-2:])
+    blocks = input.reshape(-1, height, size, width, size).permute(0, 2, 4, 1, 3)
+    return blocks.reshape(*input.shape[:-3], -1, height, width)
+
+
 moveaxis = movedim
 native_channel_shuffle = channel_shuffle

@@ -1,4 +1,6 @@
-"""The k-th value, from a sort."""
+"""The k-th, the middle and the commonest value, from a sort."""
+
+import math
 
 import torch
 
@@ -12,3 +14,28 @@ def kthvalue(input, k, dim=-1, keepdim=False):
         return NotImplemented
     found = [part.narrow(dim, k - 1, 1) for part in input.sort(dim)]
     return torch.return_types.kthvalue([part if keepdim else part.squeeze(dim) for part in found])
+
+
+def _at(parts, dim, place, keepdim):
+    found = [part.gather(dim, place) for part in parts]
+    return [part if keepdim else part.squeeze(dim) for part in found]
+
+
+def nanmedian(input, dim=None, keepdim=False):
+    if dim is None:
+        return nanmedian(input.reshape(-1), 0)[0]
+    if not input.dim():
+        return NotImplemented
+    order = torch.where(input.isnan(), torch.zeros_like(input) + math.inf, input).sort(dim)[1]
+    middle = (((1 - input.isnan().float()).sum(dim, keepdim=True) - 1) / 2).floor().relu().long()
+    return torch.return_types.nanmedian(_at((input.gather(dim, order), order), dim, middle, keepdim))
+
+
+def mode(input, dim=-1, keepdim=False):
+    if not input.dim():
+        return NotImplemented
+    values, order = input.sort(dim)
+    last = values.transpose(dim, -1)
+    counts = (last.unsqueeze(-1) == last.unsqueeze(-2)).float().sum(-1).transpose(dim, -1)
+    most, first = counts.max(dim, keepdim=True)
+    return torch.return_types.mode(_at((values, order), dim, first + most.long() - 1, keepdim))

@@ -69,5 +69,14 @@ def cholesky_solve(input, input2, upper=False):
     return _eliminated(lower.transpose(-2, -1), _eliminated(lower, input)[0])[0]
 
 
+def triangular_solve(input, A, upper=True, transpose=False, unitriangular=False):
+    if not _is_small(A):
+        return NotImplemented
+    part = A.triu() if upper else A.tril()
+    part = torch.where(_identity(A) > 0, _identity(A), part) if unitriangular else part
+    solution = _eliminated(part.transpose(-2, -1) if transpose else part, input)[0]
+    return torch.return_types.triangular_solve((solution, A + torch.zeros_like(solution[..., :1])))
+
+
 inverse = linalg_inv
 det = linalg_det

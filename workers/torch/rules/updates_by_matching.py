@@ -47,7 +47,7 @@ def index_reduce(input, dim, index, source, reduce, *, include_self=True):
         index = torch.cat([index.reshape(-1).long(), torch.arange(input.shape[dim])])
         return index_reduce(input, dim, index, torch.cat([source, input], dim), reduce, include_self=False)
     moved = source.transpose(dim, -1).unsqueeze(-2) * (-1 if reduce == "amin" else 1)
-    met = torch.where(hits, moved, torch.full_like(moved, {"mean": 0, "prod": 1}.get(reduce, -math.inf)))
+    met = torch.where(hits, moved, torch.zeros_like(moved) + {"mean": 0, "prod": 1}.get(reduce, -math.inf))
     if reduce == "mean":
         joined = met.sum(-1) / hits.to(met.dtype).sum(1)
     elif reduce == "prod":
