@@ -31,3 +31,7 @@ def selu(input, inplace=False):
 def prelu(input, weight):
     slope = weight.reshape([-1] + [1] * (input.dim() - 2))
     return torch.where(input > 0, input, input * slope) if input.dim() else NotImplemented
+
+
+def tanhshrink(input):
+    return input - input.tanh()

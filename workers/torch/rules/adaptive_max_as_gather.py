@@ -43,3 +43,7 @@ def adaptive_max_pool1d_with_indices(input, output_size, return_indices=True):
 
 def adaptive_max_pool2d_with_indices(input, output_size, return_indices=True):
     return _largest(2, input, output_size)
+
+
+def adaptive_max_pool3d(input, output_size, return_indices=False):
+    return _largest(3, input, output_size)[0]

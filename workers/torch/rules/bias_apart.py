@@ -15,3 +15,7 @@ def conv2d(*args, **kwargs):
 
 def conv3d(*args, **kwargs):
     return _biased(F.conv3d, *args, **kwargs)
+
+
+def conv1d(*args, **kwargs):
+    return _biased(F.conv1d, *args, **kwargs)

@@ -64,6 +64,14 @@ def tile(input, *dims):
     return input.repeat([1] * (input.dim() - len(dims)) + dims)
 
 
+def reshape_as(input, other):
+    return input.reshape(other.shape)
+
+
+def count_nonzero(input, dim=None):
+    return (input != 0).float().sum(dim).long()
+
+
 positive = _itself
 conj_physical = _itself
 resolve_conj = _itself

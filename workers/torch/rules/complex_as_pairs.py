@@ -129,6 +129,14 @@ def polar(abs, angle):
     return _Pair(abs * angle.cos(), abs * angle.sin())
 
 
+def complex(real, imag):
+    return _Pair(real + torch.zeros_like(imag), imag + torch.zeros_like(real))
+
+
+def view_as_complex(input):
+    return _Pair(input[..., 0], input[..., 1])
+
+
 fft_fft = functools.partial(_fourier, "fft")
 fft_fft2 = functools.partial(_fourier, "fft2")
 fft_fftn = functools.partial(_fourier, "fftn")
@@ -141,3 +149,9 @@ fft_irfftn = functools.partial(_fourier, "irfftn")
 fft_hfft = functools.partial(_fourier, "hfft")
 fft_ihfft = functools.partial(_fourier, "ihfft")
 fft_ihfftn = functools.partial(_fourier, "ihfftn")
+fft_rfft = functools.partial(_fourier, "rfft")
+fft_rfftn = functools.partial(_fourier, "rfftn")
+fft_ifftn = functools.partial(_fourier, "ifftn")
+fft_hfft2 = functools.partial(_fourier, "hfft2")
+fft_hfftn = functools.partial(_fourier, "hfftn")
+fft_ihfft2 = functools.partial(_fourier, "ihfft2")

@@ -47,3 +47,4 @@ def _transposed(input, weight, bias=None, stride=1, padding=0, output_padding=0,
 
 conv_transpose2d = _transposed
 conv_transpose3d = _transposed
+conv_transpose1d = _transposed

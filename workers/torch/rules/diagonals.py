@@ -43,4 +43,12 @@ def diag(input, diagonal=0):
     return diag_embed(input, diagonal) if input.dim() == 1 else linalg_diagonal(input, offset=diagonal)
 
 
+def trace(input):
+    return diagonal(input).sum()
+
+
+def diagflat(input, offset=0):
+    return diag_embed(input.reshape(-1), offset)
+
+
 diagonal_copy = diagonal

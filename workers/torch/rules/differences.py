@@ -28,3 +28,6 @@ def trapezoid(y, x=None, *, dx=1.0, dim=-1):
         dx = ends - starts
     earlier, later = _neighbours(y, dim)
     return ((earlier + later) * dx).sum(dim) / 2
+
+
+trapz = trapezoid

@@ -26,3 +26,8 @@ def pdist(input, p=2):
     pairs = list(itertools.combinations(range(len(input)), 2))
     first, second = (torch.tensor([pair[side] for pair in pairs], dtype=torch.int64) for side in (0, 1))
     return _norm(input.index_select(0, first) - input.index_select(0, second), p)
+
+
+def pairwise_distance(x1, x2, p=2.0, eps=1e-6, keepdim=False):
+    distance = _norm(x1 - x2 + eps, p)
+    return distance.unsqueeze(-1) if keepdim else distance

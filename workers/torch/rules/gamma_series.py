@@ -38,3 +38,16 @@ def polygamma(n, input):
     for one in reversed(powers):
         derivative = angle.cos() / angle.sin() * derivative + float(one)
     return torch.where(input < 0, -total - derivative * math.pi ** (n + 1), total * (-1.0) ** (n + 1))
+
+
+def lgamma(input):
+    return _log_gamma(input)
+
+
+def digamma(input):
+    return polygamma(0, input)
+
+
+special_gammaln = lgamma
+special_digamma = digamma
+special_polygamma = polygamma

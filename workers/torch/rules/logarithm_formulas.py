@@ -37,6 +37,18 @@ def frexp(input):
     return torch.return_types.frexp((input / torch.pow(2.0, exponent), exponent.int()))
 
 
+def acosh(input):
+    return (input + (input - 1).sqrt() * (input + 1).sqrt()).log()
+
+
+def logaddexp2(input, other):
+    return torch.maximum(input, other) + (1 + torch.pow(2.0, -(input - other).abs())).log() / math.log(2)
+
+
+def sinc(input):
+    return torch.where(input == 0, torch.ones_like(input), (input * math.pi).sin() / (input * math.pi))
+
+
 arcsinh = asinh
 special_logit = logit
 special_xlogy = xlogy

@@ -78,3 +78,21 @@ def triplet_margin_loss(anchor, positive, negative, *, p=2, eps=1e-6, **settings
     return triplet_margin_with_distance_loss(
         anchor, positive, negative, distance_function=distance, **settings
     )
+
+
+def huber_loss(input, target, reduction="mean", delta=1.0, **others):
+    gap = (input - target).abs()
+    return _reduced(torch.where(gap < delta, gap * gap / 2, (gap - delta / 2) * delta), reduction, others)
+
+
+def soft_margin_loss(input, target, reduction="mean", **others):
+    product = input * target
+    return _reduced((-product).relu() + (1 + (-product.abs()).exp()).log(), reduction, others)
+
+
+def binary_cross_entropy_with_logits(input, target, weight=None, reduction="mean", pos_weight=None, **others):
+    surprise = (-input).relu() + (1 + (-input.abs()).exp()).log()
+    loss = (1 - target) * input + (
+        surprise if pos_weight is None else surprise * (1 + (pos_weight - 1) * target)
+    )
+    return _reduced(loss if weight is None else loss * weight, reduction, others)

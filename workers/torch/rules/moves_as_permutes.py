@@ -42,5 +42,17 @@ def pixel_unshuffle(input, downscale_factor):
     return blocks.reshape(*input.shape[:-3], -1, height, width)
 
 
+def flipud(input):
+    return input.flip(0)
+
+
+def fliplr(input):
+    return input.flip(1)
+
+
+def mH(input):
+    return NotImplemented if input.is_complex() else mT(input)
+
+
 moveaxis = movedim
 native_channel_shuffle = channel_shuffle

@@ -1,5 +1,7 @@
 """Normalizations as means and variances, so that their weights need not be constants."""
 
+import torch
+
 
 def _standardized(x, axes, eps):
     mean = x.mean(axes, keepdim=True)
@@ -40,3 +42,13 @@ def instance_norm(
     else:
         return NotImplemented  # It updates its running figures.
     return _affine(x, weight, bias, shape)
+
+
+def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
+    return native_layer_norm(input, normalized_shape, weight, bias, eps)[0]
+
+
+def rms_norm(input, normalized_shape, weight=None, eps=None):
+    squares = (input * input).mean(list(range(-len(normalized_shape), 0)), keepdim=True)
+    scaled = input / (squares + (torch.finfo(input.dtype).eps if eps is None else eps)).sqrt()
+    return scaled if weight is None else scaled * weight

@@ -39,3 +39,14 @@ def mode(input, dim=-1, keepdim=False):
     counts = (last.unsqueeze(-1) == last.unsqueeze(-2)).float().sum(-1).transpose(dim, -1)
     most, first = counts.max(dim, keepdim=True)
     return torch.return_types.mode(_at((values, order), dim, first + most.long() - 1, keepdim))
+
+
+def quantile(input, q, dim=None, keepdim=False, *, interpolation="linear"):
+    if torch.is_tensor(q) or interpolation != "linear" or not input.dim():
+        return NotImplemented
+    if dim is None:
+        return quantile(input.reshape(-1), q, 0).reshape([1] * input.dim() if keepdim else [])
+    point, values = q * (int(input.shape[dim]) - 1), input.sort(dim)[0]
+    below, above = values.narrow(dim, math.floor(point), 1), values.narrow(dim, math.ceil(point), 1)
+    between = below + (above - below) * (point % 1)
+    return between if keepdim else between.squeeze(dim)

@@ -64,3 +64,7 @@ def adaptive_avg_pool2d(input, output_size):
 
 def adaptive_avg_pool3d(input, output_size):
     return _adapted(3, input, output_size)
+
+
+def avg_pool3d(*args, **kwargs):
+    return _averaged(3, *args, **kwargs)

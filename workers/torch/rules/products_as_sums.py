@@ -40,3 +40,11 @@ def linalg_vander(x, *, N=None):
     for _ in range((N or int(x.shape[-1])) - 1):
         powers.append(powers[-1] * x)
     return torch.stack(powers, -1)
+
+
+def vdot(input, other):
+    return NotImplemented if input.is_complex() else (input * other).sum()
+
+
+def inner(input, other):
+    return tensordot(input, other, ([-1], [-1])) if input.dim() and other.dim() else input * other

@@ -31,3 +31,16 @@ def deg2rad(input):
 
 def ldexp(input, other):
     return input * torch.pow(2.0, other.float())
+
+
+def addmv(input, mat, vec, *, beta=1, alpha=1):
+    return input * beta + (mat * vec).sum(1) * alpha
+
+
+def addr(input, vec1, vec2, *, beta=1, alpha=1):
+    product = vec1.unsqueeze(1) * vec2 * alpha
+    return input * beta + product if beta else product
+
+
+def rad2deg(input):
+    return input * (180 / math.pi)

@@ -43,4 +43,8 @@ def round(input, *, decimals=None):
     return (input * scale).round() / scale if decimals >= 0 else (input / scale).round() * scale
 
 
+def heaviside(input, values):
+    return torch.where(input == 0, values, (input > 0).to(input.dtype))
+
+
 fix = trunc

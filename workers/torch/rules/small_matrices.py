@@ -78,5 +78,12 @@ def triangular_solve(input, A, upper=True, transpose=False, unitriangular=False)
     return torch.return_types.triangular_solve((solution, A + torch.zeros_like(solution[..., :1])))
 
 
+def linalg_solve(A, B):
+    if not _is_small(A):
+        return NotImplemented
+    is_vector = B.dim() == 1 or B.shape == A.shape[:-1]
+    return _eliminated(A, B.unsqueeze(-1))[0].squeeze(-1) if is_vector else _eliminated(A, B)[0]
+
+
 inverse = linalg_inv
 det = linalg_det

@@ -21,3 +21,7 @@ def max_unpool2d(*args, **kwargs):
 
 def max_unpool3d(*args, **kwargs):
     return _unpooled(3, *args, **kwargs)
+
+
+def max_unpool1d(*args, **kwargs):
+    return _unpooled(1, *args, **kwargs)
