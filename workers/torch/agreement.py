@@ -32,6 +32,10 @@ def _alike(got: Array, wanted: Array) -> tuple[Array, Array]:
     """Backends keep the right values in other types, and Core ML has no rank 0."""
     got = got.reshape(()) if wanted.ndim == 0 and got.size == 1 else got
     kinds = {got.dtype.kind, wanted.dtype.kind}
+    if got.dtype == wanted.dtype == np.float32 and got.shape == wanted.shape:
+        # coremltools writes a mask's infinity as the largest float, on purpose.
+        largest = np.sign(wanted) * np.finfo(np.float32).max
+        return np.where(np.isinf(wanted) & (got == largest), wanted, got), wanted
     if got.dtype == wanted.dtype:
         return got, wanted
     common = "complex64" if "c" in kinds else "float32" if "f" in kinds else "int64"

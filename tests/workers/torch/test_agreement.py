@@ -28,3 +28,9 @@ def test_rounding_elsewhere_excuses_a_chain_of_calls_but_not_one_call():
 def test_an_overflow_is_wrong_even_where_only_finite_values_count():
     assert agreement(outputs([np.inf], [200], [200]), spreads=True, finite=True).wrong
     assert not agreement(outputs([0], [np.nan]), spreads=True, finite=True).wrong
+
+
+def test_the_largest_float_stands_for_an_infinity_of_its_sign():
+    largest = float(np.finfo("float32").max)
+    assert not agreement(outputs([-largest], [-np.inf]), spreads=False).wrong
+    assert agreement(outputs([largest], [-np.inf]), spreads=False).wrong
