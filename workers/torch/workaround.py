@@ -121,8 +121,11 @@ class WorkaroundSearch:
         return cured
 
     def _edit(self, call: Call, cure: Cure, before: str | None, cut: Cut | None) -> Edit:
-        if cut is None:
-            return Edit(cure, call, cure.function, None)
+        if cut is None:  # as for a call that is given only sizes
+            try:
+                return Edit(cure, call, expression(call, dict.fromkeys(call.inputs, "size")), None)
+            except Unwritable:
+                return Edit(cure, call, cure.function, None)
         arguments = {"number": self.original.number, "before": before, "cut": sent(cut)}
         made = self.original.ask("edit", Recording, cure=script_for([cure]), **arguments)
         if any(str(one.function).startswith("torch.ops.prims") for one in made.calls):
