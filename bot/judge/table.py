@@ -154,6 +154,11 @@ ROWS = (
             Condition(lambda case: case.paste_is_back or not _is_completed(case), NOT_THE_COMPLAINT),
             # The reporter may never have loaded it, and be telling of a tool.
             Condition(lambda case: case.paste_is_back or not case.only_built, NOT_THE_COMPLAINT),
+            # Scripts that show several cases catch the refusal of one that they know to be invalid.
+            Condition(
+                lambda case: not (case.script.finished and case.script.errors),
+                "the script expects that error, and goes on",
+            ),
         ),
     ),
     Row(

@@ -326,3 +326,11 @@ def test_a_model_that_a_script_only_builds_is_called_invalid_only_for_the_pasted
     invalid = replace(COS, kind="invalid-model", error=COS.message)
     result = judged(attempt(ORT, "fails", invalid, claim=claim), script=ScriptRun())
     assert (result.verdict, not result.quiet) == ("invalid-model", speaks)
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_refusal_that_the_script_expects_is_not_answered_with_invalid_model(finished):
+    invalid = replace(COS, kind="invalid-model", error=COS.message)
+    script = ScriptRun(finished=finished, errors=(COS.message,))
+    result = judged(attempt(ORT, "fails", invalid, claim=PASTED), script=script)
+    assert (result.verdict, result.quiet) == ("invalid-model", finished)
