@@ -71,6 +71,7 @@ _TOO_NEW_ONNX = {
 }  # fmt: skip
 # The complaint is then that very mismatch, which an older onnx would hide.
 _ABOUT_FORMAT = re.compile(r"IR version|file format version|official released onnx opset", re.I)
+_ONNX_1_13 = Version("1.13")
 _TORCH = ("torch", "torchvision", "torchaudio")
 # From here on, `torch.onnx.export` uses the exporter that needs onnxscript.
 NEW_EXPORTER, _NEW_EXPORTER_DAY = Version("2.9"), "2025-10-15"
@@ -228,9 +229,8 @@ def choices(
         held_back = [bound for bound in preferred if _name(bound) not in wanted]
         notes += [f"The script ran with `{bound}`, which whichop asks for." for bound in held_back]
         packages = tuple(dict.fromkeys((*base, *extras)))
-        requirements = Requirements(
-            packages, python, before=recipe.before, preferred=(*preferred, *held_to_cpu), oldest=oldest
-        )
+        bounds = (*preferred, *held_to_cpu, *_for_old_onnx(wanted.get("onnx", "onnx")))
+        requirements = Requirements(packages, python, before=recipe.before, preferred=bounds, oldest=oldest)
         needed = wanted.get("torch", "torch for another Python").replace("==", " ")
         from_index = only_build and "torch" in names and wanted.get("torch") != only_build
         refused = _needs_cuda(needed) if from_index else None
@@ -252,6 +252,15 @@ def choices(
             *([choice({**loose, **essential}, python)] if near and theirs and not exports_for_ort else []),
         ]
     )
+
+
+def _for_old_onnx(requirement: str) -> tuple[str, ...]:
+    """Before 1.13, onnx admits releases of protobuf and numpy that it cannot be imported with."""
+    limits = [one for one in Requirement(requirement).specifier if one.operator in ("<", "<=", "==")]
+    old = any(
+        not one.contains("1.13.0") and (release(one.version) or _ONNX_1_13) <= _ONNX_1_13 for one in limits
+    )
+    return ("protobuf<3.21", "numpy<1.24") if old else ()
 
 
 def _spelled(requirement: str | None, name: str) -> str:

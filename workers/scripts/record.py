@@ -205,4 +205,6 @@ class Record(Struct, frozen=True, kw_only=True):
         """The exception that the script did not get past, whether or not it caught it."""
         last = self.progress[0].failure if self.progress else None
         real = [failure for failure in self.failures if failure.cause != "expected"]
-        return next((f for f in reversed(real) if not f.caught or f.key == last), None)
+        stops = [failure for failure in real if not failure.caught or failure.key == last]
+        # A file may be missing only because an earlier script stopped before it wrote it.
+        return stops[0 if stops[-1].cause == "file" else -1] if stops else None

@@ -72,6 +72,7 @@ _SUCCESSORS: tuple[tuple[str, str, Callable[..., Any]], ...] = (
         lambda kind: getattr(importlib.import_module("tvm.relax"), f"{kind}Type"),
     ),
     (r"torch\.onnx\.dynamo_export", "torch.onnx.export(dynamo=True)", lambda: _dynamo_export),
+    (r"torch\.onnx\._export", "torch.onnx.export", lambda: importlib.import_module("torch.onnx").export),
     (r"torch\.onnx\.ExportOptions", "the exporter's defaults", lambda: types.SimpleNamespace),
     (r"numpy\.(bool|int|float|complex|object|str)", r"\1", lambda name: getattr(builtins, name)),
 )

@@ -86,3 +86,11 @@ def test_its_own_check_passes_only_if_it_made_one_and_got_to_its_end():
 def test_a_script_for_relay_is_told_that_it_is_gone():
     record = failing("No module named 'tvm.relay'", stages=(), exception="ModuleNotFoundError", cause="api")
     assert "uses Relay, which TVM removed" in early_stop(record).reason
+
+
+def test_a_file_that_an_earlier_script_never_got_to_write_is_not_asked_for():
+    first = Raised(key="1", exception="UnpicklingError", message="weights only", caught=False)
+    second = Raised(key="2", exception="OSError", message="", caught=False, cause="file", thing="net.onnx")
+    record = Record(failures=(first, second), progress=(Progress(failure="2", code=1),))
+    assert "UnpicklingError" in early_stop(record).reason
+    assert not script_run(record).missing_model

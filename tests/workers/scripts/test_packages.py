@@ -142,3 +142,9 @@ def test_an_export_is_not_worth_the_stated_torch_from_the_index():
 def test_an_old_onnxruntime_dates_the_models_that_a_script_makes(fields, opset, ir):
     recipe = Recipe(steps=(), imports=(), **fields)
     assert (export_defaults(recipe).get("opset_version"), newest_ir(recipe)) == (opset, ir)
+
+
+@pytest.mark.parametrize(("onnx", "bounded"), [("1.11.0", True), ("1.13.0", False), ("1.16.1", False)])
+def test_an_old_onnx_gets_a_protobuf_that_it_can_import(onnx, bounded):
+    first = ladder("import onnx", versions={"onnx": onnx})[0]
+    assert ("protobuf<3.21" in first.requirements.preferred) is bounded
