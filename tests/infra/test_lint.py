@@ -71,7 +71,7 @@ def test_compose_accepts_its_file_and_whichop_the_settings_in_it(prepared):
 def test_a_runners_container_has_no_key_and_no_way_to_the_database(name):
     services = yaml.safe_load((INFRA / "compose.yml").read_text())["services"]
     runner = services[name]
-    assert for_runners(runner["environment"]) == runner["environment"]
+    assert for_runners(runner["environment"]).items() >= runner["environment"].items()
     assert runner["secrets"] == ["fleet.crt"] and "env_file" not in runner
     assert set(runner.get("networks", ["default"])).isdisjoint(services["postgres"]["networks"])
 

@@ -151,7 +151,7 @@ def test_a_fault_costs_one_issue_and_is_tried_again(monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(flow, "gather", lambda *_, **__: 1 / 0)
         assert replay(*issues) == 0
-    assert posted() == {1: False, 2: False} and "failed on #1" in capsys.readouterr().out
+    assert posted() == {1: False, 2: False} and "stopped #1" in capsys.readouterr().out
     replay(*issues)
     assert posted() == {1: True, 2: False}
 
