@@ -42,15 +42,16 @@ _HEADING = re.compile(r" {0,3}#{1,6} +(.{1,200})$|\*\*([^*]{1,80}?):?\*\*:? *$")
 _FENCE = re.compile(r"([ >]{0,12}(?:[-*] |\d\. )?)(`{3,}|~{3,})(.*)")
 _LABEL = re.compile(r" ?[\w+#.-]{0,20}(:\S{1,60}| \w+=.{1,60})? *")
 _DETAILS = re.compile(r"</?(?:details|summary)(?: open)?>", re.I)
-_PRE = re.compile(r"<pre[^>\n]{0,200}>(?:<code[^>\n]{0,200}>)?((?:(?!</?pre).)*+)</pre>", re.S | re.I)
-_CODE = re.compile(r"<code>((?:(?!</?code>).)*+)</code>", re.S | re.I)
+# Groups are atomic rather than possessive, which Python gets wrong before 3.11.5, and so on Debian 12.
+_PRE = re.compile(r"<pre[^>\n]{0,200}>(?:<code[^>\n]{0,200}>)?((?>(?:(?!</?pre).)*))</pre>", re.S | re.I)
+_CODE = re.compile(r"<code>((?>(?:(?!</?code>).)*))</code>", re.S | re.I)
 _BREAK = re.compile(r"<br ?/?>\n?", re.I)
 # What the author hid, or struck out in an edit.
-_WITHDRAWN = re.compile(r"<!--(?:(?!<!--|-->).)*+-->|(?<!~)~~(?![~\s])[^~\n]{1,2000}+~~(?!~)", re.S)
+_WITHDRAWN = re.compile(r"<!--(?>(?:(?!<!--|-->).)*)-->|(?<!~)~~(?![~\s])[^~\n]{1,2000}+~~(?!~)", re.S)
 _MODEL_TEXT = re.compile(
     r"\s*(#.*\s*)?(<[^<>]*\b(ir_version|opset_import)\s*:[^<>]*>\s*|(?=\w))[\w.\"-]+\s*\([^()]*\)\s*=>\s*\(\w"
 )
-_MODEL_START = re.compile(r"^<\s*(ir_version|opset_import)\b(?:(?!\n<|\n\}).)*+\n\}", re.M | re.S)
+_MODEL_START = re.compile(r"^<\s*(ir_version|opset_import)\b(?>(?:(?!\n<|\n\}).)*)\n\}", re.M | re.S)
 # Such a paragraph, with the code under it, was written later than the rest of its post.
 _EDIT = re.compile(r"\W{0,3}(edit|update|correction)(?: \d)?\W{0,3}:", re.I)
 _LANGUAGES: tuple[tuple[BlockKind, re.Pattern[str]], ...] = (

@@ -11,7 +11,7 @@ from bot.intake.report import HubModel
 _ID = r"[A-Za-z0-9][\w.-]{0,95}"
 _LOADER = re.compile(
     r"\b(from_pretrained|pipeline|hf_hub_download|snapshot_download|SentenceTransformer"
-    r"|main_export)\(((?:[^()]|\([^()]{0,200}\)){0,600}+)"
+    r"|main_export)\(((?>(?:[^()]|\([^()]{0,200}\)){0,600}))"
 )
 _CONSTANT = re.compile(r"\b(\w{1,60}) *= *[\"'`]([\w./-]{1,200})[\"'`]")
 _ARGUMENT = re.compile(r"(?:\b(\w+) *[=:] *)?(?:[\"'`]([^\"'`\n]*)[\"'`]|([A-Za-z_]\w*))")

@@ -22,7 +22,7 @@ class Stretch(NamedTuple):
 IMPORT = re.compile(r"^[ \t]*(import [\w.]+ *($|,|as |;|#)|from [\w.]+ import [\w(*])", re.M)
 STRING = (
     r'''"""(?:[^\\]|\\.)*?(?:"""|\Z)|\'\'\'(?:[^\\]|\\.)*?(?:\'\'\'|\Z)'''
-    r"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
+    r"""|"(?>(?:[^"\\\n]|\\.)*)"?|'(?>(?:[^'\\\n]|\\.)*)'?"""
 )
 _TOKEN = re.compile(rf"{STRING}|#[^\n]*|\\\n|[()\[\]{{}}\n]", re.S)
 _STATEMENT = re.compile(
@@ -39,7 +39,7 @@ _TRACE = re.compile(r"Traceback \(most recent|-{20,}$")
 _PROMPT = re.compile(r"[ \t]*(?:(>>>|In ?\[[\d ]*\]:)|\.\.\.:?)(?: |$)")
 _MAGIC = re.compile(r"^([ \t]*)(![a-z]|%%?[a-z]{2}|(?:\$ )?(?:pip3?|wget|curl) (?![=(]))(.*)$", re.M)
 _HEREDOC = re.compile(r"^(.{0,200}?)<<-? ?(['\"]?)(\w+)\2(.{0,200})$")
-_INLINE = re.compile(r"""\bpython[\d.]* -c (?:"((?:[^"\\]|\\.)*+)"|'([^']*+)')""", re.S)
+_INLINE = re.compile(r"""\bpython[\d.]* -c (?:"((?>(?:[^"\\]|\\.)*))"|'([^']*+)')""", re.S)
 _HAS_MODEL = re.compile(r"(InferenceSession|onnx\.export|onnx\.save\w*|from_onnx)\(")
 # A longer statement whose brackets do not close is more likely damaged than cut off.
 _MOST_CUT_LINES = 6

@@ -30,10 +30,10 @@ _NUMBER = (
     r"(?:\+[a-z0-9]{1,20}(?:\.[a-z0-9]{1,20}){0,3})?(?<!\.)(?![0-9]|\.[0-9]|e[-+\d])"
 )
 _FILLER = (
-    r"(?:[ \t]{1,40}+|[:=@|*`'\"(^~,<>—–]|-(?= |\d)|\.?__version__|版本号?|バージョン|버전|[はの为是은는]"
+    r"(?>(?:[ \t]{1,40}+|[:=@|*`'\"(^~,<>—–]|-(?= |\d)|\.?__version__|版本号?|バージョン|버전|[はの为是은는]"
     r"|(?:versi[oó]n|versão|версия|ver\b\.?|release"
     r"|(?:en|in|na) (?=vers)|is|was|to|from|at|pip|package|python package|wheel|nightly|installed|build|tag"
-    r"|main|or commit id|prints|says|reports|shows|latest|pinned|crate)(?:(?<= )|(?![a-z]))){0,12}+"
+    r"|main|or commit id|prints|says|reports|shows|latest|pinned|crate)(?:(?<= )|(?![a-z]))){0,12})"
 )
 _START = r"(?<![A-Za-z0-9_-])"
 _STATED = re.compile(rf"{_START}(?:{_NAME}){_FILLER}v?(?P<version>{_NUMBER})", re.I)

@@ -1,6 +1,7 @@
 """`whichop run`, as people call it."""
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -147,7 +148,9 @@ def test_ctrl_c_keeps_the_cure_that_was_found(folder):
     onnx.save(parse(text), "net.onnx")
     command = whichop("run", "net.onnx", "--backend", "onnxruntime@1.32.0", "--out", "out")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
+    # A suite that is started in the background ignores SIGINT, and so would its child.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, start_new_session=True, preexec_fn=heed, **pipes) as process:
         assert any("Fault 2" in line for line in process.stderr)
         os.killpg(process.pid, signal.SIGINT)
         comment, _ = process.communicate()

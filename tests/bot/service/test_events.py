@@ -40,7 +40,7 @@ def test_what_is_no_report_is_neither_answered_nor_stored(inline, repository, bo
 
 def test_a_report_that_lacks_only_its_model_is_asked_for_it(inline, repository):
     vague = repository.open("My model fails in TVM 0.26.0:\n```\nValueError: bad value\n```")
-    error = "tvm.error.OpNotImplemented: The following operators are not supported for frontend ONNX: Twist"
+    error = "Error converting operator Twist, with inputs: [x]\nValueError: the turn must be a constant"
     issue = repository.open(f"My model fails to import in TVM 0.26.0:\n```\n{error}\n```")
     inline.answer(inline.take(), prepared=Prepared())  # No model can be rebuilt around an op that ONNX lacks.
     assert inline.run() == [] and vague.bodies == []

@@ -69,11 +69,13 @@ def test_a_type_that_a_later_opset_allows_names_that_opset(tmp_path):
         ("1 : FAIL : Node (a) Op (Atan) [ShapeInferenceError] An angle is lost", "It is double."),
     ],
 )
-def test_a_model_that_adds_nothing_or_fails_otherwise_leaves_the_request(tmp_path, error, words):
+def test_a_model_that_adds_nothing_or_fails_otherwise_is_not_posted(tmp_path, error, words):
     told = report(error, words)
     assert told.sketch
     result = answer(tmp_path, told)
-    assert (result.verdict, result.quiet, result.findings) == ("needs-info", False, ())
+    # An error that says which op or type is lacking needs no model.
+    lacking = error in (BAD_TYPE.format("bool"), NO_KERNEL)
+    assert (result.verdict, result.quiet, result.findings) == ("needs-info", lacking, ())
 
 
 def test_nothing_to_build_on_starts_nothing(tmp_path, monkeypatch):
