@@ -1,4 +1,8 @@
-"""The Action's jobs on a small onnxruntime report, from empty caches: `python -m benchmarks.action`."""
+"""The Action's jobs on a small onnxruntime report, from empty caches: `python -m benchmarks.action`.
+
+It times the three jobs with whichop's installation and the search of releases, and fails over 90 s. On
+GitHub, the time to start three runners comes on top.
+"""
 
 import argparse
 import json

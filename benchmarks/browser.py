@@ -1,4 +1,7 @@
-"""Times trials in a warm browser: `python benchmarks/browser.py [NAME@VERSION ...]`."""
+"""Times trials in a warm browser: `python benchmarks/browser.py [NAME@VERSION ...]`.
+
+It runs 21 different three-node models in one Chromium. The first trial, which starts it, is given apart.
+"""
 
 import argparse
 import statistics

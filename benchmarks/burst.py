@@ -1,4 +1,8 @@
-"""Opens many real reports at once and kills workers meanwhile: `python -m benchmarks.burst`."""
+"""Opens many real reports at once and kills workers meanwhile: `python -m benchmarks.burst`.
+
+By default 50 reports of three real bugs go to two `cpu` workers. Every 20 s, up to 9 times, a runner or the
+bot's worker is killed. The service has its default timings, SQLite and a fake GitHub.
+"""
 
 import argparse
 import itertools

@@ -1,4 +1,7 @@
-"""Times a model's Core ML analysis, as a whole run: `python benchmarks/coreml_limits.py MODEL`."""
+"""Times a model's Core ML analysis, as a whole run: `python benchmarks/coreml_limits.py MODEL`.
+
+The figure is the median of 3 runs with cached environments. The manual's is for Kokoro v1.0.
+"""
 
 import argparse
 import json

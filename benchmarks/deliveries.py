@@ -1,6 +1,8 @@
 """Sends a steady stream of deliveries to a real service on loopback: `python -m benchmarks.deliveries`.
 
 Each is a newly opened issue with nothing to run, which the bot's worker reads from a fake GitHub meanwhile.
+
+Each comes on a new connection, and is timed from when it was due rather than from when it was sent.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""From an opened issue to its comment, with warm environments: `python -m benchmarks.latency`."""
+"""From an opened issue to its comment, with warm environments: `python -m benchmarks.latency`.
+
+It times the request that creates the comment on a fake GitHub, five times for each report, with one `cpu`
+worker.
+"""
 
 import argparse
 import statistics

@@ -1,4 +1,8 @@
-"""Evaluates whole converted models beside torch: `python -m benchmarks.mil`."""
+"""Evaluates whole converted models beside torch: `python -m benchmarks.mil`.
+
+It traces `microsoft/resnet-18` and `sentence-transformers/all-MiniLM-L6-v2`, converts them with coremltools,
+and evaluates every op with numpy. MiniLM is traced at 16 tokens, and evaluated on 2 x 128.
+"""
 
 from pathlib import Path
 

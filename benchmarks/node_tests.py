@@ -2,6 +2,12 @@
 
 Each result is one line in FOLDER/NAME@VERSION.jsonl, and a test that has a line is not run again. Tests go
 in one fixed random order, so an unfinished run is a fair sample.
+
+The tests are those of onnx 1.20.1, the last release that ships them, with plain numeric inputs and outputs
+and without the `_expanded` duplicates. One passes if the backend gives its stored outputs within ONNX's own
+tolerance (1e-3 relative, 1e-7 absolute). whichop gets the model and inputs only. Each rewrite is then held to
+the stored outputs, with 1e-4 absolute (1e-2 for float16). A test is outdated if today's onnxruntime and
+reference agree with each other against them. TVM's reductions over an empty axis vary between runs.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""`python -m benchmarks.torch_models healthy` counts false alarms on real models, and `cure` times a cure."""
+"""`python -m benchmarks.torch_models healthy` counts false alarms on real models, and `cure` times a cure.
+
+`healthy` takes resnet18, distilgpt2 and the whisper-tiny encoder through both of torch's ONNX exporters, with
+dynamic sizes, and through coremltools. The TorchScript exporter and coremltools really refuse distilgpt2, for
+`diff`. `cure` gives `whichop run` a resnet18 with one `logaddexp`, traced for coremltools.
+"""
 
 import json
 import subprocess

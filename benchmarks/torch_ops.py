@@ -1,6 +1,10 @@
 """Takes PyTorch's own operator samples through a converter: `python -m benchmarks.torch_ops FOLDER BACKEND`.
 
 FOLDER keeps a line for each sample, and a second run goes on from there.
+
+Each float32, deterministic op in `op_db` becomes a module whose tensors are all inputs. It is traced for
+coremltools or exported for TVM, and a failure is reduced and cured as a reporter's would be. Ops go in the
+order of a hash of their names, and another part of that hash sets a third of them aside.
 """
 
 import argparse

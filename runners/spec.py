@@ -56,7 +56,11 @@ class Trial:
 
 
 class Watch(Protocol):
-    """How a watcher records what a script does with its backend. A handoff is one use of one ONNX model."""
+    """How a watcher records what a script does with its backend. A handoff is one use of one ONNX model.
+
+    A watcher imports all that it needs of whichop before the script starts, since the name `runners` is then
+    left to the reporter.
+    """
 
     settings: dict[str, Any]
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 # An attachment takes two, and a shortened link to Dropbox five.
 _MOST_REDIRECTS = 10
-_CONNECT_SECONDS = 15
+_CONNECT_SECONDS = 15  # a host that takes longer counts as down
 _PROGRESS_SECONDS = 5
 _SIGN_IN_HOSTS = ("accounts.google.com", "login.live.com", "login.microsoftonline.com")
 

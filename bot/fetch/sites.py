@@ -42,7 +42,7 @@ _DIRECT = (
 )
 # GitHub's own limit on the list of a repository's files is 7 MB.
 _MOST_LISTING_BYTES = 16 << 20
-_MOST_IN_FOLDER = 16
+_MOST_IN_FOLDER = 16  # files taken from a gist or a Drive folder
 # As in `users/ann/fix/pad`. Each guess costs a request.
 _MOST_BRANCH_STEPS = 4
 

@@ -24,7 +24,7 @@ A command starts its line. The issue's author and people with triage rights or m
 
 # Each is a job of its own, and a comparison of more releases is what `bisect` is for.
 MOST_TARGETS = 8
-LONGEST_WHY = 500
+LONGEST_WHY = 500  # characters kept of the reason given to `/whichop wrong`
 
 _TAKES_TARGETS = {"rerun": True, "bisect": True, "stop": False, "forget": False, "help": False}
 _COMMAND = re.compile(r" {0,3}/whichop(?:\s+(.*))?", re.IGNORECASE)

@@ -25,7 +25,7 @@ whichop takes commands on issues. To check this pull request:
 
 - `whichop retest CASES --backend NAME@BUILD` runs the stored cases on its wheel, as a workflow step. \
 It prints what the wheel fixes and breaks, and exits with 1 on a regression. See "Retest" in whichop's \
-`docs/releases.md`.
+`docs/commands.md`.
 - Once the operator has named the wheel as a build, `/whichop rerun NAME@BUILD` on an issue adds the result \
 to the answer there."""
 

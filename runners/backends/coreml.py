@@ -1,4 +1,8 @@
-"""Apple's converters: coremltools, and onnx-coreml, which it replaced. Only a Mac compiles and predicts."""
+"""Apple's converters: coremltools, and onnx-coreml, which it replaced. Only a Mac compiles and predicts.
+
+Those two stages have never run. They were checked against `models/model.py` of coremltools 3.4 and 9.0, and
+`converter.py` and `_backend_rep.py` of onnx-coreml 1.3.
+"""
 
 from __future__ import annotations
 

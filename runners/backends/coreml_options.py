@@ -1,4 +1,7 @@
-"""The options of onnxruntime's Core ML provider, which were flags until 1.21 gave them names."""
+"""The options of onnxruntime's Core ML provider, which were flags until 1.21 gave them names.
+
+The flags were checked against the names in the macOS wheels of 1.18.1 to 1.20.1.
+"""
 
 from __future__ import annotations
 

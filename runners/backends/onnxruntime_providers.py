@@ -1,4 +1,9 @@
-"""onnxruntime on accelerators. Each provider is a row of data, and all take one path."""
+"""onnxruntime on accelerators. Each provider is a row of data, and all take one path.
+
+Only WebGPU has been run, on a software adapter. The others were checked against 1.21.0 (`session_state.cc`,
+`cuda_call.cc`, `setup.py`, the Python binding, the CUDA and TensorRT option tables) and against the Python of
+1.32.0. The CUDA requirements resolve, but have never been installed.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,10 @@
 
 Its options are `entry` (a file of the package's `dist`), `provider`, and those of onnxruntime that
 JavaScript can set.
+
+The entry file matters: from 1.23, `ort.webgpu.*` holds the native WebGPU provider and `ort.min.js` the older
+JSEP one, and they have different bugs. wasm gets one thread, as on any page that is not cross-origin
+isolated.
 """
 
 from __future__ import annotations

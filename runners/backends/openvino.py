@@ -1,4 +1,8 @@
-"""OpenVINO's ONNX frontend and CPU plug-in, at float32 precision."""
+"""OpenVINO's ONNX frontend and CPU plug-in, at float32 precision.
+
+Inputs given to an `AsyncInferQueue` are not captured. For OpenVINO IR only the script runs, and no op is
+named.
+"""
 
 from __future__ import annotations
 

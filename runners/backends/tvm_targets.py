@@ -1,4 +1,8 @@
-"""TVM on CUDA and Metal, through the same steps as on the CPU."""
+"""TVM on CUDA and Metal, through the same steps as on the CPU.
+
+Neither has run on its hardware. They were checked against `support/nvcc.py`, `relax/vm_build.py` and
+`relax/pipeline.py` of 0.27.0.post1, and against the libraries in its Linux and macOS wheels.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The macOS sandbox: a `sandbox-exec` profile that denies all that it does not list."""
+"""The macOS sandbox: a `sandbox-exec` profile that denies all that it does not list.
+
+It has never run on a Mac. It was checked against Chromium's `common.sb`, `gpu.sb` and
+`on_device_model_execution.sb`. The names of POSIX semaphores and shared memory are common to all jobs.
+"""
 
 from __future__ import annotations
 

@@ -98,7 +98,7 @@ def test_posts_wait_their_turn_and_stop_ends_the_runs():
 
 
 def test_setup_writes_the_manuals_file_and_overwrites_none(written, capsys):
-    assert caller.text("OWNER/whichop", "COMMIT") in (ROOT / "docs/action.md").read_text()
+    assert caller.text("OWNER/whichop", "COMMIT") in (ROOT / "README.md").read_text()
     assert f"uses: acme/whichop/.github/workflows/answer.yml@{'1' * 40}\n" in written.read_text()
     assert cli.main(["setup", "--action"]) == 2 and "--replace" in capsys.readouterr().err
     assert cli.main(["setup", "--action", "whichop", "--replace"]) == 2

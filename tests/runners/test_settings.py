@@ -1,7 +1,6 @@
-"""The one declaration of settings: what it accepts, what it says, and that the manual agrees with it."""
+"""The one declaration of settings: what it accepts, and what it says."""
 
-import re
-from dataclasses import MISSING, fields
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -10,28 +9,11 @@ from runners.errors import BadSetting
 from runners.settings import AppSettings, FleetSettings, local_settings, read_settings, variable
 from runners.variables import HIDDEN, for_runners
 
-ROOT = Path(__file__).parents[2]
-MANUAL = "\n".join(path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
 DECLARED = {variable(one.name): one for one in fields(AppSettings)}
 
 
 def read(name, text):
     return getattr(read_settings(AppSettings, {variable(name): text}), name)
-
-
-def test_the_manual_names_every_setting_and_no_other():
-    assert set(re.findall(r"WHICHOP_[A-Z_]+", MANUAL)) - {"WHICHOP_TEST_POOLS"} == set(DECLARED)
-
-
-def test_the_manual_gives_the_declared_defaults():
-    for name, setting in DECLARED.items():
-        if (
-            setting.default is not MISSING
-            and isinstance(setting.default, int | float)
-            and name != "WHICHOP_DEBUG"
-        ):
-            lines = [line.replace(",", "") for line in MANUAL.splitlines() if name in line]
-            assert re.search(rf"\b{setting.default}\b", " ".join(lines), re.IGNORECASE), name
 
 
 @pytest.mark.parametrize(

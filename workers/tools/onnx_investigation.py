@@ -1,4 +1,8 @@
-"""Investigates a call of onnx's checker, shape inference, version converter or inliner."""
+"""Investigates a call of onnx's checker, shape inference, version converter or inliner.
+
+A crash or a hang is always onnx's fault. So is a refusal of a model that today's full check passes, a result
+that is invalid or computes other values, and an inferred shape that both executors contradict.
+"""
 
 from __future__ import annotations
 

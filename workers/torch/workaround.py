@@ -1,4 +1,8 @@
-"""Searches for replacements of the calls at fault that equal them and get through the converter."""
+"""Searches for replacements of the calls at fault that equal them and get through the converter.
+
+Torch's own decomposition is tried first, and then the rules. One is accepted if it equals the original in
+torch on every probe, and the whole module then gets through the reporter's own route with the right values.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Records the torch functions that a module calls, as its author wrote them, with their lines."""
+"""Records the torch functions that a module calls, as its author wrote them, with their lines.
+
+An exported program's sizes are recorded as numbers, so a fault that needs a symbolic size gets no repro.
+"""
 
 from __future__ import annotations
 

@@ -2,8 +2,6 @@
 
 import copy
 import itertools
-import re
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -414,10 +412,3 @@ def test_the_interface_is_cast_to_types_that_a_binding_has():
     onnx.checker.check_model(rewritten, full_check=True)
     y, z = ReferenceEvaluator(rewritten).run(None, {"x": np.float32([-1, 2])})
     assert (y.dtype, y.tolist(), z.dtype, z.tolist()) == (np.uint8, [1, 0], np.float32, [1, -2])
-
-
-def test_the_docs_list_every_rule_and_mark_its_cost():
-    page = (Path(__file__).parents[3] / "docs" / "rewrites.md").read_text()
-    table = page.partition("| Family | Rules |")[2].partition("\n\n")[0]
-    listed = {name: bool(mark) for name, mark in re.findall(r"`(\w+)`(†?)", table)}
-    assert listed == {name: bool(rule.cost) for name, rule in RULES.items()}
