@@ -68,7 +68,8 @@ def _constraints(requirements: Requirements, path: Path) -> Path:
     def name(requirement: str) -> str:
         return re.sub(r"[_.]", "-", re.split(r"[^\w.-]", requirement)[0].lower())
 
-    asked = {name(package) for package in requirements.packages if re.search("[<>=~]", package)}
+    # A preference gives way to a pin or a lower bound. Two upper bounds can both hold.
+    asked = {name(package) for package in requirements.packages if re.search("[>~]|==", package)}
     lines = [bound for bound in (*PREFERRED, *requirements.preferred) if name(bound) not in asked]
     (path / "constraints.txt").write_text("\n".join(lines))
     return path / "constraints.txt"

@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runners import backends
+from runners.errors import NotInstallable
 from runners.host import Host
-from runners.spec import Access, Backend
+from runners.spec import Access, Backend, Requirements
 from runners.symptom import SymptomKind
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Claim
@@ -48,6 +49,8 @@ class Context:
     access: Access | None = None  # None on the `cpu` pool
     # The run is only to learn what the script hands over, so its backends may be of other releases.
     capturing: bool = False
+    # Every candidate goes down the same list of environments, and a failure can take minutes.
+    uninstallable: dict[Requirements, NotInstallable] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ _PACKAGES = {name: name for name in _SAME_NAME.split()} | {
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }
+_NEED_COMPANIONS = frozenset(("timm", "ultralytics"))
 # What libraries use without depending on it, by a pattern for the imports and the source.
 _IMPLIED = (
     (
@@ -56,7 +57,7 @@ _IMPLIED = (
         r"frontend\.torch|\btransformers\b(?!\.float16)|\b(diffusers|optimum|sentence_transformers|peft|kornia|monai)\b",
         ("torch",),
     ),
-    (r"\b(timm|ultralytics)\b", ("torch", "torchvision")),
+    (rf"\b({'|'.join(sorted(_NEED_COMPANIONS))})\b", ("torch", "torchvision")),
 )
 # Never installed for a script: GPU libraries, interactive tools, and backends, whose releases we choose.
 _USELESS = (
@@ -67,7 +68,7 @@ _NEVER = re.compile("|".join([_USELESS, *(one.scripting.packages or one.package 
 _TOO_NEW_ONNX = {
     "1.32": "1.24", "1.25": "1.22", "1.24": "1.21", "1.23": "1.19", "1.21": "1.18", "1.18": "1.17",
     "1.17": "1.16", "1.15": "1.15", "1.14": "1.14", "1.12": "1.13", "1.11": "1.12",
-    "1.9": "1.11", "0": "1.10",
+    "1.9": "1.11", "1.8": "1.10", "1.6": "1.9", "1.3": "1.8", "1.0": "1.7", "0.4": "1.6", "0": "1.5",
 }  # fmt: skip
 # The complaint is then that very mismatch, which an older onnx would hide.
 _ABOUT_FORMAT = re.compile(r"IR version|file format version|official released onnx opset", re.I)
@@ -79,9 +80,9 @@ NEW_EXPORTER, _NEW_EXPORTER_DAY = Version("2.9"), "2025-10-15"
 _DEFAULT_OPSET = {"2.8": 18, "2.1": 17, "1.13": 14, "1.12": 13, "0": 9}
 # The first onnxruntime that loads IR version 10, the oldest that today's exporter and onnxscript write.
 _LOADS_NEW_EXPORTS = Version("1.18")
-# An older onnxruntime release, and the newest of those opsets, and the newest IR version, that it loads.
-_LOADED_OPSET = {"1.13": 17, "1.8": 14, "1.6": 13, "0": 9}
-_LOADED_IR = {"1.15": 9, "1.9": 8, "0": 7}
+# An older onnxruntime release, the default opset of a torch of its time, and the newest IR version it loads.
+_LOADED_OPSET = {"1.13": 17, "1.12": 14, "0": 9}
+_LOADED_IR = {"1.15": 9, "1.9": 8, "1.3": 7, "0": 6}
 
 
 class NeedsCuda(NotInstallable):
@@ -182,6 +183,11 @@ def choices(
     python = next((one.python for one in backends if one.python), None)
     stated: Mapping[str, str] = {canonicalize_name(name): text for name, text in recipe.versions.items()}
     names = _names(recipe, stated)
+    if lacking := _lacking_companions(host, names):
+        yield Choice(Requirements(tuple(lacking)), refused=_needs_cuda(lacking[0]))
+        if recipe.modules & _NEED_COMPANIONS:
+            return
+        names -= set(lacking)  # Many a script imports one for its pictures, and makes its model without it.
     # People install all three by habit, and one that is not configured would bring CUDA.
     listed = {
         name: text for name, text in _listed(recipe.packages).items() if name in names or name not in _TORCH
@@ -189,7 +195,10 @@ def choices(
     versions = {name: version for name in names if (version := release(stated.get(name)))}
     pins = {name: f"{name}=={version}" for name, version in versions.items()}
     loose = {}
-    by_default = re.search(r"make_model|skl2onnx", recipe.source) and "ir_version" not in recipe.source
+    by_default = (
+        re.search(r"make_(model|node)|skl2onnx|onnxmltools", recipe.source)
+        and "ir_version" not in recipe.source
+    )
     if by_default and not python and not _ABOUT_FORMAT.search(recipe.error or ""):
         oldest_runtime = min(filter(None, (Version(onnxruntime), _runtime(recipe))))
         loose["onnx"] = f"onnx<{_since(_TOO_NEW_ONNX, oldest_runtime)}"
@@ -260,7 +269,7 @@ def _for_old_onnx(requirement: str) -> tuple[str, ...]:
     old = any(
         not one.contains("1.13.0") and (release(one.version) or _ONNX_1_13) <= _ONNX_1_13 for one in limits
     )
-    return ("protobuf<3.21", "numpy<1.24") if old else ()
+    return ("numpy<1.24", "protobuf<3.21") if old else ()
 
 
 def _spelled(requirement: str | None, name: str) -> str:
@@ -307,13 +316,18 @@ def _needs_cuda(package: str) -> str:
     )
 
 
+def _lacking_companions(host: Host, names: set[str]) -> list[str]:
+    """Those that must match the configured torch's build, and are not configured beside it."""
+    wanted = [name for name in _TORCH[1:] if name in names]
+    if not wanted or local_settings().cuda_torch or not _configured(host, "torch"):
+        return []
+    return [name for name in wanted if not _configured(host, name)]
+
+
 def _torch(host: Host, names: set[str]) -> dict[str, str]:
     """Pins for the configured builds, unless a companion that must match torch's build is not among them."""
     pins = {name: _configured(host, name) for name in _TORCH if name in names}
-    lacking = [name for name, pin in pins.items() if not pin]
-    if lacking and pins["torch"] and not local_settings().cuda_torch:
-        raise NeedsCuda(_needs_cuda(lacking[0]))
-    return {} if lacking else {name: pin for name, pin in pins.items() if pin}
+    return {name: pin for name, pin in pins.items() if pin} if all(pins.values()) else {}
 
 
 def _configured(host: Host, package: str) -> str | None:

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from runners.calls.guest import Guest
-from runners.errors import NotInstallable, NotRun, SandboxUnavailable, UnknownRelease
+from runners.errors import IndexDown, NotInstallable, NotRun, SandboxUnavailable, UnknownRelease
 from workers.contracts.text import quoted
 from workers.scripts.candidate import Candidate, CandidateRun, Context
 from workers.scripts.execution import execute
@@ -46,7 +46,7 @@ def search(own: Candidate, context: Context, seconds: float) -> CandidateRun:
             continue
         best = trial if proposer.keeps(best, trial) else best
     notes = tuple(dict.fromkeys((*best.record.notes, *_skipped(skipped))))
-    record = replace(best.record, notes=notes, skipped=next(iter(skipped), None))
+    record = replace(best.record, notes=notes, skipped=next(iter(skipped), best.record.skipped))
     return CandidateRun(best.candidate, record, context)
 
 
@@ -63,20 +63,30 @@ def _attempt(wanted: Candidate, context: Context, deadline: float) -> CandidateR
     problems: list[NotInstallable] = []
     options = []
     for candidate, choice in installable.environments(wanted, context):
-        options.append(choice)
+        options += [] if choice.refused else [choice]
         with ExitStack() as held:
             try:
                 if choice.refused:
                     raise NeedsCuda(choice.refused)
+                if choice.requirements in context.uninstallable:
+                    raise context.uninstallable[choice.requirements]
                 guest = Guest(context.host, choice.requirements, context.folder, context.access)
                 held.enter_context(guest)
             except NotInstallable as problem:
                 problems.append(problem)
+                if not isinstance(problem, IndexDown | NeedsCuda):
+                    context.uninstallable[choice.requirements] = problem
                 continue
             record = execute(guest, candidate.recipe, context.claim, context.out, deadline)
         deviations = (*candidate.recipe.deviations, *choice.deviations, *record.deviations)
-        skipped = _skipped([str(one) for one in problems if isinstance(one, NeedsCuda)])
-        record = replace(record, deviations=deviations, notes=(*record.notes, *skipped))
+        skipped = [str(one) for one in problems if isinstance(one, NeedsCuda)]
+        lacks = record.stop and record.stop.cause == "module" and record.stop.thing
+        record = replace(
+            record,
+            deviations=deviations,
+            notes=(*record.notes, *_skipped(skipped)),
+            skipped=next((one for one in skipped if lacks and lacks in one), None),
+        )
         return CandidateRun(candidate, record, context)
     if isinstance(problems[-1], NeedsCuda):
         raise problems[-1]

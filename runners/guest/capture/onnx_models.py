@@ -155,7 +155,7 @@ def stand_in(model: CapturedModel) -> Any:
     nodes = [node] + [helper.make_node("Relu", ["whichop"], [name]) for name in model.outputs]
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in model.outputs]
     graph = helper.make_graph(nodes, "stand_in", model.inputs, outputs)
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+    return helper.make_model(graph, ir_version=4, opset_imports=[helper.make_opsetid("", 9)])
 
 
 @contextlib.contextmanager

@@ -47,7 +47,7 @@ def _options(session: Any, given: dict[str, Any]) -> dict[str, Any]:
             for name, value in values.items()
             if value != getattr(plain, name)
         }
-        options["level"] = _LEVELS.get(int(session.graph_optimization_level))
+        options["level"] = _LEVELS.get(int(getattr(session, "graph_optimization_level", -1)))
         options.update(_added.get(id(session), (None, {}))[1])
     return {name: value for name, value in options.items() if value}
 
@@ -88,12 +88,14 @@ def _create(original: Any, newest_ir: int | None, session: Any, *args: Any, **kw
         providers = _providers(given)
         first = next(iter(providers), _CPU)
         backend, options = _BACKENDS.get(first, "onnxruntime"), _options(settings, given)
-        lacking = set(providers) - set(onnxruntime.get_available_providers())
+        # Before 1.0 there are no providers to choose among.
+        lacking = set(providers) - set(onnxruntime.get_available_providers() if providers else ())
         if first in lacking:
             journal.write("targets", first, kind=first, backend=_BACKENDS.get(first), family="onnxruntime")
         # Only to let the script go on: the trials run on the provider that it asked for, or say so.
         if lacking and capture.repairing:
-            given.update(providers=[_CPU], provider_options=None)
+            given["providers"] = [_CPU]
+            given.pop("provider_options", None)
         model = onnx_models.keep(source)
     handoff = onnx_models.hand_off(model, backend, options=options) if model else None
     refusal = None
@@ -106,7 +108,8 @@ def _create(original: Any, newest_ir: int | None, session: Any, *args: Any, **kw
         refusal = error
     if model and refusal:
         try:
-            original(session, onnx_models.stand_in(model).SerializeToString(), providers=[_CPU])
+            on_the_cpu = {"providers": [_CPU]} if hasattr(onnxruntime, "get_available_providers") else {}
+            original(session, onnx_models.stand_in(model).SerializeToString(), **on_the_cpu)
         except Exception:
             raise refusal from None
         journal.deviate("continued", onnx_models.LED_ON)

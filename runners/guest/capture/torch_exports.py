@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -66,6 +67,10 @@ def _export(original: Any, settings: dict[str, Any], *args: Any, **kwargs: Any) 
     given = arguments(original, args, kwargs)
     if "model" not in given or len(given) < len(args) + len(kwargs):
         return original(*args, **kwargs)  # to be refused in its own words
+    if isinstance(given.get("training"), bool):  # as it was spelled before torch 1.6
+        modes = sys.modules["torch.onnx"].TrainingMode
+        given["training"] = modes.TRAINING if given["training"] else modes.EVAL
+        journal.deviate("packages", f"`torch.onnx.export` was given `{given['training']}` for `training`.")
     chosen = _with_defaults(original, settings, given)
     if "f" in given:
         given["f"] = paths.writable(given["f"])

@@ -139,7 +139,9 @@ def test_compiling_is_sandboxed_and_stopped_in_time(tmp_path, monkeypatch):
     assert [path.name for path in place.rglob("*side")] == ["inside"]
 
 
-@pytest.mark.parametrize(("asked", "installed"), [("numpy", "1.0"), ("numpy==2.0", "2.0")])
+@pytest.mark.parametrize(
+    ("asked", "installed"), [("numpy", "1.0"), ("numpy<3", "1.0"), ("numpy==2.0", "2.0")]
+)
 def test_a_preferred_bound_yields_to_a_version_that_is_asked_for(tmp_path, monkeypatch, asked, installed):
     publish(tmp_path / "index", "1.0", "2.0", name="numpy")
     wanted = Requirements((asked,), preferred=("numpy<2",))

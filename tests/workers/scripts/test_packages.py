@@ -5,7 +5,6 @@ import zipfile
 import pytest
 from msgspec.structs import replace
 
-from runners.errors import NotInstallable
 from runners.host import this_host
 from runners.spec import Requirements
 from workers.contracts.subject import Claim, Materials, Script
@@ -71,8 +70,10 @@ def test_the_configured_torch_is_used_where_it_will_do(source, stated, wanted):
 
 
 def test_cuda_is_installed_for_a_companion_only_if_the_operator_allows_it(monkeypatch):
-    with pytest.raises(NotInstallable, match="torchvision, which would bring gigabytes"):
-        ladder("import torch, torchvision")
+    refused, without, *_ = ladder("import torch, torchvision")
+    assert "torchvision, which would bring gigabytes" in refused.refused
+    assert (extras(without), without.refused) == ({"torch==2.5.0+cpu"}, None)
+    assert all(one.refused for one in ladder("import timm"))
     monkeypatch.setenv("WHICHOP_CUDA_TORCH", "yes")
     assert extras(ladder("import torch, torchvision")[0]) == {"torch", "torchvision"}
 
@@ -136,6 +137,7 @@ def test_an_export_is_not_worth_the_stated_torch_from_the_index():
         ({"versions": {"onnxruntime-web": "1.16.3"}, "files": {"a.onnx": "files/a.onnx"}}, 17, None),
         ({"versions": {"onnxruntime": "1.12.0", "torch": "1.12.1"}}, 13, 8),
         ({"versions": {"onnxruntime": "1.12.0"}, "error": "Unsupported model IR version: 10"}, None, None),
+        ({"versions": {"onnxruntime": "1.8.1"}}, 9, 7),
         ({"versions": {"onnxruntime": "1.21.1"}}, None, None),
     ],
 )
@@ -148,3 +150,9 @@ def test_an_old_onnxruntime_dates_the_models_that_a_script_makes(fields, opset, 
 def test_an_old_onnx_gets_a_protobuf_that_it_can_import(onnx, bounded):
     first = ladder("import onnx", versions={"onnx": onnx})[0]
     assert ("protobuf<3.21" in first.requirements.preferred) is bounded
+
+
+@pytest.mark.parametrize(("runtime", "onnx"), [("1.7.0", "1.9"), ("1.2.0", "1.7"), ("0.5.0", "1.6")])
+def test_an_early_onnxruntime_gets_an_onnx_whose_default_opset_it_loads(runtime, onnx):
+    first = ladder("import onnx\nonnx.helper.make_model(g)", versions={"onnxruntime": runtime})[0]
+    assert extras(first) == {f"onnx<{onnx}"}

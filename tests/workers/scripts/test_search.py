@@ -1,19 +1,25 @@
 """The search for a way to run a script: each proposer on real releases, and what is never kept."""
 
+import socket
 import sys
 import types
 
 import pytest
 
 from runners import backends
+from runners.environments import outages
+from runners.errors import IndexDown, NotInstallable
 from runners.guest.capture import moved_names
 from runners.host import this_host
 from tests.support.materials import prepared
+from tests.support.wheels import host_with_index, publish
 from tests.workers.scripts.test_investigation import COREMLTOOLS, EXP, TORCH, blamed, examined
 from workers.contracts.subject import Claim, Target
 from workers.releases import resolve
 from workers.scripts import search
+from workers.scripts.candidate import Candidate, Context
 from workers.scripts.proposers.removed_argument import without
+from workers.scripts.recipe import Recipe
 
 WRONG = Claim(complaint="mismatch")
 SESSION = """
@@ -202,3 +208,25 @@ def test_unstated_packages_are_dated_from_the_stated_ones(tmp_path):
     found = prepared(tmp_path, script=script, versions={"onnxruntime": "1.20.1"})
     assert found.script.finished
     assert "are from 2024-12" in texts(found.subjects[0])
+
+
+def test_a_failed_install_is_not_tried_again_unless_the_index_was_down(tmp_path, monkeypatch, caplog):
+    publish(tmp_path / "index", "1.0", name="numpy")
+    context = Context(host_with_index(tmp_path, monkeypatch), tmp_path, tmp_path, Claim())
+    candidate = Candidate(Recipe(steps=(), imports=("scipy",)), {})
+    caplog.set_level("INFO")
+
+    def installs(error):
+        caplog.clear()
+        with pytest.raises(error):
+            search.search(candidate, context, 60)
+        return caplog.text.count("Installing")
+
+    with monkeypatch.context() as outage, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        outage.setattr(outages, "met", [])
+        outage.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        outage.setenv("UV_HTTP_RETRIES", "0")
+        assert installs(NotInstallable) and isinstance(outages.met[-1], IndexDown)
+    assert installs(NotInstallable)
+    assert not installs(NotInstallable)
