@@ -19,7 +19,7 @@ from bot.errors import BadInput
 from bot.fetch.policy import operator_policy
 from bot.judge import Attempt
 from bot.judge.files import shareable
-from runners.errors import SandboxUnavailable
+from runners.errors import SandboxUnavailable, UnknownRelease
 from runners.host import Host, this_host
 from runners.settings import MIB
 from workers.contracts.subject import Assignment, Prepared
@@ -76,7 +76,10 @@ def _run_case(run_id: int, case: PlannedCase, pool: str, folder: Path, scratch: 
         nonlocal record
         if assignment.pool != pool:
             return Attempt(assignment, reason="it is another job's")
-        attempt = Attempt(assignment, child.investigate(assignment, job, host))
+        try:
+            attempt = Attempt(assignment, child.investigate(assignment, job, host))
+        except UnknownRelease as error:  # The index may have dropped a release that a digest follows.
+            attempt = Attempt(assignment, reason=str(error))
         # After every step, so that a search which outlasts the job takes nothing away.
         record = replace(record, attempts=(*record.attempts, attempt))
         artifacts.write(path, record)
