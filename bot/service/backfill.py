@@ -7,7 +7,7 @@ import logging
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from bot.github.errors import GitHubRefused, Gone
+from bot.github.errors import GitHubError, GitHubRefused
 from bot.github.thread import Thread
 from bot.judge import would_start
 from bot.service import advance, events, jobs, orders, quotas
@@ -49,15 +49,22 @@ def tick(service: Service) -> None:
     """One issue of a repository runs at a time, so a new report never waits behind many."""
     with hold(service.engine, "backfill", wait=False) as held, service.session() as session:
         for repository in session.scalars(select(Repository)).all() if held else ():
-            for number in repository.backlog[:_MOST_READ]:
-                if not _may_go_on(service, session, repository):
-                    break
-                with service.issue_lock(repository.id, number):
-                    job = _start(service, session, repository, number)
-                    repository.backlog = repository.backlog[1:]
-                    session.commit()
-                if job:
-                    wake(service, job)
+            try:
+                _take_next(service, session, repository)
+            except GitHubError as error:  # A suspended installation must not hold up the others.
+                log.warning("the backfill of %s is left for later: %s", repository.full_name, error)
+
+
+def _take_next(service: Service, session: Session, repository: Repository) -> None:
+    for number in repository.backlog[:_MOST_READ]:
+        if not _may_go_on(service, session, repository):
+            return
+        with service.issue_lock(repository.id, number):
+            job = _start(service, session, repository, number)
+            repository.backlog = repository.backlog[1:]
+            session.commit()
+        if job:
+            wake(service, job)
 
 
 def _may_go_on(service: Service, session: Session, repository: Repository) -> bool:
@@ -90,7 +97,7 @@ def _start(service: Service, session: Session, repository: Repository, number: i
         return None
     try:
         thread = _thread(service, case)
-    except (Gone, GitHubRefused) as error:
+    except GitHubRefused as error:
         log.warning("%s#%d is left out of the backfill: %s", repository.full_name, number, error)
         return None
     issue, report = thread.issue, thread.report()

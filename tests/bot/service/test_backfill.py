@@ -63,6 +63,18 @@ def test_it_leaves_half_of_the_daily_limits_and_goes_on_the_next_day(inline, rep
     assert len(inline.rows(Job)) == 5
 
 
+def test_a_repository_that_cannot_be_read_holds_up_no_other(inline, operator):
+    pair = [inline.github.repository() for _ in range(2)]
+    for one in pair:
+        one.add(report())
+        operator("backfill", one.full_name)
+    first = inline.rows(Repository)[0]
+    inline.github.fail("GET", f"/repos/{first.full_name}/issues/1$", 403, times=9, message="Suspended")
+    inline.call("bot.backfill")
+    left = {one.id: one.backlog for one in inline.rows(Repository) if one.backlog}
+    assert left == {first.id: (1,)} and len(inline.rows(Job)) == 1
+
+
 def test_a_held_answer_stays_out_of_the_digest_and_does_not_swallow_a_trigger(inline, repository, operator):
     issue = repository.configure("digest: true\nlabel: repro").add(report())
     operator("backfill", repository.full_name)
