@@ -17,7 +17,7 @@ from bot.errors import BadInput
 from bot.github import configuration
 from bot.github.addresses import web_url
 from bot.github.client import RepositoryApi
-from bot.github.connection import Connection
+from bot.github.connection import IN_FLIGHT_SECONDS, Connection
 from bot.github.errors import GitHubError, Limited, Unavailable
 from bot.github.payloads import Changes, Event, EventRepository, Label, Numbered
 from bot.settings import Settings
@@ -30,8 +30,6 @@ T = TypeVar("T")
 TRIES = 3
 # A job that waits is still billed, so an hourly limit is not waited out.
 LONGEST_WAIT_SECONDS = 120
-# GitHub ends a request after ten seconds, so by then a comment is either there or never will be.
-_IN_FLIGHT_SECONDS = 12
 
 
 class WorkflowChanges(Changes, frozen=True):
@@ -80,7 +78,7 @@ class ActionContext:
             try:
                 return step(self)
             except GitHubError as error:
-                in_flight = min(_IN_FLIGHT_SECONDS, self.settings.github_wait_seconds)
+                in_flight = min(IN_FLIGHT_SECONDS, self.settings.github_wait_seconds)
                 wait = error.seconds if isinstance(error, Limited) else in_flight
                 passing = isinstance(error, Limited | Unavailable) and wait <= LONGEST_WAIT_SECONDS
                 if tries == TRIES or not passing:

@@ -11,8 +11,8 @@ from bot.action import limits, pools, threads
 from bot.action.artifacts import PlannedCase
 from bot.action.context import ActionContext
 from bot.action.marks import short_hash
-from bot.action.threads import RUNNING, STOPPING, ThreadState
-from bot.github.commands import USAGE, Command
+from bot.action.threads import ThreadState
+from bot.github.commands import RUNNING, STOPPED, STOPPING, USAGE, WITHDRAWN, Command
 from bot.github.configuration import Configuration
 from bot.github.errors import Missing
 from bot.github.payloads import Event, IssueComment, User
@@ -28,8 +28,8 @@ ACTIONS = {
     "issue_comment": ("created", "edited", "deleted"),
 }
 _RECEIPTS = {
-    "stop": "Stopped. Nothing more runs on this issue until `/whichop rerun`.",
-    "wrong": "Withdrawn. Nothing more runs on this issue until `/whichop rerun`.",
+    "stop": STOPPED,
+    "wrong": WITHDRAWN,
     "forget": "The result is removed. The files of earlier runs go when their artifacts expire.",
 }
 
@@ -116,7 +116,7 @@ def _on_command(
 
     if command.name == "help" and not command.mistake:
         return replied(USAGE, True)
-    if not by_maintainer and not threads.is_reporter(comment.author, state.thread.issue):
+    if not by_maintainer and not state.thread.issue.is_by(comment.author):
         return replied(REFUSAL, False)
     if command.mistake:
         return replied(f"{sentence(command.mistake, 600)}\n\n{USAGE}", False)
@@ -149,7 +149,7 @@ def _is_new(context: ActionContext, decision: Decision, report: Report) -> bool:
         if decision.configured.trigger == "label":
             return not event.label or event.label.name.lower() == decision.configured.label.lower()
         # A form's labels come in its author's name, at the same moment as `opened`.
-        return not (event.sender and threads.is_reporter(event.sender, thread.issue))
+        return not (event.sender and thread.issue.is_by(event.sender))
     before = thread.before(event)
     if event.changes and event.changes.title:
         before = dataclasses.replace(

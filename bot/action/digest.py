@@ -113,7 +113,7 @@ def _stored(state: ThreadState, case: PlannedCase, records: dict[str, PoolResult
 
         stored = walk.follow(case, record, observe)
     else:
-        blocked = f"the workflow has no {pools.WORDS[pool]} runner"
+        blocked = results.no_runner(pool)
         stored = StoredCase(
             number=case.number, title="", open=True, backend=case.followed.backend, blocked=blocked
         )

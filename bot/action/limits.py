@@ -10,15 +10,12 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from bot.action.context import ActionContext
-from bot.action.threads import RUNNING, ThreadState
+from bot.action.threads import ThreadState
 from bot.github import commands
 from bot.github.connection import PAGE
 from bot.github.errors import Missing
 from bot.github.payloads import Issue, User
 from runners.settings import DAY
-
-# As in the App: enough for any run of typing mistakes.
-DAILY_REPLIES = 20
 
 
 class _Artifact(Struct):
@@ -45,7 +42,9 @@ def _plans(context: ActionContext, person: User) -> int:
 def _requests(context: ActionContext, state: ThreadState, person: User) -> int:
     """Earlier issues, and commands on this one. In a burst, their plans are not there yet."""
     comment = context.event.comment
-    running = {at for at, name in state.given if name in RUNNING and not (comment and at >= comment.id)}
+    running = {
+        at for at, name in state.given if name in commands.RUNNING and not (comment and at >= comment.id)
+    }
     earlier = [one.created_at for one in state.thread.comments if one.id in running and one.author == person]
     since = datetime.fromtimestamp(time.time() - DAY, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     path = f"{context.remote.path}/issues?state=all&since={since}&creator={quote(person.login)}"
@@ -71,4 +70,4 @@ def in_words(context: ActionContext) -> str:
 
 def may_be_answered(state: ThreadState, person: User) -> bool:
     theirs = (one for one in state.thread.comments if one.author == person and _is_recent(one.created_at))
-    return sum(commands.find(one.body or "") is not None for one in theirs) <= DAILY_REPLIES
+    return sum(commands.find(one.body or "") is not None for one in theirs) <= commands.DAILY_REPLIES

@@ -15,7 +15,6 @@ from runners import backends
 from workers.contracts.deviation import Deviation
 
 MAC = "macos-arm"
-WORDS = {"cpu": "CPU", "browser": "browser", "linux-gpu": "GPU", MAC: "macOS"}
 HOSTED_MAC = Deviation(
     "device", "The report is about a Mac's GPU or Neural Engine, and a hosted Mac has no real one of either."
 )

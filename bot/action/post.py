@@ -12,15 +12,14 @@ from bot.action.artifacts import Plan, PlannedCase
 from bot.action.context import ActionContext
 from bot.action.decision import Decision, decide
 from bot.action.marks import AnswerMark, ReplyMark, marked, short_hash
+from bot.fetch.gathering import MOST_LINKS
 from bot.github.configuration import PATH
 from bot.github.errors import GitHubRefused
 from bot.judge import Result, result_json
 from bot.judge.files import shareable
 from bot.render.mistakes import mistakes_note
+from bot.render.phrases import run_counter
 from bot.render.text import sentence
-
-# As many as are fetched.
-_MOST_LINKS = 16
 
 
 def post(context: ActionContext) -> str:
@@ -80,9 +79,7 @@ def _answer(context: ActionContext, decision: Decision, case: PlannedCase) -> st
     result, text, followed = results.answer(context, case, state.words)
     again = earlier is not None and earlier.run_id == context.run_id
     serial = earlier.serial + (not again) if earlier else 1
-    # Without this, a rerun with the same result would change nothing that its asker can see.
-    counter = f"<sub>Run {serial} of this issue.</sub>" if serial > 1 else ""
-    text = "\n\n".join(filter(None, (text.rstrip(), _note(decision), counter)))
+    text = "\n\n".join(filter(None, (text.rstrip(), _note(decision), run_counter(serial))))
     _keep_files(context, case, result, text)
 
     wanted = bool(decision.asking or not result.quiet or (earlier and not decision.take_down))
@@ -103,7 +100,7 @@ def _answer(context: ActionContext, decision: Decision, case: PlannedCase) -> st
         verdict=result.verdict,
         fingerprint=case.report.fingerprint,
         asked=decision.asking is not None,
-        links=tuple(short_hash(link.url) for link in case.report.links[:_MOST_LINKS]),
+        links=tuple(short_hash(link.url) for link in case.report.links[:MOST_LINKS]),
         label=label,
         followed=followed,
     )

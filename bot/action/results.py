@@ -18,6 +18,7 @@ from bot.digest.following import followed_attempt
 from bot.digest.history import investigated
 from bot.judge import Attempt, Result, judge
 from bot.pipeline.replies import fits
+from bot.render.phrases import POOL_WORDS
 from workers.contracts.messages import Reply
 from workers.contracts.subject import Prepared
 
@@ -25,8 +26,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+def no_runner(pool: str) -> str:
+    return f"the workflow has no {POOL_WORDS[pool]} runner"
+
+
 def lost(pool: str) -> str:
-    return f"the {pools.WORDS[pool]} job failed or ran out of time"
+    return f"the {POOL_WORDS[pool]} job failed or ran out of time"
 
 
 def with_records(context: ActionContext, case: PlannedCase, use: Callable[[dict[str, PoolResult]], T]) -> T:
@@ -74,14 +79,14 @@ def _attempts(
 
     def why_not(pool: str) -> str:
         if pool not in context.pools:
-            return f"the workflow has no {pools.WORDS[pool]} runner"
+            return no_runner(pool)
         if pool not in records:
-            return f"no {pools.WORDS[pool]} job was started for this report"
+            return f"no {POOL_WORDS[pool]} job was started for this report"
         prepared = records[pool].prepared
         return prepared.not_run or prepared.missing or lost(pool)
 
     attempts = []
-    for pool in pools.WORDS:
+    for pool in POOL_WORDS:
         record = records.get(pool)
         if record is None or not record.prepared.subjects:
             record = replace(lead, attempts=())

@@ -10,11 +10,9 @@ from bot.action import marks
 from bot.action.context import ActionContext
 from bot.action.marks import AnswerMark, ReplyMark
 from bot.github import commands
-from bot.github.payloads import Issue, IssueComment, User
+from bot.github.commands import RUNNING, STOPPING
+from bot.github.payloads import Issue, IssueComment
 from bot.github.thread import Thread
-
-RUNNING = ("rerun", "bisect")
-STOPPING = ("stop", "wrong", "forget")
 
 
 @dataclass(frozen=True)
@@ -33,19 +31,12 @@ class ThreadState:
     def words(self) -> str:
         """All that the reporter wrote, and that commands brought."""
         issue, brought = self.thread.issue, self.thread.brought
-        said = (
-            one.body for one in self.thread.comments if is_reporter(one.author, issue) or one.id in brought
-        )
+        said = (one.body for one in self.thread.comments if issue.is_by(one.author) or one.id in brought)
         return "\n".join(filter(None, (issue.title, issue.body, *said)))
 
     @property
     def muted(self) -> bool:
         return bool(self.given) and self.given[-1][1] in STOPPING
-
-
-def is_reporter(person: User, issue: Issue) -> bool:
-    """Every deleted account has the same name."""
-    return person.login == issue.author.login != User().login
 
 
 def read(context: ActionContext, issue: Issue, comments: list[IssueComment]) -> ThreadState:
@@ -55,7 +46,7 @@ def read(context: ActionContext, issue: Issue, comments: list[IssueComment]) -> 
         for one in comments
         if not one.author.is_bot and (command := commands.find(one.body or ""))
         if not command.mistake and command.name in (*RUNNING, *STOPPING)
-        if is_reporter(one.author, issue) or can_triage(one.author.login)
+        if issue.is_by(one.author) or can_triage(one.author.login)
     ]
     forgotten = max((at for at, name in given if name == "forget"), default=0)
     brought = tuple(at for at, name in given if name in RUNNING and at > forgotten)

@@ -36,7 +36,7 @@ _LOCATION = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x07
 _MOST_EXTERNAL_FILES = 2000
 _MOST_EXTERNAL_TENSORS = 200_000
 # Enough for a model in parts with its inputs.
-_MOST_LINKS = 16
+MOST_LINKS = 16
 # A pipeline with a draft model has two. More are a benchmark, and each may be gigabytes.
 _MOST_HUB_MODELS = 3
 _EXTENSIONS = {
@@ -83,11 +83,11 @@ def gather(
         kind_of(path) in {"onnx", "coreml", *ARCHIVES} or path.name == "Manifest.json" for path in job.files
     )
     links = [link for link in report.links if not _stood_in_for(link, names, has_model)]
-    for link in links[:_MOST_LINKS]:
+    for link in links[:MOST_LINKS]:
         with job.recording(link.url):
             job.add_link(link)
-    for link in links[_MOST_LINKS:]:
-        job.leave_out(link.url, f"only the first {_MOST_LINKS} links of a report are fetched")
+    for link in links[MOST_LINKS:]:
+        job.leave_out(link.url, f"only the first {MOST_LINKS} links of a report are fetched")
     linked = {sites.hub_place(link)[0] for link in links if link.kind == "hub"}
     for number, model in enumerate(report.hub_models):
         if (model.id in linked or job.models or has_model) and not _script_names(model, report):

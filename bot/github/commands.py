@@ -26,7 +26,13 @@ A command starts its line. The issue's author and people with triage rights or m
 MOST_TARGETS = 8
 LONGEST_WHY = 500  # characters kept of the reason given to `/whichop wrong`
 
-_TAKES_TARGETS = {"rerun": True, "bisect": True, "stop": False, "forget": False, "help": False}
+RUNNING = ("rerun", "bisect")
+STOPPING = ("stop", "wrong", "forget")
+# Said only where a reaction cannot be.
+STOPPED = "Stopped. Nothing more runs on this issue until `/whichop rerun`."
+WITHDRAWN = "Withdrawn. Nothing more runs on this issue until `/whichop rerun`."
+# To one person. Enough for any run of typing mistakes; more would let them spend the App's 500 posts an hour.
+DAILY_REPLIES = 20
 _COMMAND = re.compile(r" {0,3}/whichop(?:\s+(.*))?", re.IGNORECASE)
 # Each part is bounded or tried once a word, so that a long line takes linear time.
 _LINK = re.compile(r"\[[^\[\]]{0,500}\]\([^\s\[]+\)|(?<!\S)(?=\S*://\S)\S+")
@@ -81,9 +87,9 @@ def _read(text: str, line: int) -> Command:
     name = first.lower().rstrip(".!:")
     if name == "wrong":
         return Command(name, line, why=text.partition(first)[2].lstrip(" ,").strip()[:LONGEST_WHY])
-    if name not in _TAKES_TARGETS:
+    if name not in (*RUNNING, *STOPPING, "help"):
         return Command(name, line, mistake=f"there is no command {name[:100]!r}")
-    if rest and not _TAKES_TARGETS[name]:
+    if rest and name not in RUNNING:
         return Command(name, line, mistake=f"{name} takes nothing after it")
     # A link on the command's own line is material, like one below it.
     names = [word.strip("`").rstrip(".") for word in rest if "://" not in word]

@@ -22,6 +22,8 @@ T = TypeVar("T")
 PAGE = 100
 # GitHub itself gives up on a request after ten seconds.
 TIMEOUT_SECONDS = 15
+# So by then a comment that was sent is either there or never will be.
+IN_FLIGHT_SECONDS = 12
 # GitHub allows 80 a minute. The rest is left for a second bot worker.
 _CREATIONS_A_MINUTE = 60
 # GitHub needs one, from a repository's old name to its id.

@@ -64,6 +64,10 @@ class Issue(Struct, frozen=True):
     def author(self) -> User:
         return self.user or User()
 
+    def is_by(self, person: User) -> bool:
+        """Every deleted account has the same name, so it proves nothing."""
+        return person.login == self.author.login != User().login
+
     @property
     def label_names(self) -> frozenset[str]:
         """In lower case, since GitHub ignores the case of labels."""

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from bot import intake
 from bot.github.commands import without_command
-from bot.github.payloads import Event, Issue, IssueComment, User
+from bot.github.payloads import Event, Issue, IssueComment
 
 # So many words and numbers may go when a shape or a name is corrected, with nothing taken back.
 CORRECTION = 8
@@ -51,12 +51,10 @@ class Thread:
 
     def _own_comments(self) -> list[IssueComment]:
         """Only the reporter's words count, and those that a permitted command brought."""
-        # Every deleted account has the same name.
-        reporter = self.issue.author.login if self.issue.author.login != User().login else None
         return [
             one
             for one in self.comments
-            if not one.author.is_bot and (one.author.login == reporter or one.id in self.brought)
+            if not one.author.is_bot and (self.issue.is_by(one.author) or one.id in self.brought)
         ]
 
     def report(self, asked: bool = False, attached: bool = False) -> intake.Report:

@@ -40,6 +40,7 @@ STAGES = {
 MOST_INPUTS = 4
 MOST_NAMED, MOST_OPS = 3, 5
 COMMIT = re.compile(r"[0-9a-f]{7,40}")
+POOL_WORDS = {"cpu": "CPU", "browser": "browser", "linux-gpu": "GPU", "macos-arm": "macOS"}
 COMPARISON = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/compare/[\w.+-]+", re.ASCII)
 
 
@@ -172,3 +173,8 @@ def history(finding: Finding) -> str:
             f"It already fails on {plain(found.oldest, 40)}, the oldest release that could be tested."
         )
     return " ".join(parts)
+
+
+def run_counter(serial: int) -> str:
+    """Without it, a rerun with the same result would change nothing that its asker can see."""
+    return f"<sub>Run {serial} of this issue.</sub>" if serial > 1 else ""

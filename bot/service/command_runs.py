@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy.orm import Session
 
-from bot.github.commands import USAGE, Command
+from bot.github.commands import STOPPED, USAGE, WITHDRAWN, Command
 from bot.github.payloads import IssueComment
 from bot.github.thread import Thread
 from bot.github.triggers import REFUSAL
@@ -61,7 +61,7 @@ def run_command(
             receipt = _stop(service, session, case)
         elif command.name == "wrong":
             if understood := _wrong(service, session, case, command.why):
-                receipt = "Withdrawn. Nothing more runs on this issue until `/whichop rerun`."
+                receipt = WITHDRAWN
             else:
                 answer = "There is no comment of whichop's here to withdraw."
         else:
@@ -119,7 +119,7 @@ def _stop(service: Service, session: Session, case: Case, reason: str = "stopped
     elif case.job and (waiting := [order for order in orders_for(case.job, CHECK) if order.open]):
         orders.withdraw(service, waiting, reason)
         schedule(service, case)
-    return "Stopped. Nothing more runs on this issue until `/whichop rerun`."
+    return STOPPED
 
 
 def _rerun(

@@ -9,14 +9,13 @@ from contextlib import suppress
 from sqlalchemy.orm import Session
 
 from bot.github.client import RepositoryApi
+from bot.github.connection import IN_FLIGHT_SECONDS
 from bot.github.errors import GitHubRefused, Limited, Missing
 from bot.service.context import Service
 from bot.service.retries import Later
 from bot.service.store.tables import Case, Job, Tally
 
 MARKER = "<!-- whichop -->"
-# GitHub ends a request after ten seconds, so by then a comment is either there or never will be.
-_IN_FLIGHT_SECONDS = 12
 
 
 def _look(service: Service, remote: RepositoryApi, case: Case) -> int | None:
@@ -24,7 +23,7 @@ def _look(service: Service, remote: RepositoryApi, case: Case) -> int | None:
     found = remote.own_comments(case.number, MARKER)
     for extra in found[1:]:
         remote.delete_comment(extra.id)
-    in_flight = min(_IN_FLIGHT_SECONDS, service.settings.github_wait_seconds)
+    in_flight = min(IN_FLIGHT_SECONDS, service.settings.github_wait_seconds)
     if not found and case.posting_at and (wait := case.posting_at + in_flight - time.time()) > 0:
         raise Later("a comment may still be on its way", wait)
     return found[0].id if found else None

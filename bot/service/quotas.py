@@ -7,13 +7,12 @@ import time
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from bot.github.commands import DAILY_REPLIES
 from bot.service.store.tables import Usage
 from bot.settings import Settings
 from runners.settings import DAY
 
 NOBODY = 0  # pays for what only the repository is charged for
-# Enough for any run of typing mistakes. More would let one person spend the App's 500 posts an hour.
-_DAILY_ANSWERS = 20
 _UNITS = {"runs": "runs", "mib": "MiB of files", "minutes": "minutes of computing"}
 
 
@@ -50,4 +49,4 @@ def reached(
 
 
 def may_be_answered(session: Session, person: int) -> bool:
-    return _used(session, "answers", Usage.person == person) < _DAILY_ANSWERS
+    return _used(session, "answers", Usage.person == person) < DAILY_REPLIES

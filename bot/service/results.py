@@ -16,13 +16,13 @@ from bot.judge.files import shareable
 from bot.pipeline import Choices, Known
 from bot.render.history import Tried
 from bot.render.mistakes import mistakes_note
+from bot.render.phrases import POOL_WORDS, run_counter
 from bot.service.store.tables import Case, Job, OrderRecord, Repository
 from bot.settings import Settings
 from workers.contracts.messages import Manifest
 from workers.contracts.observation import Finding
 from workers.contracts.subject import Assignment, Prepared, Target
 
-_POOL_WORDS = {"cpu": "CPU", "browser": "browser", "linux-gpu": "GPU", "macos-arm": "macOS"}
 _USUAL_BACKENDS = {
     "browser": "onnxruntime-web",
     "linux-gpu": "onnxruntime-cuda",
@@ -32,7 +32,7 @@ _RETRYING = "This fault should pass, so whichop will try again and edit this com
 
 
 def no_worker(pool: str) -> str:
-    return f"no {_POOL_WORDS[pool]} worker"
+    return f"no {POOL_WORDS[pool]} worker"
 
 
 def orders_for(job: Job, purpose: str) -> list[OrderRecord]:
@@ -152,7 +152,6 @@ def comment_of(
         ).rstrip(),
         configuration_note(job.case.repository),
         _RETRYING if job.retrying else "",
-        # Without this, a rerun with the same result would change nothing that its asker can see.
-        f"<sub>Run {job.serial} of this issue.</sub>" if job.serial > 1 else "",
+        run_counter(job.serial),
     ]
     return "\n\n".join(filter(None, parts))

@@ -54,7 +54,7 @@ class _Post(Struct, frozen=True, kw_only=True):
         if (self.author_association or self.gh_association) not in _MAINTAINERS:
             return False
         command = commands.find(self.body or "")
-        return command is not None and command.name in ("rerun", "bisect") and not command.mistake
+        return command is not None and command.name in commands.RUNNING and not command.mistake
 
 
 class Listed(_Post, frozen=True, kw_only=True):
