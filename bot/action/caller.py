@@ -33,7 +33,8 @@ jobs:
 
 
 def text(repository: str, commit: str, shadow: bool = False) -> str:
-    return _TEXT.format(repository=repository, commit=commit) + "    with:\n      shadow: true\n" * shadow
+    inputs = "    with:\n      shadow: true\n" if shadow else ""
+    return _TEXT.format(repository=repository, commit=commit) + inputs
 
 
 def _git(folder: str, *words: str) -> str:

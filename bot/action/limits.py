@@ -48,12 +48,14 @@ def _requests(context: ActionContext, state: ThreadState, person: User) -> int:
     earlier = [one.created_at for one in state.thread.comments if one.id in running and one.author == person]
     since = datetime.fromtimestamp(time.time() - DAY, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     path = f"{context.remote.path}/issues?state=all&since={since}&creator={quote(person.login)}"
+    number = state.thread.issue.number
+    last = number - 1 if context.event.action == "opened" else number
     with suppress(Missing):
         earlier += [
             one.created_at
             for one in context.remote.connection.pages(path, Issue)
             if one.author.login == person.login and one.pull_request is None
-            if one.number < state.thread.issue.number + (context.event.action != "opened")
+            if one.number <= last
         ]
     return sum(map(_is_recent, earlier))
 

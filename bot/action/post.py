@@ -78,7 +78,9 @@ def _answer(context: ActionContext, decision: Decision, case: PlannedCase) -> st
     issue = state.thread.issue
     result, text, followed = results.answer(context, case, state.words)
     again = earlier is not None and earlier.run_id == context.run_id
-    serial = earlier.serial + (not again) if earlier else 1
+    serial = earlier.serial if earlier else 0
+    if not again:
+        serial += 1
     text = "\n\n".join(filter(None, (text.rstrip(), _note(decision), run_counter(serial))))
     _keep_files(context, case, result, text)
 

@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
         service = open_service(settings)
     with service.session() as session:
         repository = find_repository(session, arguments.repository)
-    if not settings.serves(repository.full_name.partition("/")[0]):
+    if not settings.serves(repository.owner):
         raise BadInput(f"WHICHOP_ACCOUNTS does not list the owner of {repository.full_name}")
     status = 0
     for number in numbers:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.cli.local import shelves
+from bot.cli.local import retest_cases
 from bot.cli.local.flow import job_folder
 from bot.cli.progress import exit_on_sigterm, show_progress
 from bot.digest.history import observed
@@ -43,9 +43,9 @@ def main(arguments: argparse.Namespace) -> int:
     target, host = _target(arguments.backend), this_host()
     show_progress(logging.WARNING if arguments.quiet else logging.INFO)
     if Path(arguments.cases).is_dir():
-        cases = shelves.in_folder(Path(arguments.cases), target.backend)
+        cases = retest_cases.in_folder(Path(arguments.cases), target.backend)
     elif re.fullmatch(r"\w[\w.-]*/[\w.-]+", arguments.cases):
-        cases = shelves.in_store(arguments.cases, target.backend)
+        cases = retest_cases.in_store(arguments.cases, target.backend)
     else:
         raise BadInput(f"{arguments.cases} is neither a folder nor OWNER/REPO")
     exit_on_sigterm()
@@ -75,7 +75,7 @@ def _target(text: str) -> Target:
     return target
 
 
-def _retest(case: shelves.Shelved, version: str, host: Host) -> Retested:
+def _retest(case: retest_cases.RetestCase, version: str, host: Host) -> Retested:
     """Raises only SandboxUnavailable."""
     if case.model is None:
         return Retested(name=case.name, effect=Effect.NOT_RUN, detail="its files are no longer stored")

@@ -90,7 +90,7 @@ def main(arguments: argparse.Namespace) -> int:
     date = None if arguments.date is None else _day(arguments.date)
     search = WhenToSearch.ALWAYS if arguments.bisect else WhenToSearch.NEVER
     choices = Choices(backends=chosen, rewrite=not arguments.no_rewrite, search=search, exact=True)
-    asked = UserLimits(dict(map(_shape, arguments.shape)), _deadline(arguments.budget))
+    limits = UserLimits(dict(map(_shape, arguments.shape)), _deadline(arguments.budget))
     interrupted = False
     with contextlib.ExitStack() as stack:
         with ticking(logging.WARNING if arguments.quiet else logging.INFO):
@@ -105,7 +105,7 @@ def main(arguments: argparse.Namespace) -> int:
             folder = stack.enter_context(job_folder(host.cache))
             try:
                 done = answer(
-                    sources, choices, folder, host, offline=arguments.offline, table=not chosen, asked=asked
+                    sources, choices, folder, host, offline=arguments.offline, table=not chosen, limits=limits
                 )
             except Interrupted as early:
                 done, interrupted = early.done, True

@@ -46,7 +46,7 @@ def _all_or_none(paths: list[str], what: str, left_out: LeftOut) -> list[str]:
 def models_among(
     paths: Sequence[str], named: Sequence[str], suffix: str | None, what: str, left_out: LeftOut
 ) -> list[str]:
-    """Raises Unfetched if there are none, or too many to guess."""
+    """Raises FetchError if there are none, or too many to guess."""
     models = [path for path in paths if _MODEL.search(path)]
     for name in named:
         if found := [

@@ -102,7 +102,7 @@ class Writer(Protocol):
 class RepositoryApi:
     """One repository, as the App's installation or a workflow's token sees it."""
 
-    app: Writer
+    writer: Writer
     connection: Connection
     path: str
 
@@ -127,7 +127,7 @@ class RepositoryApi:
         return list(self.connection.pages(f"{self.path}/issues/{number}/comments", IssueComment))
 
     def own_comments(self, number: int, marker: str) -> list[IssueComment]:
-        return [comment for comment in self.comments(number) if self.app.wrote(comment, marker)]
+        return [comment for comment in self.comments(number) if self.writer.wrote(comment, marker)]
 
     def create_comment(self, number: int, body: str) -> IssueComment:
         return self.connection.call(
@@ -183,10 +183,10 @@ class RepositoryApi:
     def own_issue(self, marker: str, since: float) -> Issue | None:
         """The issue with this marker that the App opened at or after a time."""
         moment = datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        creator = f"&creator={quote(self.app.login)}" if self.app.login else ""
+        creator = f"&creator={quote(self.writer.login)}" if self.writer.login else ""
         path = f"{self.path}/issues?state=all&since={moment}{creator}"
         return next(
-            (each for each in self.connection.pages(path, Issue) if self.app.wrote(each, marker)), None
+            (each for each in self.connection.pages(path, Issue) if self.writer.wrote(each, marker)), None
         )
 
     def create_issue(self, title: str, body: str) -> Issue:

@@ -70,7 +70,7 @@ def _take_next(service: Service, session: Session, repository: Repository) -> No
 def _may_go_on(service: Service, session: Session, repository: Repository) -> bool:
     running = select(Job.id).join(Case).where(Case.repository_id == repository.id)
     return (
-        service.settings.serves(repository.full_name.partition("/")[0])
+        service.settings.serves(repository.owner)
         and not session.scalar(
             running.where(Job.held, Job.finished_at.is_(None), ~Job.retrying, ~_waits_for_a_pool())
         )
@@ -133,7 +133,7 @@ def publish(service: Service, repository: int, number: int) -> str | None:
         case = find_case(session, repository, number)
         if case is None or (job := case.job) is None:
             return "nothing is stored for it"
-        if case.comment_id and case.shown_job == job.id:
+        if case.shows(job):
             return None
         if reason := _obstacle(service, case, job):
             return reason
@@ -144,7 +144,7 @@ def publish(service: Service, repository: int, number: int) -> str | None:
     advance.advance(service, case.id)
     with service.session() as session:
         case = find_case(session, repository, number)
-        if case and case.comment_id and case.shown_job == job.id:
+        if case and case.shows(job):
             return None
         return "GitHub did not take the comment" + (
             ", and the App will try again" if case and case.due_at else ""

@@ -65,7 +65,7 @@ def _run(service: Service, request: Request) -> Response:
             job=job,
             case=case,
             issue_url=f"{web_url(service.settings.github_api_url)}/{case.repository.full_name}/issues/{case.number}",
-            posted=case.shown_job == job.id and case.comment_id is not None,
+            posted=case.shows(job),
             in_shadow=job.held or service.in_shadow(case.repository),
             releases=entry.stored.strip() if entry else (),
             has_result=result is not None,

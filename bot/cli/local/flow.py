@@ -61,9 +61,8 @@ class UserLimits(Struct, frozen=True):
     """What the user has said of sizes and of time."""
 
     shapes: dict[str, tuple[int, ...]] = {}
-    deadline: float | None = (
-        None  # on the monotonic clock. Without one, each investigation has its own budget
-    )
+    # On the monotonic clock. Without one, each investigation has its own budget.
+    deadline: float | None = None
 
 
 class Interrupted(KeyboardInterrupt):
@@ -81,7 +80,7 @@ def answer(
     *,
     offline: bool,
     table: bool,
-    asked: UserLimits | None = None,
+    limits: UserLimits | None = None,
 ) -> pipeline.Done:
     """With `table`, a model is also run once on every other backend that this machine has."""
     question = not sources.has_report_or_script
@@ -101,10 +100,10 @@ def answer(
                             choices = replace(choices, table=_backends_here(), forecast=question)
                             known = replace(known, choices=choices)
                     case pipeline.Investigate(assignments):
-                        made, stopped = _attempts(assignments, folder, host, spares, asked or UserLimits())
+                        made, stopped = _attempts(assignments, folder, host, spares, limits or UserLimits())
                         known = replace(known, attempts=(*known.attempts, *made), stopped=stopped)
                     case pipeline.SearchReleases(assignments):
-                        made, stopped = _attempts(assignments, folder, host, spares, asked or UserLimits())
+                        made, stopped = _attempts(assignments, folder, host, spares, limits or UserLimits())
                         known = replace(known, searches=(*known.searches, *made), stopped=stopped)
                     case pipeline.Wait():
                         raise AssertionError("each step here is finished before the next")
@@ -161,17 +160,17 @@ def _attempts(
     folder: Path,
     host: Host,
     spares: list[child.StepProcess],
-    asked: UserLimits,
+    limits: UserLimits,
 ) -> tuple[list[Attempt], str | None]:
     """One for each assignment, and after Ctrl-C why nothing more is to be started."""
     ordered = sorted(
-        (replace(one, shapes=asked.shapes) for one in assignments), key=lambda one: not one.asked
+        (replace(one, shapes=limits.shapes) for one in assignments), key=lambda one: not one.asked
     )
     made: dict[int, Attempt] = {}
 
     def attempt(index: int) -> None:
         assignment = ordered[index]
-        seconds = assignment.seconds if asked.deadline is None else asked.deadline - time.monotonic()
+        seconds = assignment.seconds if limits.deadline is None else limits.deadline - time.monotonic()
         if not _can_be(assignment.pool) or seconds <= 0:
             made[index] = Attempt(
                 assignment, reason="it needs a Mac" if seconds > 0 else "the budget had ended"
@@ -200,12 +199,6 @@ def _attempts(
             with ThreadPool(min(MOST_AT_ONCE, os.cpu_count() or 1)) as pool:
                 pool.map(attempt, range(first, len(ordered)), chunksize=1)
     except KeyboardInterrupt:
-        stopped, made = (
-            child.INTERRUPTED,
-            {
-                index: one
-                for index, one in made.copy().items()
-                if index < first or one.runs[0].outcome != "not-run"
-            },
-        )
+        stopped = child.INTERRUPTED
+        made = {at: one for at, one in made.copy().items() if at < first or one.runs[0].outcome != "not-run"}
     return [made.get(index, Attempt(one, reason=stopped)) for index, one in enumerate(ordered)], stopped

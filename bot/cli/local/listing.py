@@ -63,7 +63,7 @@ class Listed(_Post, frozen=True, kw_only=True):
     comments: int | tuple[_Post, ...] | None = None  # the REST API only counts them
     created_at: str | None = None
     gh_created_at: str | None = field(default=None, name="createdAt")
-    updated_at: str | None = None
+    updated_at: str | None = None  # changes a replay's hash of the issue when a comment is edited
     repository_url: str | None = None
     html_url: str | None = None
     url: str | None = None

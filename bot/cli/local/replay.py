@@ -48,8 +48,8 @@ class Replayed(Struct, frozen=True, kw_only=True):
     comment: str = ""
     files: tuple[str, ...] = ()
     faulted: bool = False  # whichop failed or met a passing fault, so it is tried again
-    listing: str = ""  # a digest of the issue as it was listed, which spares asking for its comments
-    report: str = ""  # a digest of what was read from it, which a label or a bystander does not change
+    listing: str = ""  # a hash of the issue as it was listed, which spares asking for its comments
+    report: str = ""  # a hash of what was read from it, which a label or a bystander does not change
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Replay:
 
     def issue(self, issue: Listed, read: Callable[[Listed], Thread]) -> tuple[Replayed, bool]:
         """Its record, and whether that is an earlier replay's."""
-        folder, listing = self.out / str(issue.number), self._digest(issue)
+        folder, listing = self.out / str(issue.number), self._hash(issue)
         earlier = _record_in(folder)
         if earlier and not earlier.faulted and earlier.listing == listing:
             return earlier, True
@@ -69,7 +69,7 @@ class Replay:
         with flow.job_folder(self.host.cache) as job:
             try:
                 report = thread.report()
-                record = replace(record, listing=listing, report=self._digest(report))
+                record = replace(record, listing=listing, report=self._hash(report))
                 if earlier and not earlier.faulted and earlier.report == record.report:
                     return _keep(replace(earlier, listing=listing), folder), True
                 done = self._answer(report, thread, job)
@@ -111,7 +111,7 @@ class Replay:
         sources = Sources(report=report, files=(), has_report_or_script=True)
         return flow.answer(sources, Choices(), job, self.host, offline=self.offline, table=False)
 
-    def _digest(self, value: object) -> str:
+    def _hash(self, value: object) -> str:
         return hashlib.sha256(ascii((_VERSION, self.offline, value)).encode()).hexdigest()
 
 

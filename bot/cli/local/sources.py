@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot import intake
+from bot.cli.local.text import report_text
 from bot.errors import BadInput
 from workers.contracts.subject import Script
 from workers.prepare.kinds import FileKind, kind_of
@@ -149,8 +150,6 @@ def _parses(source: str) -> bool:
 
 
 def _text(path: Path) -> str:
-    from bot.cli.local.text import report_text
-
     text = report_text(str(path))
     if not text.strip():
         raise BadInput(f"{'standard input' if str(path) == '-' else path} is empty")

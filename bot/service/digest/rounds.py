@@ -55,7 +55,7 @@ def advance(
     `patient` waits for a worker or an index that is away, rather than report its cases as not run.
     """
     theirs = select(OrderRecord).join(Job).join(Case).where(Case.repository_id == repository)
-    waiting = session.scalars(theirs.where(OrderRecord.purpose == stored.PURPOSE, OrderRecord.open)).all()
+    waiting = session.scalars(theirs.where(OrderRecord.purpose == stored.DIGEST, OrderRecord.open)).all()
     if not out_of_time and any(patient or not order.unserved for order in waiting):
         return None
     # Deleted, not answered, so that their releases still count as untested next week.
@@ -81,7 +81,7 @@ def advance(
             continue
         cases.append(entry.stored)
         for version, model in wanted if placed < ROUND else ():
-            orders.place(session, entry.job, entry.trail.rerun(version, model), stored.PURPOSE, model, week)
+            orders.place(session, entry.job, entry.trail.rerun(version, model), stored.DIGEST, model, week)
             placed += 1
     session.commit()
     if placed:

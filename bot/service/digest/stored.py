@@ -18,7 +18,7 @@ from bot.service import results
 from bot.service.store.tables import Case, Job, OrderRecord, Tally
 
 # The purposes of orders that run a case again: a digest's, a command's, and those of `whichop retest`.
-PURPOSE, CHECK, RETEST = "digest", "check", "retest"
+DIGEST, CHECK, RETEST = "digest", "check", "retest"
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,9 @@ def _runs(job: Job, own: Trail, since: float | None) -> list[CaseRun]:
     ]
     runs = list({ran.version: ran for one in trails for ran in one.runs}.values())
     known = [ran.version for ran in runs]
-    for order, version in _orders(job, own, PURPOSE, CHECK, RETEST):
+    for order, version in _orders(job, own, DIGEST, CHECK, RETEST):
         new = since is not None and order.placed_at > since
-        if order.reply and order.purpose == PURPOSE:
+        if order.reply and order.purpose == DIGEST:
             # Filed under the version that was ordered, whatever a worker says, so that ordering ends.
             runs.append(replace(_ran(order), version=version, new=new))
         elif order.reply and (ran := _ran(order)).run.outcome != "not-run":

@@ -43,7 +43,6 @@ def lock(service: Service, repository: Repository, wait: bool = True) -> Abstrac
 
 
 def title_and_body(service: Service, repository: Repository, news: News, week: str) -> tuple[str, str]:
-    """The issue's title and body."""
     issues = f"{web_url(service.settings.github_api_url)}/{repository.full_name}/issues"
     return render.heading(news, week), render.body(news, issues)
 
@@ -119,7 +118,7 @@ def _current(session: Session, repository: Repository, now: float, asked: bool) 
 
 
 def _turned_on(service: Service, repository: Repository) -> bool:
-    if not service.settings.serves(repository.full_name.partition("/")[0]):
+    if not service.settings.serves(repository.owner):
         return False
     try:
         return service.read_configuration(repository).digest

@@ -64,6 +64,10 @@ class Repository(Base):
     # The issues that a backfill has yet to look at.
     backlog: Mapped[tuple[int, ...]] = mapped_column(Json(tuple[int, ...]), default=())
 
+    @property
+    def owner(self) -> str:
+        return self.full_name.partition("/")[0]
+
 
 class Case(Scheduled, Base):
     """One issue. It is due while GitHub does not yet show what the database holds."""
@@ -96,6 +100,9 @@ class Case(Scheduled, Base):
     jobs: Mapped[list[Job]] = relationship(
         back_populates="case", order_by="Job.serial", cascade="all, delete-orphan", passive_deletes=True
     )
+
+    def shows(self, job: Job) -> bool:
+        return self.comment_id is not None and self.shown_job == job.id
 
     @property
     def job(self) -> Job | None:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Shelved:
+class RetestCase:
     name: str
     trail: Trail
     model: ModelSize | None  # the largest that is still stored
@@ -30,7 +30,7 @@ class Shelved:
     record: Callable[[Assignment, Observation], None]
 
 
-def in_folder(folder: Path, backend: str) -> Iterator[Shelved]:
+def in_folder(folder: Path, backend: str) -> Iterator[RetestCase]:
     outs = sorted(
         path.parent for pattern in ("result.json", "*/result.json") for path in folder.glob(pattern)
     )
@@ -43,14 +43,14 @@ def in_folder(folder: Path, backend: str) -> Iterator[Shelved]:
         for own in (one for one in trails if one.backend == backend):
             finding = followed(own.finding, own.runs)
             past, restore = history(finding, own.runs), partial(kept.restore, out)
-            yield Shelved(name, own, "original", finding, past, restore, partial(_add_run, out))
+            yield RetestCase(name, own, "original", finding, past, restore, partial(_add_run, out))
 
 
 def _add_run(out: Path, assignment: Assignment, found: Observation) -> None:
     kept.add_run(out, assignment.target.backend, observed(found, "original"))
 
 
-def in_store(name: str, backend: str) -> Iterator[Shelved]:
+def in_store(name: str, backend: str) -> Iterator[RetestCase]:
     # Imported here, since a workflow that retests a folder needs no database.
     from bot.cli.store import find_repository, open_store
     from bot.service import checks
@@ -63,7 +63,7 @@ def in_store(name: str, backend: str) -> Iterator[Shelved]:
             job = case.jobs[-1]
             if job.withdrawn_at is None and (entry := stored.entry(job, backend=backend)):
                 model = entry.stored.models[-1] if entry.stored.models else None
-                yield Shelved(
+                yield RetestCase(
                     f"#{case.number}",
                     entry.trail,
                     model,
