@@ -51,7 +51,17 @@ _WITHDRAWN = re.compile(r"<!--(?>(?:(?!<!--|-->).)*)-->|(?<!~)~~(?![~\s])[^~\n]{
 _MODEL_TEXT = re.compile(
     r"\s*(#.*\s*)?(<[^<>]*\b(ir_version|opset_import)\s*:[^<>]*>\s*|(?=\w))[\w.\"-]+\s*\([^()]*\)\s*=>\s*\(\w"
 )
-_MODEL_START = re.compile(r"^<\s*(ir_version|opset_import)\b(?>(?:(?!\n<|\n\}).)*)\n\}", re.M | re.S)
+_TO_ITS_BRACE = r"(?>(?:(?!\n<|\n\}).)*)\n\}"
+# With the local functions that follow it, whose headers name their domain.
+_MODEL_START = re.compile(
+    rf"^<\s*(ir_version|opset_import)\b{_TO_ITS_BRACE}(?:\s*\n<(?=[^<>]{{0,500}}\bdomain\b)"
+    rf"(?![^<>]{{0,500}}\bir_version){_TO_ITS_BRACE})*",
+    re.M | re.S,
+)
+# One or two backticks around several lines of code, which Markdown does not take for a fence.
+_OPENING_TICKS = re.compile(
+    r"^`{1,2} ?(?=(import |from |class \w+[(:]|def \w+\(|[\w.]+ ?= ?\S)[^`\n]*$)", re.M
+)
 # Such a paragraph, with the code under it, was written later than the rest of its post.
 _EDIT = re.compile(r"\W{0,3}(edit|update|correction)(?: \d)?\W{0,3}:", re.I)
 _LANGUAGES: tuple[tuple[BlockKind, re.Pattern[str]], ...] = (
@@ -189,7 +199,8 @@ def _fenced(text: str, label: str) -> Iterator[Block]:
         yield Block("model", text.strip() + "\n")
         return
     if not python.IMPORT.search(text):
-        yield from (Block("model", model[0] + "\n") for model in _MODEL_START.finditer(text))
+        spelled = "\n".join(python.strings(text) or [text])
+        yield from (Block("model", model[0] + "\n") for model in _MODEL_START.finditer(spelled))
     if not python.whole(text) and (language := _language(text)):
         yield Block(language, text)
         return
@@ -239,7 +250,7 @@ def _language(text: str) -> BlockKind | None:
 
 def _unfenced(text: str) -> Iterator[Block]:
     text = re.sub(r"^> ?(?!>)", "", _WITHDRAWN.sub("", text), flags=re.M)
-    text = re.sub(r"^`{1,2}(?=(import|from) [^`\n]*$)", "", text, flags=re.M)
+    text = _OPENING_TICKS.sub("", text)
     start = 0
     for model in _MODEL_START.finditer(text):
         yield from _mixed(text[start : model.start()])

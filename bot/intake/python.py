@@ -40,9 +40,11 @@ _PROMPT = re.compile(r"[ \t]*(?:(>>>|In ?\[[\d ]*\]:)|\.\.\.:?)(?: |$)")
 _MAGIC = re.compile(r"^([ \t]*)(![a-z]|%%?[a-z]{2}|(?:\$ )?(?:pip3?|wget|curl) (?![=(]))(.*)$", re.M)
 _HEREDOC = re.compile(r"^(.{0,200}?)<<-? ?(['\"]?)(\w+)\2(.{0,200})$")
 _INLINE = re.compile(r"""\bpython[\d.]* -c (?:"((?>(?:[^"\\]|\\.)*))"|'([^']*+)')""", re.S)
-_HAS_MODEL = re.compile(r"(InferenceSession|onnx\.export|onnx\.save\w*|from_onnx)\(")
+_HAS_MODEL = re.compile(
+    r"(InferenceSession|onnx\.export|onnx\.save\w*|from_onnx|make_node|parse_model|def forward)\(|ir_module"
+)
 # A longer statement whose brackets do not close is more likely damaged than cut off.
-_MOST_CUT_LINES = 6
+_MOST_CUT_LINES = 12
 
 
 def parse(source: str) -> ast.Module | None:
@@ -62,6 +64,13 @@ def first_bad_line(source: str) -> str | None:
     except (ValueError, RecursionError, MemoryError):
         pass
     return None
+
+
+def strings(text: str) -> list[str]:
+    """The values of a program's string literals. Empty if it is no program."""
+    tree = parse(whole(text) or "")
+    nodes = ast.walk(tree) if tree else ()
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
 def stretches(text: str, *, fenced: bool) -> list[Stretch]:
@@ -92,9 +101,17 @@ def up_to_cut(text: str) -> str | None:
     lines = textwrap.dedent(text).strip("\n").split("\n")
     for at in range(len(lines) - 1, max(len(lines) - 1 - _MOST_CUT_LINES, 0), -1):
         head, tail = "\n".join(lines[:at]), "\n".join(lines[at:])
-        if _STATEMENT.match(tail) and _is_open(tail) and _HAS_MODEL.search(head) and (source := whole(head)):
+        if _is_unfinished(textwrap.dedent(tail)) and _HAS_MODEL.search(head) and (source := whole(head)):
             return f"{source}raise SyntaxError({CUT_OFF + lines[-1].strip()[:80]!r})\n"
     return None
+
+
+def _is_unfinished(statement: str) -> bool:
+    """Whether more text could make Python of it."""
+    if not _STATEMENT.match(statement):
+        return False
+    endings = ("x", "\n pass", "\nfinally: pass", "\n  pass\nfinally: pass")
+    return _is_open(statement) or any(parse(statement + ending) for ending in endings)
 
 
 def _is_open(statement: str) -> bool:

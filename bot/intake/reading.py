@@ -97,7 +97,7 @@ def read(
         needs_no_file=needs_no_file(clues, title),
         unusable=None if scripts else unusable(blocks),
         lacking=None if scripts else lacking(blocks),
-        fragment=None if scripts or not failing.backends else fragment_of(blocks, bool(told_inputs)),
+        fragment=None if scripts or not failing.backends else fragment_of(blocks),
         told_inputs=told_inputs,
         told_values=values_of(prose, blocks),
         sketch=sketch_of(blocks, prose, claim) if rebuildable else None,

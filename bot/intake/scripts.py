@@ -15,6 +15,7 @@ from bot.intake.blocks import Block
 from bot.intake.layout import NOTICE
 from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
+from runners.guest.capture import USUAL_VALUES
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Script
 from workers.contracts.text import quoted, quoted_list
@@ -56,7 +57,7 @@ _VERSION_CALLS = {
     "is_available",
     "version",
 }
-_MAKES = re.compile(r"make_model\(|parse_model\(|\.fit\(|def forward\(|ir_module")
+_MAKES = re.compile(r"(make_(model|graph|node)|parse_model|\.fit|def forward|\bnn\.[A-Z]\w+)\(|ir_module")
 # A thread with more than this is a discussion, and each script costs a sandbox.
 _MOST_SCRIPTS = 8
 
@@ -93,10 +94,22 @@ class _Joined:
 
     @property
     def unbound(self) -> tuple[str, ...]:
-        """Empty if any is the reporter's own variable: packages export what is called, and classes."""
-        exported = {*re.findall(r"(?<![\w.])(\w+)\(", self.source)}
-        exported.update(name for name in self.unknown if re.match(r"[A-Z].*[a-z]", name))
-        return tuple(self.unknown) if exported.issuperset(self.unknown) else ()
+        """Packages export what is called, what holds what is called, classes and constants."""
+        called = {*re.findall(r"(?<![\w.])(\w+)(?:\.\w+)?\(", self.source)} - {"self"}
+        return tuple(name for name in self.unknown if name in called or re.match(r"[A-Z]\w{3}", name))
+
+    @property
+    def makes_a_model(self) -> bool:
+        """In a statement that needs none of the variables that the reporter left out."""
+        lost = set(self.unknown).difference(self.unbound, USUAL_VALUES)
+        tree, lines = python.parse(self.source), self.source.split("\n")
+        for statement in tree.body if tree else ():
+            names = names_of(ast.Module([statement], []))
+            if names.free & lost:
+                lost |= names.bound
+            elif _is_a_maker(statement, lines):
+                return True
+        return False
 
     @property
     def deviations(self) -> tuple[Deviation, ...]:
@@ -141,11 +154,10 @@ def scripts_of(blocks: Sequence[Block], cuts: Sequence[Deviation]) -> tuple[Scri
     return tuple(scripts.values())
 
 
-def fragment_of(blocks: Sequence[Block], has_shapes: bool) -> Script | None:
-    """Python that makes or defines a model, and lacks only imports or the lines that use the model."""
+def fragment_of(blocks: Sequence[Block]) -> Script | None:
+    """Python that makes or defines a model, but is no script that runs by itself."""
     for draft in _drafts([block for block in blocks if block.by_reporter]):
-        defines = has_shapes and "def forward(" in draft.source
-        if (defines or (draft.acts and _MAKES.search(draft.source))) and (draft.unbound or not draft.unknown):
+        if draft.makes_a_model:
             return Script(source=draft.source, deviations=draft.deviations, unbound=draft.unbound)
     return None
 
@@ -229,6 +241,14 @@ def _continues(draft: _Joined, block: Block, names: Names, name: str | None) -> 
         return bool(names.unknown & draft.bound) and draft.free <= names.bound | USUAL_IMPORTS.keys()
     helper = (draft.name or "").removesuffix(".py") in names.modules
     return bool(names.free & draft.bound) or (bool(draft.modules) and not draft.acts and not helper)
+
+
+def _is_a_maker(statement: ast.stmt, lines: Sequence[str]) -> bool:
+    """A method that is quoted without its class makes nothing."""
+    if isinstance(statement, ast.FunctionDef) and statement.name in ("__init__", "forward"):
+        return False
+    start = min(one.lineno for one in (statement, *getattr(statement, "decorator_list", ())))
+    return bool(_MAKES.search("\n".join(lines[start - 1 : statement.end_lineno])))
 
 
 def _acts(tree: ast.Module) -> bool:

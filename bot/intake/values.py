@@ -16,6 +16,8 @@ _MOST_ARRAYS = 16
 _NUMBER = r"-?\d{1,18}(?:\.\d{0,20})?(?:e[-+]?\d{1,2})?"
 _NAME = r"(?<![\w.])([A-Za-z_]\w{0,60})"
 _IN_SENTENCE = re.compile(rf"{_NAME}`? ?(?:=|is|as|with) ?`?(\[[-+\d.e, \[\]]{{1,4000}}\])")
+# As numpy prints an array, with no commas.
+_PRINTED = re.compile(r"(?im)^ *(input|x)\w* *[:=] *(\[[-+\d.e, \[\]]{1,4000}\]) *$")
 _IN_PROGRAM = re.compile(
     rf"{_NAME}(?:\[\d{{0,9}}\]){{0,4}} ?=? ?(?:new [\w<>]{{0,40}} ?(?:\[,{{0,4}}\]){{1,4}} ?)?"
     r"(\{[-+\d.,efFdL {}]{1,4000}\}) ?;"
@@ -32,7 +34,10 @@ def values_of(prose: str, blocks: Sequence[Block]) -> tuple[ToldValues, ...]:
     # A few lines of a program are too little to tell it from a log.
     programs = (block.text for block in blocks if block.by_reporter and block.kind in ("foreign", "log"))
     code = " ".join(re.sub(r"//.*", "", "\n".join(programs)[:_MOST_CHARACTERS]).split())
+    logs = "\n".join(block.text for block in blocks if block.by_reporter and block.kind == "log")
+    printed = _PRINTED.findall(logs[:_MOST_CHARACTERS])
     found = [*_in_sentences(prose), *_in_program(code)]
+    found += [ToldValues(name, _numbers(text), is_variable=True) for name, text in printed]
     return tuple(dict.fromkeys(one for one in found if one.values))[:_MOST_ARRAYS]
 
 

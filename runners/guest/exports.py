@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+from types import ModuleType
 from typing import Iterator
 
 
@@ -27,7 +28,13 @@ def find(names: list[str], modules: list[str]) -> dict[str, str]:
         with contextlib.suppress(ImportError):
             module = importlib.import_module(path)
             for name in names:
-                home = str(getattr(vars(module).get(name), "__module__", ""))
+                value = vars(module).get(name)
+                if isinstance(value, ModuleType):
+                    home = value.__name__ if value.__name__ == f"{path}.{name}" else ""
+                else:  # A constant does not know where it was defined.
+                    home = str(
+                        getattr(value, "__module__", path if name.isupper() and value is not None else "")
+                    )
                 if name in getattr(module, "__all__", ()) or home.split(".")[0] == path.split(".")[0]:
                     found.setdefault(name, path)
     return found

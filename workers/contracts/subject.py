@@ -25,7 +25,7 @@ class Script(Struct, frozen=True, kw_only=True):
     name: str = "repro.py"
     arguments: tuple[str, ...] = ()
     deviations: tuple[Deviation, ...] = ()  # from the text that was pasted
-    unbound: tuple[str, ...] = ()  # all the names that it leaves undefined, if a package may export each
+    unbound: tuple[str, ...] = ()  # the names that it leaves undefined, and that a package may export
 
 
 class Claim(Struct, frozen=True, kw_only=True):

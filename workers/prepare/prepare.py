@@ -11,6 +11,7 @@ from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Materials, Prepared, Subject
+from workers.contracts.symptom import is_said
 from workers.prepare.attached import MOST_SUBJECTS, Attached, past_the_limit
 from workers.prepare.inventory import take_inventory
 from workers.prepare.sandboxed import Sandboxed
@@ -57,15 +58,15 @@ def _completed(
     if files or theirs is None:
         return None
     lacks_names = bool(theirs.unbound) and (not ran or any("NameError" in text for text in ran.errors))
-    if ran and not lacks_names and (ran.errors or not ran.finished):
+    if not lacks_names and own and ran and any(ran.errors or one.kind != "script" for one in own.subjects):
         return None
     from workers.prepare.proposers.imports import with_imports
     from workers.prepare.proposers.usual_lines import with_usual_lines
 
     try:
         script = with_imports(theirs, attached.folder, host) if lacks_names else theirs
-        script = script and (with_usual_lines(script, materials) or script)
-        if script is None or script is theirs:
+        script = with_usual_lines(script, materials) or script
+        if ran and script is theirs:
             return None
         out = Path(tempfile.mkdtemp(dir=attached.out))
         anew = dataclasses.replace(attached, materials=replace(materials, scripts=(script,)), out=out)
@@ -79,12 +80,19 @@ def _completed(
 
 def _or_rebuilt(found: Prepared, materials: Materials, folder: Path, out: Path, host: Host) -> Prepared:
     """What is missing stays said, for when the rebuilt model turns out to add nothing."""
-    if found.subjects or materials.files or not materials.sketch or (found.script and found.script.finished):
+    theirs = (found.subjects or (found.script and found.script.finished)) and not _is_a_miss(found, materials)
+    if theirs or materials.files or not materials.sketch:
         return found
     from workers.prepare.proposers.rebuilt.search import rebuilt
 
     subject = rebuilt(materials, folder, out, host)
     return replace(found, subjects=(subject,), releases={}) if subject else found
+
+
+def _is_a_miss(found: Prepared, materials: Materials) -> bool:
+    """A script was completed, and has not brought the pasted error back."""
+    completed = any(one.kind == "completed" for subject in found.subjects for one in subject.deviations)
+    return completed and not (found.script and is_said(found.script.errors, materials.claim.error))
 
 
 def _dated(files: tuple[Subject, ...], materials: Materials, host: Host) -> dict[str, str]:

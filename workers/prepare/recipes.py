@@ -65,6 +65,7 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
         date=materials.date,
         error=materials.claim.error,
         deviations=tuple(deviations),
+        unbound=scripts[0].unbound if len(scripts) == 1 and not models else (),
     )
 
 

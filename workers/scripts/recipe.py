@@ -9,7 +9,7 @@ from msgspec import Struct
 from workers.contracts.deviation import Deviation
 
 # Help that is given in the guest, as the script runs. Each has its proposer.
-Repair = Literal["surroundings", "names", "arguments", "device"]
+Repair = Literal["surroundings", "names", "arguments", "device", "lines"]
 
 
 class ScriptStep(Struct, frozen=True, kw_only=True):
@@ -33,6 +33,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     date: str | None = None
     error: str | None = None  # that was pasted
     deviations: tuple[Deviation, ...] = ()
+    unbound: tuple[str, ...] = ()  # undefined names that are still to be looked up in packages
     # What proposers change.
     repairs: tuple[Repair, ...] = ()
     before: str | None = None  # packages are as of this day

@@ -15,7 +15,7 @@ from workers.contracts.text import quoted
 from workers.scripts.candidate import Candidate, CandidateRun, Context
 from workers.scripts.execution import execute
 from workers.scripts.packages import NeedsCuda
-from workers.scripts.proposers import PROPOSERS, Proposer, installable
+from workers.scripts.proposers import PROPOSERS, Proposer, installable, needless_lines
 from workers.scripts.record import Text
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ def search(own: Candidate, context: Context, seconds: float) -> CandidateRun:
     """Each candidate that is kept is the start of the next. Raises NotRun if `own` cannot be run."""
     deadline = time.monotonic() + seconds
     best, tried = _attempt(own, context, deadline), [own]
+    whole = best  # the best with all of its lines
     skipped: list[str] = []
     while len(tried) < MOST_CANDIDATES and time.monotonic() < deadline:
         proposal = next((pair for pair in _proposals(best) if pair[1] not in tried), None)
@@ -45,6 +46,8 @@ def search(own: Candidate, context: Context, seconds: float) -> CandidateRun:
             skipped += [str(reason)] if isinstance(reason, NeedsCuda) else []
             continue
         best = trial if proposer.keeps(best, trial) else best
+        whole = whole if "lines" in best.recipe.repairs else best
+    best = best if best is whole or needless_lines.paid_off(whole, best) else whole
     notes = tuple(dict.fromkeys((*best.record.notes, *_skipped(skipped))))
     record = replace(best.record, notes=notes, skipped=next(iter(skipped), best.record.skipped))
     return CandidateRun(best.candidate, record, context)

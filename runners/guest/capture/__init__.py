@@ -14,3 +14,5 @@ after_the_script: list[Callable[[], None]] = []
 
 # A pasted script that lacks its end raises a SyntaxError with these words in its place.
 CUT_OFF = "the report's text ends at "
+# Variables that an excerpt takes from the rest of its program, and whose values hardly matter.
+USUAL_VALUES = {"device": "cpu", "batch_size": 1, "verbose": False}

@@ -147,6 +147,11 @@ def _before_the_model(below: list[FrameType], stage: str | None) -> bool:
     return held.isdisjoint(("ModelProto", "GraphProto", "NodeProto"))
 
 
+def is_a_lack(error: BaseException) -> bool:
+    """Whether it says that a variable, a module or a file of the reporter's is not here."""
+    return isinstance(error, NameError) or _cause(error, [])[0] in ("module", "file", "network")
+
+
 def _cause(error: BaseException, below: list[FrameType]) -> tuple[str | None, str | None]:
     """Why it is not a backend's bug, and the file or module that is missing."""
     message = str(error)

@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from runners.guest.capture import failures, journal, paths
+from runners.guest.capture import failures, journal, onnx_parts, paths
 from runners.guest.capture.files import plain
 from runners.guest.capture.hooks import arguments, harmless, when_imported, wrap
 
@@ -180,7 +180,9 @@ def sweep(variables: dict[str, Any]) -> None:
     values = {name: value for scope in scopes for name, value in scope.items()}
     if not _kept:
         protos = [value for value in values.values() if type(value).__name__ == "ModelProto"]
-        for proto in protos or _built:
+        # Where a tool failed, the nodes are that tool's, and half of a model.
+        own = not any(type(entry.error) not in (NameError, SyntaxError) for entry in failures.seen)
+        for proto in protos or _built or filter(None, [own and onnx_parts.assembled(values)]):
             hand_off(keep(proto))
     for model in _kept.values():
         names = [value.name for value in model.inputs]

@@ -220,3 +220,26 @@ def test_an_address_that_is_not_spelled_out_is_still_a_link(written, url):
 def test_a_lone_warning_is_what_was_pasted():
     line = "[W:onnxruntime:, frame.cc:8 Verify] Expected shape from model of {1,7} does not match"
     assert read(f"# A shape is off\n\nEach run logs this:\n\n```\n{line}\n```\n").claim.error == line
+
+
+def test_a_model_in_a_string_keeps_its_functions_and_loses_its_escapes():
+    model = (
+        '<ir_version: 8, opset_import: ["" : 15, "my" : 1]>\ng (float[2] a) => (float[2] b) {'
+        "\nb = my.f(a)\n}\n"
+        '\n<opset_import: ["" : 15], domain: "my">\nf (a) => (b) {\nb = Neg(a)\n}\n'
+    )
+    escaped = model.replace('"my"', '\\"my\\"')
+    report = read(f"onnxruntime fails.\n```\nm = parser.parse_model('''\n{escaped}''')\n```")
+    assert (report.model_texts, report.fragment.unbound) == ((model,), ("parser",))
+
+
+def test_code_between_single_backticks_is_read():
+    code = "class Net(nn.Module):\n    def forward(self, x):\n        return x.exp()"
+    assert code in read(f"onnxruntime fails on this:\n\n`{code}`\n\nThanks.").fragment.source
+
+
+@pytest.mark.parametrize("end", ["graph =", "def main():\n    graph = helper.make_graph([node],"])
+def test_a_script_that_is_cut_off_after_its_nodes_is_kept(end):
+    code = f"from onnx import helper\nnode = helper.make_node('Neg', ['a'], ['b'])\n{end}"
+    (script,) = read(f"TVM fails.\n```python\n{code}\n```").scripts
+    assert "make_node" in script.source

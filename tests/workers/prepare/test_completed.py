@@ -2,7 +2,10 @@
 
 import ast
 
+import numpy as np
+import onnx
 import pytest
+from msgspec.structs import replace
 
 from bot.cli.local import flow
 from bot.cli.local.sources import Sources
@@ -11,7 +14,9 @@ from bot.judge import would_start
 from bot.pipeline import Choices, plan
 from runners.host import this_host
 from tests.support.materials import model_bytes, prepared, values
+from workers.contracts.subject import Script
 from workers.prepare.prepare import prepare
+from workers.prepare.proposers.imports import with_imports
 from workers.prepare.proposers.usual_lines import with_usual_lines
 
 GRAPH = """
@@ -78,8 +83,21 @@ def test_a_failure_in_a_line_that_we_wrote_is_never_posted(tmp_path):
         (
             "coremltools fails on float64 inputs of shape (2, 3) and (3, 4).",
             LAYER,
-            "Layer().eval(), (torch.randn([2, 3], dtype=torch.float64), torch.randn([3, 4]",
+            "added_inputs = (torch.randn([2, 3], dtype=torch.float64), torch.randn([3, 4]",
         ),
+        (
+            "TVM fails on shape (3, 3).",
+            f"{LAYER}net = Layer()\nx = torch.ones(2, 2)\nnet(x, x.T)",
+            "= (x, x.T,)",
+        ),
+        ("coremltools fails.", f"{LAYER}p = torch.ones(2)\nq = torch.rand(2)", "= (p, q,)"),
+        ("coremltools fails.", "up = nn.ConvTranspose1d(5, 2, 3)", "(1, 5, 16)"),
+        (
+            "coremltools fails.",
+            f"import torch.export{LAYER}def main():\n    net = Layer()\n    x = (torch.ones(2),) * 2",
+            "torch.export.export(added_module",
+        ),
+        ("TVM fails.", "import onnx\ndef build():\n    return onnx.helper.make_model(None)", "= build()"),
         ("TVM fails on inputs of shape (3, 3).", LAYER + "net = Layer()", "net.eval()"),
         ("onnxruntime fails.", "tree = Tree(depth=2).fit(np.eye(3), [0, 1, 0])", "to_onnx(tree,"),
         ("TVM fails.", RELAX, "[([2, 3], 'float32')]"),
@@ -101,8 +119,45 @@ def test_a_lone_relax_module_is_built_and_run(tmp_path):
     )
 
 
-def test_a_module_without_shapes_is_no_fragment():
-    assert report("coremltools fails.", LAYER, "ValueError: no").fragment is None
+def test_a_method_without_its_class_is_no_fragment():
+    code = "def forward(self, x):\n    return torch.relu(nn.Tanh()(x))"
+    assert report("coremltools fails.", code, "ValueError: no").fragment is None
+
+
+def test_a_module_that_the_script_converts_gets_no_lines():
+    told = report("coremltools fails.", f"{LAYER}def go():\n    ct.convert(Layer())\ngo()", "ValueError: no")
+    assert with_usual_lines(told.scripts[0], plan.materials(told, [])) is None
+
+
+def test_a_module_with_no_stated_shape_is_fed_one_that_it_accepts(tmp_path):
+    told = report("onnxruntime fails.", "rows = nn.Conv1d(5, 2, 3)", "ValueError: no")
+    found = prepare(plan.materials(told, []), tmp_path, this_host())
+    (fed,) = values(tmp_path, found.subjects[0].inputs).values()
+    assert np.shape(fed) == (1, 5, 16) and not found.script.errors
+
+
+def test_lone_nodes_become_a_model_whatever_else_the_excerpt_lacks(tmp_path):
+    code = "node = helper.make_node('Atan', ['x'], ['y'])\nx = np.ones(3)\nexpect(node, [x], [wanted])"
+    told = report("onnxruntime refuses this.", code)
+    (subject,) = prepare(replace(plan.materials(told, []), sketch=None), tmp_path, this_host()).subjects
+    model = onnx.load(tmp_path / subject.path)
+    assert model.graph.output[0].type == model.graph.input[0].type
+    assert values(tmp_path, subject.inputs) == {"x": [1, 1, 1]}
+    assert any(one.kind == "completed" for one in subject.deviations)
+
+
+def test_modules_and_constants_are_looked_up_too(tmp_path):
+    script = Script(source="", unbound=("ONNX_DOMAIN", "checker", "mine", "np"))
+    assert with_imports(script, tmp_path, this_host()).source.splitlines() == [
+        "from onnx.defs import ONNX_DOMAIN",
+        "from onnx import checker",
+    ]
+
+
+def test_a_completed_script_that_misses_gives_way_to_a_rebuilt_model(tmp_path):
+    code = "x = np.ones(3, 'float32')\nnode = helper.make_node('Atan', ['x'], ['y'])"
+    found = prepare(plan.materials(report("onnxruntime refuses this.", code), []), tmp_path, this_host())
+    assert [one.kind for one in found.subjects[0].deviations] == ["rebuilt"]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +167,7 @@ def test_a_module_without_shapes_is_no_fragment():
         ("The output is [1, 2, 3, 4].", "", "", None),
         ("With its mask as [1, 3, 8, 8] it stops.", "", "", None),
         ("I feed x = [1, 2, 3].", "", "", None),
+        ("", "", "input: [ 1.e+02 -2.5  3.  4. ]\nORT: [0. 0. 0. 0.]", [[100, -2.5], [3, 4]]),
         ("The input shape is [2, 2].", "", "", None),
         (
             "",

@@ -230,3 +230,25 @@ def test_a_failed_install_is_not_tried_again_unless_the_index_was_down(tmp_path,
         assert installs(NotInstallable) and isinstance(outages.met[-1], IndexDown)
     assert installs(NotInstallable)
     assert not installs(NotInstallable)
+
+
+def test_a_script_gets_past_its_gpu_its_weights_and_its_own_variables(tmp_path):
+    export = """
+def main():
+    net = Net().cuda()
+    net.load_state_dict(torch.load("runs/best.pth"))
+    if log_level:
+        print(net)
+    torch.onnx.export(net, (torch.ones(batch_size, 2, device="cuda:0"),), "net.onnx", training=False)
+main()
+"""
+    found = prepared(tmp_path, script=EXPORT.format(body="x.exp()", export=export), claim=WRONG)
+    assert found.script.finished
+    left_out = [one.text for one in found.subjects[0].deviations if one.kind == "completed"]
+    assert [text.split("`")[1][:12] for text in left_out] == ["batch_size", "net.load_sta", "if log_level"]
+    assert "kept on the CPU" in texts(found.subjects[0])
+
+
+def test_lines_stay_in_where_leaving_them_out_gives_no_model(tmp_path):
+    script = "import onnxruntime\nonnxruntime.InferenceSession(open('net.bin', 'rb').read())"
+    assert "`net.bin`, which is not attached" in prepared(tmp_path, script=script, claim=WRONG).missing

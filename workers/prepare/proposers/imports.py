@@ -25,15 +25,26 @@ _ONNX = (
     "onnx.helper",
     "onnx.numpy_helper",
     "onnx.checker",
+    "onnx.defs",
+    "onnx.parser",
+    "onnx.shape_inference",
     "onnx.reference",
     "onnxruntime.quantization",
 )
 _SKLEARN = ("skl2onnx", "skl2onnx.common.data_types", "sklearn.*")
-_TORCH = ("torch.nn", "torch.export", "torch.nn.functional", "torch")
+_TORCH = (
+    "torch.nn",
+    "torch.export",
+    "torch.nn.functional",
+    "torch",
+    "torch.autograd",
+    "torch.nn.utils.rnn",
+    "torch.distributions",
+)
 
 
-def with_imports(script: Script, folder: Path, host: Host) -> Script | None:
-    """None unless every name is found: any other is the reporter's own. Raises NotRun."""
+def with_imports(script: Script, folder: Path, host: Host) -> Script:
+    """A name that is not found is the reporter's own, and stays undefined. Raises NotRun."""
     places: list[tuple[Requirements, tuple[str, ...]]] = [(REQUIREMENTS, (*_STANDARD, *_ONNX))]
     if re.search(r"\btorch\b", script.source) and allowed("torch"):
         places.append((torch_alone(host), _TORCH))
@@ -47,8 +58,8 @@ def with_imports(script: Script, folder: Path, host: Host) -> Script | None:
             if reply.status != "pass":
                 raise NotRun(f"the script's names could not be looked up ({reply.message or reply.status})")
             found |= reply.value
-    if found.keys() != set(script.unbound):
-        return None
+    if not found:
+        return replace(script, unbound=())
     lines = "".join(f"from {module} import {name}\n" for name, module in sorted(found.items()))
     future = re.match(r"(from __future__ .*\n)*", script.source)
     at = future.end() if future else 0

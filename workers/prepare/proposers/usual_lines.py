@@ -3,25 +3,25 @@
 import ast
 import math
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from runners import backends
+from runners.guest.capture import CUT_OFF
 from workers.contracts.deviation import Deviation
-from workers.contracts.sketch import Operand
 from workers.contracts.subject import Materials, Script
+from workers.prepare.proposers.torch_parts import MOST_ELEMENTS, parts_of
+from workers.scripts.syntax import tree_of
 
-_MOST_ELEMENTS = 1 << 24
-_GOES_FURTHER = re.compile(r"export\b|convert|to_onnx|InferenceSession|from_fx|\.(build|compile)\(")
-_TORCH_TYPES = {"float": "float32", "double": "float64"}
+_GOES_FURTHER = re.compile(
+    r"onnx\.\w*export|convert|to_onnx|InferenceSession|from_(fx|exported|onnx)|(^|\.)(build|compile)$"
+)
+_CUT_OFF = re.compile(rf"^raise SyntaxError\(.{CUT_OFF}.*\n\Z", re.M)
 
-_TORCH = """
-import torch
-torch.manual_seed(0)
-added_module, added_inputs = {module}.eval(), ({inputs},)
-added_module(*added_inputs)
+_EXPORTED_TO_COREML = """
+import coremltools
+coremltools.convert(torch.export.export(added_module, added_inputs).run_decompositions({}))
 """
 # By the backend's family.
 _FROM_TORCH = {
@@ -32,7 +32,7 @@ coremltools.convert(torch.jit.trace(added_module, added_inputs), inputs=added_ty
 """,
     "onnxruntime": """
 import onnxruntime
-torch.onnx.export(added_module, added_inputs, "model.onnx")
+torch.onnx.export(added_module, added_inputs, "model.onnx", **added_options)
 added_session = onnxruntime.InferenceSession("model.onnx")
 added_names = [one.name for one in added_session.get_inputs()]
 added_session.run(None, {name: one.numpy() for name, one in zip(added_names, added_inputs)})
@@ -61,25 +61,71 @@ added_machine["main"](*[added_tensor(numpy.ones(shape, dtype)) for shape, dtype 
 
 
 def with_usual_lines(script: Script, materials: Materials) -> Script | None:
-    """None if the script goes further by itself, or if it is not known what to feed the model."""
-    if not materials.targets or _GOES_FURTHER.search(script.source):
+    """None if the script goes further by itself, or if it holds no model that can be fed."""
+    source = _CUT_OFF.sub("", script.source)
+    if not materials.targets or _goes_further(tree_of(source)):
         return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(script.source).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    family = backends.find(materials.targets[0].backend).family
-    added = (
-        (_for_torch(body, materials.told_inputs, family) if family in _FROM_TORCH else None)
+    source, said = _with_idle_functions_run(source)
+    tree, family = tree_of(source), backends.find(materials.targets[0].backend).family
+    body = list(_statements(tree.body))
+    added = not _goes_further(tree) and (
+        (_for_torch(body, materials, family) if family in _FROM_TORCH else None)
         or (_for_sklearn(body) if family == "onnxruntime" else None)
         or (_for_relax(body) if family == "tvm" else None)
     )
-    if not added:
-        return None
-    lines, what = added
-    deviation = Deviation("completed", f"Lines were added that {what}.")
-    return replace(script, source=script.source + lines, deviations=(*script.deviations, deviation))
+    if added:
+        source, said = source + added[0], [*said, f"Lines were added that {added[1]}."]
+    deviations = (*script.deviations, *(Deviation("completed", text) for text in said))
+    return replace(script, source=source, deviations=deviations) if said else None
+
+
+def _statements(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    for one in body:
+        yield from _statements(one.body) if isinstance(one, ast.If | ast.With | ast.Try) else [one]
+
+
+def _goes_further(tree: ast.Module) -> bool:
+    """By a call that it can reach: a function that it never names does not count."""
+    functions = {one.name: one for one in tree.body if isinstance(one, ast.FunctionDef)}
+    tests = [one for name, one in functions.items() if name.startswith("test") and not one.args.args]
+    reached = [*tests, *(one for one in tree.body if not isinstance(one, ast.FunctionDef))]
+    for statement in reached:
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and node.id in functions:
+                reached.append(functions.pop(node.id))
+            elif isinstance(node, ast.Call) and _GOES_FURTHER.search(_callee(node.func)):
+                return True
+    return False
+
+
+def _callee(node: ast.expr) -> str:
+    return (
+        f"{_callee(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+    )
+
+
+def _with_idle_functions_run(source: str) -> tuple[str, list[str]]:
+    """A last function that nothing calls becomes the script's own lines, whose variables can then be used."""
+    tree = tree_of(source)
+    named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    idle = [
+        one
+        for one in tree.body
+        if isinstance(one, ast.FunctionDef) and one.name not in named and not one.decorator_list
+        if {part.arg for part in one.args.args} <= {"self"} and one.name not in ("__init__", "forward")
+    ]
+    lines, run = source.rstrip("\n").split("\n"), []
+    for one in idle:
+        returns = any(isinstance(part, ast.Return) for part in _statements(one.body))
+        if one is tree.body[-1] and not returns and one.body[0].lineno > one.lineno:
+            lines[one.lineno - 1] = "if True:"
+        elif not one.args.args and "make_model(" in ast.unparse(one):
+            lines.append(f"added_{one.name} = {one.name}()")
+        else:
+            continue
+        run.append(f"Nothing calls `{one.name}`, so it was run.")
+    changed = "\n".join(lines) + "\n"
+    return (changed, run) if tree_of(changed).body else (source, [])
 
 
 def _last_class(body: Sequence[ast.stmt], method: str) -> tuple[ast.ClassDef, ast.FunctionDef] | None:
@@ -94,26 +140,23 @@ def _last_class(body: Sequence[ast.stmt], method: str) -> tuple[ast.ClassDef, as
     return found[-1] if found else None
 
 
-def _for_torch(body: Sequence[ast.stmt], told: Sequence[Operand], family: str) -> tuple[str, str] | None:
-    if not (found := _last_class(body, "forward")):
+def _for_torch(body: Sequence[ast.stmt], materials: Materials, family: str) -> tuple[str, str] | None:
+    if not (parts := parts_of(body, materials.told_inputs)):
         return None
-    module, forward = found
-    count = len(forward.args.args) - len(forward.args.defaults) - 1
-    # One shape for several inputs is the shape of each.
-    inputs = list(told) * count if len(told) == 1 else list(told[:count])
-    if not 0 < count == len(inputs) or any(math.prod(one.shape or ()) > _MOST_ELEMENTS for one in inputs):
-        return None
-    instances = [
-        ast.unparse(one.targets[0])
-        for one in body
-        if isinstance(one, ast.Assign) and ast.unparse(one.value).startswith(f"{module.name}(")
-    ]
-    typed = [(_TORCH_TYPES.get(one.dtype or "float", one.dtype), list(one.shape or ())) for one in inputs]
-    made = [f"torch.{'randn' if 'float' in str(t) else 'ones'}({s}, dtype=torch.{t})" for t, s in typed]
-    start = _TORCH.format(module=instances[-1] if instances else f"{module.name}()", inputs=", ".join(made))
+    lines = f"\n{parts.lines}added_module(*added_inputs)\n"
+    if family == "onnxruntime":
+        lines += f"added_options = {_export_options(materials)}\n"
+    exports = family == "coremltools" and any("torch.export" in ast.unparse(one) for one in body)
     verb = "export and run" if family == "onnxruntime" else "convert"
-    given = ", ".join(f"`{dtype}{shape}`".replace(" ", "") for dtype, shape in typed)
-    return start + _FROM_TORCH[family], f"{verb} `{module.name}` on {given}"
+    route = _EXPORTED_TO_COREML if exports else _FROM_TORCH[family]
+    return lines + route, f"{verb} `{parts.name}` on {parts.inputs}"
+
+
+def _export_options(materials: Materials) -> dict[str, int]:
+    """The stated opset, or else one that has the version of the op in the error, as in `Resize(11)`."""
+    in_error = re.search(r"\b[A-Z]\w+\((1\d)\)", materials.claim.error or "")
+    opset = (materials.sketch and materials.sketch.opset) or (in_error and int(in_error[1]))
+    return {"opset_version": opset} if opset else {}
 
 
 def _for_sklearn(body: Sequence[ast.stmt]) -> tuple[str, str] | None:
@@ -138,7 +181,7 @@ def _for_relax(body: Sequence[ast.stmt]) -> tuple[str, str] | None:
         annotation = ast.unparse(argument.annotation) if argument.annotation else ""
         stated = re.fullmatch(r"R\.Tensor\([(\[]([\d, ]*)[)\]], (?:dtype=)?'(\w+)'\)", annotation)
         shape = [int(size) for size in re.findall(r"\d+", stated[1])] if stated else []
-        if not stated or math.prod(shape) > _MOST_ELEMENTS:
+        if not stated or math.prod(shape) > MOST_ELEMENTS:
             return None
         inputs.append((shape, stated[2]))
     return _RELAX.format(module=found[0].name, inputs=inputs), f"build `{found[0].name}` and run it on ones"

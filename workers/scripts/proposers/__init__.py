@@ -12,10 +12,12 @@ from workers.scripts.proposers import (
     lifted_pins,
     missing_package,
     moved_names,
+    needless_lines,
     other_exporter,
     removed_argument,
     surroundings,
     todays_release,
+    torch_device,
 )
 
 
@@ -36,8 +38,10 @@ PROPOSERS: tuple[Proposer, ...] = (
     removed_argument,
     converter_arguments,
     cpu_device,
+    torch_device,
     other_exporter,
     surroundings,
+    needless_lines,
     lifted_pins,
     later_libraries,
     dated_packages,
