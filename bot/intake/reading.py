@@ -68,7 +68,7 @@ def read(
         return Report(title=title, topic=topic, date=date)
 
     failing = failing_of(clues)
-    versions, worked_on = versions_of(blocks, fields, [*clauses, *titled], failing.runtime)
+    versions, worked_on = versions_of(blocks, fields, [*clauses, *titled], failing.runtime, bool(date))
     version = versions.get(package_of(failing.runtime)) if failing.runtime else None
     private = is_private(clauses) and not has_model
     claim, hub_models = claim_of(clues, title, failing, worked_on), hub_models_of(blocks)

@@ -84,9 +84,16 @@ class Versions(NamedTuple):
 
 
 def versions_of(
-    blocks: Sequence[Block], fields: Sequence[Field], clauses: Sequence[Clause], runtime: Backend | None
+    blocks: Sequence[Block],
+    fields: Sequence[Field],
+    clauses: Sequence[Clause],
+    runtime: Backend | None,
+    dated: bool = False,
 ) -> Versions:
-    """A number that stands alone is a version of `runtime`, the failing one."""
+    """A number that stands alone is a version of `runtime`, the failing one.
+
+    In a `dated` report a commit counts as no version, since its day tells the nearest release better.
+    """
     package = package_of(runtime) if runtime else None
     found = [
         *_in_fields(fields, runtime),
@@ -94,8 +101,10 @@ def versions_of(
         *_in_listings(blocks),
     ]
     stated: dict[str, str] = {}
-    for _, name, version in sorted(found, key=lambda one: one[0]):
-        stated.setdefault(name, version)
+    at_a_commit = {name for source, name, _ in found if dated and source is _Source.COMMIT}
+    for source, name, version in sorted(found, key=lambda one: one[0]):
+        if source < _Source.COMMIT or name not in at_a_commit:
+            stated.setdefault(name, version)
     good = [version for source, name, version in found if source is _Source.SAID_TO_WORK and name == package]
     imply = runtime and runtime.mentions.implied_version
     if package and package not in stated and imply and (implied := imply(stated)):

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 SELDOM_IMPORTED = "/(tests?|onnxruntime/(transformers|quantization|tools))/"
 # torch with transformers takes about a minute of one core.
 SECONDS = 600
-MOST_WORKERS = 16
+MOST_WORKERS = 16  # processes, which count against the limit of the sandbox
 NOT_STARTED = (b"bwrap:", b"sandbox-exec:")
 
 

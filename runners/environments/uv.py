@@ -1,4 +1,8 @@
-"""Calls uv with the operator's own index settings, and finds interpreters for it."""
+"""Calls uv with the operator's own index settings, and finds interpreters for it.
+
+pip's `index-url` and `find-links` are used unless uv has an index of its own. pip's `extra-index-url` is
+not read.
+"""
 
 from __future__ import annotations
 

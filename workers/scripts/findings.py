@@ -1,4 +1,8 @@
-"""The failures of a backend that a script's record holds."""
+"""The failures of a backend that a script's record holds.
+
+A script that is broken is no bug, and nor is one that runs out of time, since it may only be slow. Its own
+check of the values counts only where the references could not judge.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Search for the way to run a report's scripts that brings its symptom back, the least altered first."""
+"""Search for the way to run a report's scripts that brings its symptom back, the least altered first.
+
+All candidates for one release share `WHICHOP_TRIAL_SECONDS`. A removed API or a refused argument that is
+the report's own error is never repaired.
+"""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ _FILE = r"([^\s/\\'\"]+\.\w+)['\"]?(?: failed| does not exist|\s*$)"
 _SIGNATURE = r"unexpected keyword argument|positional arguments? |missing \d+ required"
 # A loop that catches a thousand exceptions says nothing more after the first few.
 _MOST_CAUGHT = 16
-_LONGEST = 8000
+_LONGEST = 8000  # characters of a message, which can hold a whole graph
 
 
 @dataclass(frozen=True)

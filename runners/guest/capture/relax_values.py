@@ -1,4 +1,7 @@
-"""Compare what a Relax program gave with what TVM itself makes of it in another way."""
+"""Compare what a Relax program gave with what TVM itself makes of it in another way.
+
+A difference is TVM's fault, and agreement proves nothing.
+"""
 
 from __future__ import annotations
 

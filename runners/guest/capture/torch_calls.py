@@ -1,4 +1,8 @@
-"""Follow a module through tracing or export to a converter, and compare what comes out with it."""
+"""Follow a module through tracing or export to a converter, and compare what comes out with it.
+
+Values are not compared for a module that is random, keeps state or is in training mode, nor for Core ML
+models with images, float16 ports, states or class labels.
+"""
 
 from __future__ import annotations
 

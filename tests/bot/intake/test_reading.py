@@ -243,3 +243,16 @@ def test_a_script_that_is_cut_off_after_its_nodes_is_kept(end):
     code = f"from onnx import helper\nnode = helper.make_node('Neg', ['a'], ['b'])\n{end}"
     (script,) = read(f"TVM fails.\n```python\n{code}\n```").scripts
     assert "make_node" in script.source
+
+
+def test_a_commit_leaves_the_release_to_the_reports_day():
+    text = f"It crashes, and worked in onnxruntime 1.3.0.\n\n- ONNX Runtime version: 3fa9c21d\n\n{SCRIPT}"
+    assert read(text).targets[0].version == "3fa9c21d"
+    dated = read(text, date="2020-09-01")
+    assert (dated.targets[0].version, dated.claim.worked_on) == (None, "1.3.0")
+
+
+def test_a_question_with_a_model_and_an_expectation_is_a_bug():
+    code = "```python\nimport onnx\nonnx.helper.make_model(g)\n```"
+    assert read(f"I expect one row.\n\n{code}", title="Why is it empty?").topic == "bug"
+    assert read(code, title="Why is it empty?").topic == "question"

@@ -1,4 +1,7 @@
-"""Give a script that today's libraries break those of its own time."""
+"""Give a script that today's libraries break those of its own time.
+
+That needs an index that gives upload times.
+"""
 
 import contextlib
 from collections.abc import Iterator

@@ -14,7 +14,7 @@ from runners.guest.capture.estimators.graphs import Call
 _OF_OUTPUTS = ("zipmap", "raw_scores", "nocl", "output_class_labels", "decision_", "return_", "score_samples")
 # Where most converters change the ops that they write.
 _OPSETS = (18, 15, 12)
-_MOST = 3
+_MOST = 3  # that a comment offers
 
 
 def _changes(call: Call, step: Any, types: list[Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -19,8 +19,8 @@ from runners.guest.capture.estimators.steps import Seen
 
 # What the host keeps of a text.
 _LONGEST = 8000
-_SECONDS = 60
-_ROWS = 200
+_SECONDS = 60  # to import scikit-learn, and fit one step
+_ROWS = 200  # made up: enough for any estimator to fit, and quickly
 # Of the reporter's, where made-up ones do not show it.
 _OWN_ROWS = (4, 16, 64)
 _SEEDED = "random = np.random.default_rng(0)"

@@ -1,4 +1,7 @@
-"""Find the step of a pipeline whose graph is wrong when it is converted alone, on the values that it had."""
+"""Find the step of a pipeline whose graph is wrong when it is converted alone, on the values that it had.
+
+It looks inside pipelines, column transformers, unions, voting and stacking ensembles, and searches.
+"""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from runners.guest.capture.estimators import graphs
 
-_MOST = 3
+_MOST = 3  # of the last feeds, and of the tables that fit each: all are run through the model
 
 
 def _fits(proto: Any, estimator: Any, table: Any) -> dict[str, Any] | None:

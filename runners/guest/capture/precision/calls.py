@@ -21,7 +21,7 @@ _SECONDS = 180
 _LARGEST_MODEL = 256 << 20
 # Calibration batches that are kept, to calibrate with again.
 _MOST_BATCHES = 512
-_MOST_CONVERSIONS = 2
+_MOST_CONVERSIONS = 2  # that are examined, since each may take all of that time
 _LEAVES_OUT = {"quantize": "nodes_to_exclude", "float16": "node_block_list"}
 _NAMING = "name each node after its first output, then "
 _TIDYING = " and call `OnnxModel(model).remove_cascaded_cast_nodes()` on the result"

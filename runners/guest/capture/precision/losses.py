@@ -1,4 +1,8 @@
-"""The first tensor that a conversion loses, and the fewest nodes to leave out so that it loses none."""
+"""The first tensor that a conversion loses, and the fewest nodes to leave out so that it loses none.
+
+A loss is a finding only if converting again without a few nodes cures it. Four-bit types, and `quantize()`
+with a configuration, are not examined.
+"""
 
 from __future__ import annotations
 
