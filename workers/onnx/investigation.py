@@ -42,6 +42,8 @@ log = logging.getLogger(__name__)
 SETS = 3
 # A first dimension grows no further once the inputs hold this many values: a trace keeps every tensor.
 MOST_BATCHED = 1 << 20
+# From this many on, every tensor is kept only once there is a failure: a recording's take a gigabyte.
+MOST_TRACED = 1 << 17
 # A decoder has two more inputs for each layer.
 MOST_SHAPES = 64
 PROCESSORS = {"aarch64": "arm64", "amd64": "x86_64"}
@@ -55,6 +57,10 @@ class ModelResult:
     minimal: Cut | None = None
 
 
+def _elements(feeds: Values) -> int:
+    return sum(getattr(each, "size", 0) for each in feeds.values())
+
+
 def _samples(
     engine: Engine, model: onnx.ModelProto, given: Values, shapes: Shapes, sets: int, traced: bool
 ) -> list[Sample]:
@@ -64,7 +70,7 @@ def _samples(
 
     def at(size: int, leading: int = 1) -> list[Sample]:
         made = (make_inputs(model, seed, size, given, sizes, stated, leading) for seed in range(sets))
-        return [Sample(engine, model, feeds, traced) for feeds in made]
+        return [Sample(engine, model, feeds, traced and _elements(feeds) < MOST_TRACED) for feeds in made]
 
     def others() -> Iterator[list[Sample]]:
         with contextlib.suppress(NotRun):  # They grew too large.
@@ -73,7 +79,7 @@ def _samples(
             for size in dict.fromkeys((SIZES[0], leading)):
                 with contextlib.suppress(NotRun):
                     samples = at(size, leading)
-                    if sum(getattr(each, "size", 0) for each in samples[0].feeds.values()) <= MOST_BATCHED:
+                    if _elements(samples[0].feeds) <= MOST_BATCHED:
                         yield samples
 
     outcomes: list[Outcome] = []
@@ -88,7 +94,7 @@ def _samples(
     resizable = first[0].dynamic and not given.keys() >= {each.name for each in free_inputs(model.graph)}
     candidates = itertools.chain([first], others() if resizable else ())
     chosen = next((samples for samples in candidates if samples[0].sound), first)
-    if traced:
+    if chosen[0].traced:
         _ = chosen[0].trace
     backend.join()
     if chosen is not first:
@@ -155,7 +161,8 @@ def _second_look(
     """Whether a pass survives being repeated, and if so how far it is from what others computed."""
     sample, actual = passed.sample, passed.outcome.outputs[0]
     unrepeated = gaps.unrepeated(sample, actual, seen) if seen else None
-    examined = repeats.repeated(passed, repeats.MANY_RUNS if unrepeated else repeats.RUNS, reported(claim))
+    runs = repeats.MANY_RUNS if unrepeated else repeats.usual_runs(passed.outcome)
+    examined = repeats.repeated(passed, runs, reported(claim))
     if examined.failure:
         return examined, ()
     found: list[Gap] = []

@@ -2,17 +2,19 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
+from runners.errors import NotRun
 from tests.support.engines import floats, parse
 from workers.onnx.diagnosis.diagnose import diagnose, examine
 from workers.onnx.graph import files
-from workers.onnx.rewriting import search
-from workers.onnx.rewriting.drafts import drafts, patched
+from workers.onnx.rewriting import attempts, search
+from workers.onnx.rewriting.drafts import Draft, confirm_script, drafts, further, hand_over, patched
 from workers.onnx.rewriting.search import find_rewrite
 from workers.rewrites.catalogue import catalogue
 from workers.rewrites.script import Step, assemble
@@ -110,6 +112,35 @@ def test_external_data_keeps_working(cure, warm, tmp_path):
         )
 
 
+def test_drafts_share_the_weights_that_no_step_changes(warm, monkeypatch, tmp_path):
+    dilated = "Conv<dilations = [2, 2]>"
+    model = parse(
+        f"""g (float[1, 40, 9, 9] x) => (float[1, 40, 4, 4] y) {{
+            a = {dilated}(x, u)  b = {dilated}(a, v)  y = Conv(b, w)
+        }}"""
+    )
+    weights = {name: floats(40, 40, 2, 2) + index for index, name in enumerate("uvw")}
+    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
+    onnx.save(model, source := warm.folder / "shared.onnx", save_as_external_data=True, location="shared.bin")
+    engine, model = warm.engine(ORT), files.load(source)
+    draft = Draft((), model)
+    for place in "ab":
+        draft = further(engine, draft, Step(catalogue()["dilate_weights"], (place,)))
+    locations = [tensor.external_data[0].value for tensor in draft.model.graph.initializer]
+    assert (len(set(locations)), locations.count("shared.bin")) == (3, 1)
+
+    confirm_script(engine, model, draft)
+    with pytest.raises(NotRun, match="did not write the model"):
+        confirm_script(engine, model, replace(draft, script=assemble(draft.steps[:1])))
+
+    monkeypatch.setattr("workers.onnx.rewriting.drafts.ONE_FILE", 0)
+    handed = onnx.load(hand_over(engine, draft, tmp_path))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["rewritten.onnx", "rewritten.onnx.data"]
+    for tensor, name in zip(handed.graph.initializer, "wuv", strict=True):
+        step = 1 if name == "w" else 2
+        np.testing.assert_equal(numpy_helper.to_array(tensor)[..., ::step, ::step], weights[name])
+
+
 def test_names_from_the_model_stay_text_in_the_script(cure):
     model = parse("g (int16[3] i) => (int16[3] z) { z = Max(i, i) }")
     model.graph.node[0].output[0] = model.graph.output[0].name = "z'\"]); raise SystemExit(\n#{op}\\"
@@ -143,6 +174,8 @@ def test_the_cures_so_far_are_kept_when_the_budget_ends(warm):
     assert (found.rewrite, found.stopped, found.partial) == (None, "its time ran out", told[0].partial)
     assert (len(found.partial.rules), found.partial.verified_on) == (1, "reference")
     assert found.partial.remaining in found.uncovered[0].failure.message
+    assert found.tried
+    assert found.partial.summary not in found.tried
     assert (engine.folder / found.partial.script).read_text() == found.script
     left = examine(warm.engine(ORT), onnx.load(engine.folder / found.partial.model), feeds)
     assert left.failure.symptom.signature == found.uncovered[0].failure.symptom.signature
@@ -192,7 +225,7 @@ def test_noise_becomes_an_input_where_the_backend_draws_none(warm):
 
 
 def test_spent_trials_are_said(cure, monkeypatch):
-    monkeypatch.setattr(search, "MOST_TRIALS", 0)
+    monkeypatch.setattr(attempts, "MOST_TRIALS", 0)
     found, _ = cure(ORT, TWO_FAULTS, **TWO_FAULTS_FEEDS)
     assert (found.rewrite, found.stopped) == (None, search.OUT_OF_TRIALS)
 

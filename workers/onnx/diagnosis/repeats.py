@@ -18,6 +18,12 @@ from workers.search.comparison import differences
 RUNS = 2
 # When the reporter's own script saw wrong values.
 MANY_RUNS = 8
+# A trial that takes longer is a whole network, whose later layers meet what the earlier ones left behind.
+LONG_SECONDS = 5
+
+
+def usual_runs(first: Outcome) -> int:
+    return 1 if first.own_seconds > LONG_SECONDS else RUNS
 
 
 def _changed(sample: Sample, first: Outcome, outputs: Values) -> bool:

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
@@ -61,6 +61,21 @@ def take_in(tensor: onnx.TensorProto, folder: Path) -> None:
         tensor.raw_data = content(tensor, folder)
         tensor.ClearField("data_location")
         tensor.ClearField("external_data")
+
+
+def set_aside(tensor: onnx.TensorProto, data: bytes, stream: BinaryIO) -> None:
+    """Append a tensor's data to a file, and have the tensor point there."""
+    tensor.ClearField("raw_data")
+    tensor.ClearField("external_data")
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in (
+        ("location", Path(stream.name).name),
+        ("offset", stream.tell()),
+        ("length", len(data)),
+    ):
+        tensor.external_data.add(key=key, value=str(value))
+    stream.write(data)
+    stream.write(bytes(-len(data) % PAGE))
 
 
 def array(tensor: onnx.TensorProto, folder: Path) -> np.ndarray[Any, Any]:
@@ -118,8 +133,11 @@ def _check_ranks(model: onnx.ModelProto) -> None:
             raise NotRun(f"{quoted(name)} has {rank} dimensions, and whichop handles at most {MAX_RANK}")
 
 
-def load(path: Path) -> onnx.ModelProto:
-    """The result refers to files in the same folder, so it must be saved there. Raises NotRun."""
+def load(path: Path, aside: str | None = None) -> onnx.ModelProto:
+    """The result refers to files in the same folder, so it must be saved there. Raises NotRun.
+
+    `aside` names the file that a large model's weights are moved to.
+    """
     try:
         model = onnx.ModelProto.FromString(path.read_bytes())
     except DecodeError:
@@ -131,15 +149,9 @@ def load(path: Path) -> onnx.ModelProto:
             take_in(tensor, path.parent)
     if path.stat().st_size < LARGE_MODEL:
         return model
-    name = weights_name()
-    with (path.parent / name).open("wb") as stream:
+    with (path.parent / (aside or weights_name())).open("wb") as stream:
         for tensor in model.graph.initializer:
             if len(data := tensor.raw_data) >= LARGE_TENSOR:
-                for key, value in (("location", name), ("offset", stream.tell()), ("length", len(data))):
-                    tensor.external_data.add(key=key, value=str(value))
-                stream.write(data)
-                stream.write(bytes(-len(data) % PAGE))
-                tensor.data_location = onnx.TensorProto.EXTERNAL
-                tensor.ClearField("raw_data")
+                set_aside(tensor, data, stream)
     # Protobuf frees a cleared field only with its whole message.
     return onnx.ModelProto.FromString(model.SerializeToString())

@@ -97,7 +97,7 @@ def _faulty(reported: ReportedModel, model: onnx.ModelProto) -> list[str]:
 
 
 def _with_a_rewrite(reported: ReportedModel, found: Observation) -> Observation:
-    from workers.onnx.rewriting.search import find_static_rewrite  # Its rules take a while to import.
+    from workers.onnx.rewriting.static import find_static_rewrite  # Its rules take a while to import.
 
     log.info("Looking for a rewrite")
     with contextlib.suppress(OutOfTime, NotRun):

@@ -15,7 +15,7 @@ from runners.formats import graphs
 from workers.contracts.observation import Rewrite
 from workers.onnx.engine import Engine
 from workers.onnx.graph.files import is_external
-from workers.onnx.rewriting.drafts import Draft, hand_over
+from workers.onnx.rewriting.drafts import Draft, confirm_script, hand_over
 from workers.onnx.rewriting.probes import is_float
 from workers.onnx.rewriting.verify import Problem, Verification
 
@@ -90,6 +90,7 @@ def deliver(
     remaining: str | None = None,
 ) -> Rewrite:
     """Write the files. `remaining` is the failure that a partial rewrite leaves."""
+    confirm_script(engine, problem.original, draft)
     # A folder of its own, so that one which was told of earlier stays whole while this one is written.
     folder = Path(tempfile.mkdtemp(prefix="rewrite-", dir=engine.out))
     (folder / "rewrite.py").write_text(draft.script, encoding="utf-8")

@@ -129,7 +129,7 @@ def _drafts(
         for (_, axes), length in zip(dimensions, lengths, strict=True):
             start = with_length(start, axes, length)
         named = (f"`{symbol}` = {n}" for (symbol, _), n in zip(dimensions, lengths, strict=True))
-        return " and ".join(named), start
+        return " with ".join(named), start
 
     fresh = drawn(alike, "random values in the same range")
     floats = [feeds[name] for name in data if is_float(feeds[name]) and feeds[name].size and feeds[name].ndim]

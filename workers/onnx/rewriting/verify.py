@@ -18,7 +18,7 @@ from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.engine import Engine
 from workers.onnx.graph.view import View
 from workers.onnx.rewriting.drafts import Draft
-from workers.onnx.rewriting.probes import Probe, finite, is_float
+from workers.onnx.rewriting.probes import Probe, finite, is_float, make_probes, noise_for
 from workers.search.comparison import Tolerance, differences, gaps
 
 
@@ -49,6 +49,16 @@ class Verification:
     @property
     def has_drawbacks(self) -> bool:
         return self.special_values_differ or bool(self.on_cpu)
+
+
+def problem_of(engine: Engine, model: onnx.ModelProto, feeds: Values, noise: Draft | None = None) -> Problem:
+    drawn = noise_for(noise.model, feeds) if noise else {}
+    compared = noise.model if noise else model
+    if not (probes := make_probes(engine, compared, feeds | drawn, drawn, whole=True)):
+        raise NotRun("no output of the model is known and repeatable, so no rewrite could be checked")
+    if drawn:
+        probes = (replace(probes[0], words=f"{probes[0].words} with the same noise"), *probes[1:])
+    return Problem(View(compared), probes, model if noise else None)
 
 
 def _as_declared(values: Values, declared: Sequence[onnx.ValueInfoProto]) -> Values:
