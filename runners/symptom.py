@@ -36,6 +36,10 @@ _TYPE = re.compile(r"^\W*(?:E +)?(?:[\w.]*(?:Error|Exception|Fail|Warning) ?(?::
 _PLACE = re.compile(r"\b(\w+\.(?:cc|cpp|h|py|rs))\"?(?::|, line )(\d+)")
 _SHAPE = re.compile(r"[{\[(] ?(-?\d+(?:, ?-?\d+)+),? ?[}\])]")
 _PYTHON_WARNING = re.compile(r"\b(?:User|Deprecation|Future|Tracer|Runtime)Warning: |\bWARN(?:ING)?\b")
+# A torch op with its overload, as `max.dim` is, and no op in a namespace, as `relax.add` is.
+_OVERLOADED = re.compile(
+    r"\w\.(default|Tensor\w*|Scalar\w*)$|^(?!(aten|prims|relax|nn|torch\w*)\.)[a-z_]\w*\.[a-z]\w*$"
+)
 _MOST_LINES = 400
 # The share of words that two messages must have in common. Less will do when all else is the same.
 _ALIKE, _REWORDED = 0.8, 0.5
@@ -90,10 +94,9 @@ def _grammar() -> tuple[tuple[re.Pattern[str], Phrase], ...]:
 def op_key(op: str) -> str:
     """One spelling for `aten::lgamma`, `aten.lgamma.default` and `lgamma`."""
     parts = [part for part in re.split(r"[.:]+", op) if part]
-    overload = len(parts) > 1 and parts[-1] in ("default", "Tensor", "Scalar")
     if len(parts) == 3 and parts[0] in ("aten", "prims"):
         return parts[1]
-    return parts[-2 if overload else -1] if parts else op
+    return parts[-2 if _OVERLOADED.search(op) else -1] if parts else op
 
 
 def is_warning(line: str) -> bool:

@@ -107,6 +107,7 @@ _NO_FILE_TITLE = re.compile(
 _NO_FILE_TEXT = re.compile(r"(?i)\bcustom[ _-]?(\w+ )?op(erator)?s?\b|model zoo|\[ +FAILED +\]|\bany model\b")
 # An address that is no discussion, manual or picture.
 _PLACE = re.compile(r"https?://(?!\S*(/issues/|/pull/|/docs?\b|user-images|/assets/|stackoverflow))\S+")
+_RECIPE = re.compile(r"\.(py|ipynb|md|cc|h|html)\b|tutorial|github\.com/[^/]+/[^/]+/?\W*$")
 # Whoever points at the faulty line needs no help in finding it.
 _LINE_OF_SOURCE = re.compile(r"https?://\S+/blob/\S+#L")
 _OWN_CHECK = r"(?i)diff|mismatch|expected|wrong|close|equal|^AssertionError:?$|\bFAIL(ED)?\b"
@@ -236,18 +237,25 @@ def _prose_lines(clues: Clues) -> list[str]:
     return [line for block in clues.blocks if block.kind == "prose" for line in block.text.splitlines()]
 
 
-def points_at_a_model(clues: Clues) -> bool:
+def _places_of_models(clues: Clues) -> list[str]:
     """A link often stands on the line after the sentence that offers it."""
     lines = _prose_lines(clues)
-    return any(
-        _PLACE.search(line) and re.search(r"(?i)model|\.onnx", f"{before} {line}")
+    return [
+        place[0]
         for before, line in zip(["", *lines], lines, strict=False)
-    )
+        if re.search(r"(?i)model|\.onnx", f"{before} {line}")
+        for place in _PLACE.finditer(line)
+    ]
+
+
+def points_at_a_model(clues: Clues) -> bool:
+    """Code or a tutorial that makes one is no model."""
+    return not all(map(_RECIPE.search, _places_of_models(clues)))
 
 
 def needs_no_file(clues: Clues, title: str) -> bool:
     """Whether the report's words speak against asking for its model."""
-    lines, offered = _prose_lines(clues), points_at_a_model(clues)
+    lines, offered = _prose_lines(clues), _places_of_models(clues)
     text = "\n".join([title, *lines, clues.error])
     diagnosed = any(map(_LINE_OF_SOURCE.search, lines))
     return bool(offered or diagnosed or _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text))

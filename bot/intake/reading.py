@@ -23,8 +23,11 @@ from bot.intake.text import clean, posts
 from bot.intake.values import values_of
 from bot.intake.versions import package_of, versions_of
 from bot.intake.wording import clauses_of
+from runners.backends import on_the_cpu
 from runners.spec import Backend
+from runners.symptom import pasted
 from workers.contracts.deviation import Deviation
+from workers.contracts.sketch import Sketch
 from workers.contracts.subject import Claim, Script, Target
 
 # Sixteen of GitHub's largest bodies. What a longer thread holds after that is not read.
@@ -75,7 +78,7 @@ def read(
     gives_a_model = attached or links or hub_models or model_texts or points_at_a_model(clues)
     prose = prose_of(blocks, title, claim)
     told_inputs = inputs_in(prose)
-    rebuildable = not gives_a_model and _fails_on_a_cpu(failing.backends, claim)
+    sketch = None if gives_a_model else sketch_of(blocks, title, prose, claim)
     return Report(
         title=title,
         topic=topic,
@@ -100,14 +103,23 @@ def read(
         fragment=None if scripts or not failing.backends else fragment_of(blocks),
         told_inputs=told_inputs,
         told_values=values_of(prose, blocks),
-        sketch=sketch_of(blocks, prose, claim) if rebuildable else None,
+        sketch=sketch if sketch and _shows_on_a_cpu(sketch, failing.backends, claim) else None,
     )
 
 
-def _fails_on_a_cpu(failing: Sequence[Backend], claim: Claim) -> bool:
-    """Builds for phones leave kernels out, so the same error there has other causes."""
-    on_ours = len(failing) == 1 and failing[0].run is not None and failing[0].real_pool == "cpu"
-    return on_ours and claim.platform not in ("ios", "android")
+def _shows_on_a_cpu(sketch: Sketch, failing: Sequence[Backend], claim: Claim) -> bool:
+    """A GPU leaves to the CPU what it lacks. Builds for phones leave kernels out, so their errors differ."""
+    if sketch.torch_op:
+        return bool(failing)
+    on_ours = {one.name if one.real_pool == "cpu" else on_the_cpu(one.name) for one in failing if one.run}
+    error = pasted(claim.error or "")
+    on_a_device = any(one.real_pool != "cpu" for one in failing) and error.stage != "load"
+    return (
+        len(on_ours) == 1
+        and None not in on_ours
+        and not on_a_device
+        and claim.platform not in ("ios", "android")
+    )
 
 
 def _thread(text: str, comments: Sequence[Comment]) -> list[Comment]:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bot.intake.blocks import Block
-from runners.symptom import SymptomKind
-from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Sizes, Sketch
+from runners.symptom import Symptom, SymptomKind
+from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Sizes, Sketch, standard_ops
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import reported
 
@@ -25,13 +25,23 @@ _SYNONYMS = {
 }
 _TYPE = r"b?float(?:16)?|float(?:32|64)|double|fp(?:16|32|64)|bf16|u?int(?:8|16|32|64)|bool(?:ean)?"
 _DIMS = r"\d{1,6}(?: ?, ?\d{1,6}){0,7}"
-_SHAPE = re.compile(rf"[\[(] ?({_DIMS}),? ?[\])]|(?<![\w.])(\d{{1,6}}(?: ?[x×] ?\d{{1,6}}){{1,7}})(?!\w)")
+_SHAPE = re.compile(rf"[\[({{] ?({_DIMS}),? ?[\])}}]|(?<![\w.])(\d{{1,6}}(?: ?[x×] ?\d{{1,6}}){{1,7}})(?!\w)")
 _OF_SHAPES = re.compile(r"(?i)shape|size|input|tensor|dim")
 _OP = r"[A-Z][A-Za-z0-9]{1,40}"
 _TOLD_OP = re.compile(rf"\b({_OP})`? (?:node|op|operator|layer)\b|\b(?:node|op|operator) `?({_OP})\b")
 # Any op fails on sizes that do not fit each other, so no sandbox is spent on showing that.
 _MISFIT = re.compile(r"(?i)broadcast|be reshaped|(incompatible|mismatched) dim|merge shape|shape mismatch")
-_NO_OPS = {"The", "This", "That", "An", "One", "Each", "Any", "My", "No", "ONNX", "Custom"}
+# Ops whose names are everyday words of sentences and of C++, and so count only beside "op" or "node".
+_EVERYDAY = re.compile(
+    r"(?i)Add|And|Attention|Constant|Equal|Identity|If|Log|Loop|Max|Mean|Min|Not|Optional|Or|Range|Shape|Size"
+    r"|Sum|Where"
+)
+# How a backend's source spells the op that raised: `UpsampleBase::`, `top_k.cc:9`, `relax.nn.prelu`.
+_IN_SOURCE = re.compile(
+    r"\b([A-Z]\w{1,40}?)(?:Base|Helper)?(?:<[^<>]{0,60}>)?::|(\w{2,40}?)(?:_op)?\.(?:cc|h):\d"
+    r"|\brelax\.(?:\w{1,20}\.)?(\w{2,40})"
+)
+_FUSED = re.compile(r"(?:Fused|Transpose)(?:Scale)?(\w+)")
 _ATTRIBUTE = re.compile(
     r"\b([a-z_]{2,40}) ?= ?(?:\[(-?\d{1,6}(?:, ?-?\d{1,6}){0,15})\]|['\"]?(-?[\w.]{0,40}\w))"
 )
@@ -48,29 +58,56 @@ _DECLARED = re.compile(
 )
 
 
-def sketch_of(blocks: Sequence[Block], prose: str, claim: Claim) -> Sketch | None:
+def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim) -> Sketch | None:
     """None unless an error is pasted that a particular op can be the cause of."""
     errors = [one for one in reported(claim) if one.kind == SymptomKind.ERROR]
-    if not errors or errors[0].any_model or not errors[0].lines:
+    if not errors or errors[0].any_model or not (errors[0].lines or errors[0].ops):
         return None
     error = errors[0]
+    if error.lacks_op and (
+        lacking := [op for op in sorted(error.ops) if re.fullmatch(r"[a-z_]\w{0,80}", op)]
+    ):
+        return Sketch(torch_op=lacking[0])
     pasted = "\n".join(block.text for block in blocks if block.by_reporter)[:_MOST_CHARACTERS]
-    nodes = tuple(_nodes(pasted))
-    told = [a or b for a, b in _TOLD_OP.findall(prose) if (a or b) not in _NO_OPS]
-    named = sorted(error.ops) or (told if error.status or error.stage else [])
-    ops = tuple(op for op in dict.fromkeys(named) if re.fullmatch(_OP, op))[:MOST_NODES]
+    nodes, ops = tuple(_nodes(pasted)), _ops(error, title, prose)
     if (not ops or _MISFIT.search(error.text)) and not 0 < len(nodes) <= MOST_NODES:
         return None
     opset = re.search(r"(?i)\bopset(?:[ _]version)?(?: is| of)?\W{0,4}(\d\d?)\b", f"{prose}\n{pasted}")
     in_error = re.findall(r"tensor\((\w{1,20})\)", error.text)
+    # People also list an op's parameters in a block of their own.
+    told = "\n".join([prose, *(one.text for one in blocks if one.by_reporter and _is_list(one))])
     return Sketch(
         ops=ops,
+        fused=bool(error.ops and ops) and error.ops.isdisjoint(ops),
         nodes=nodes if len(nodes) <= MOST_NODES else (),
         opset=int(opset[1]) if opset else None,
         dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or dtypes_in(prose),
-        shapes=shapes_in(prose),
-        attributes=_attributes(prose),
+        shapes=tuple(dict.fromkeys([*shapes_in(error.text), *shapes_in(told)]))[:_MOST_HINTS],
+        attributes=_attributes(told),
     )
+
+
+def _is_list(block: Block) -> bool:
+    lines = block.text.strip().splitlines()
+    return (
+        block.kind != "prose" and len(lines) <= 20 and all(re.match(r"[\w ]{1,40}[:=] ?\S", x) for x in lines)
+    )
+
+
+def _ops(error: Symptom, title: str, prose: str) -> tuple[str, ...]:
+    """The likeliest first. An error that says whose it is leaves no other."""
+    if error.ops:
+        named = [fused[1] if (fused := _FUSED.fullmatch(op)) else op for op in sorted(error.ops)]
+    else:
+        raised = ["".join(parts).replace("_", "") for parts in _IN_SOURCE.findall(error.text)]
+        words = re.findall(rf"\b{_OP}(?![a-zA-Z0-9])", f"{error.text} {title}")
+        named = [word for word in (*raised, *words) if not _EVERYDAY.fullmatch(word)]
+        named += [a or b for a, b in _TOLD_OP.findall(prose)]
+        # Any other error is as likely to be the reporter's program's, or a library's beside the backend.
+        if not (error.status or error.stage or error.place or raised or "Check failed" in error.text):
+            named = []
+    known = standard_ops() if named else {}
+    return tuple(dict.fromkeys(known[op.lower()] for op in named if op.lower() in known))[:MOST_NODES]
 
 
 def prose_of(blocks: Sequence[Block], title: str, claim: Claim) -> str:

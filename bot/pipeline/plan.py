@@ -110,11 +110,11 @@ def assignments(materials: Materials, prepared: Prepared, choices: Choices) -> t
 def _stands_alone(subject: Subject, target: Target, pool: str) -> bool:
     """Whether a finding is executed, and is posted with or without a rewrite, as a rebuilt one may not be."""
     predicted = pool == "cpu" and backends.find(target.backend).static
-    return (
-        subject.kind == "onnx"
-        and not predicted
-        and not any(one.kind == "rebuilt" for one in subject.deviations)
-    )
+    return subject.kind == "onnx" and not predicted and not _is_rebuilt(subject)
+
+
+def _is_rebuilt(subject: Subject) -> bool:
+    return any(one.kind == "rebuilt" for one in subject.deviations)
 
 
 def _tools(
@@ -140,12 +140,12 @@ def _tools(
 
 
 def _on_the_cpu_too(asked: Sequence[Assignment], prepared: Prepared) -> list[Assignment]:
-    """A script may only happen to name a GPU, while its fault is a frontend's or an optimizer's."""
+    """A report may only happen to name a GPU, while its fault is a frontend's or an optimizer's."""
     taken = {one.target.backend for one in asked}
     added: dict[str, Assignment] = {}
-    for one in asked if prepared.script else ():
+    for one in asked:
         family = backends.on_the_cpu(one.target.backend)
-        if family and family not in taken:
+        if family and family not in taken and (prepared.script or _is_rebuilt(one.subject)):
             target = Target(backend=family, version=one.target.version)
             added.setdefault(family, replace(one, target=target, pool="cpu", beside_device=True))
     return list(added.values())

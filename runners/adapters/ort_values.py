@@ -52,7 +52,8 @@ def _unwrap(value: Any) -> Any:
 def run(session: Any, feeds: Values) -> Values:
     outputs = session.get_outputs()
     names = [output.name for output in outputs]
-    taken = {each.name for each in (*session.get_inputs(), *session.get_overridable_initializers())}
+    overridable: list[Any] = getattr(session, "get_overridable_initializers", list)()  # since 1.0
+    taken = {each.name for each in (*session.get_inputs(), *overridable)}
     feeds = {name: value for name, value in feeds.items() if name in taken}
     if any(map(_is_narrow, feeds.values())) or any(n in output.type for output in outputs for n in NARROW):
         wrapped = {name: _wrap(value) for name, value in feeds.items()}

@@ -103,10 +103,11 @@ def run(trial: Trial) -> list[Values]:
     from runners.adapters import ort_values
 
     options = session_options(trial.options)
+    keywords = session_keywords(trial.options)
+    if release(onnxruntime.__version__) >= (1,):  # Before that, a build had no choice of providers.
+        keywords["providers"] = ["CPUExecutionProvider"]
     trial.stage("load")
-    session = onnxruntime.InferenceSession(
-        str(trial.model), options, providers=["CPUExecutionProvider"], **session_keywords(trial.options)
-    )
+    session = onnxruntime.InferenceSession(str(trial.model), options, **keywords)
     trial.stage("run")
     return [ort_values.run(session, feeds) for feeds in trial.feeds]
 

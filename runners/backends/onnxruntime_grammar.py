@@ -27,7 +27,7 @@ GRAMMAR = (
         "load",
         lacks_op=True,
     ),
-    Phrase(rf"Failed to find kernel for {_OP}\(\d+\)", "load", lacks_op=True),
+    Phrase(rf"Failed to find kernel for {_OP}", "load", lacks_op=True),
     Phrase(rf"No Op registered for {_OP} with", "load", lacks_op=True),
     Phrase(rf"Fatal error: {_OP}(?:\(-?\d+\))? is not a registered function", "load", any_model=True),
     Phrase(r"Type '[^'\n]*' of input parameter", "load", lacks_op=True),

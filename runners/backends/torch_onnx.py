@@ -7,9 +7,11 @@ from runners.spec import Backend, Phrase, Requirements, SourceRepository, Tool
 EXPORTER = "torch-onnx"
 GRAMMAR = (
     Phrase(
-        r"Exporting the operator '?(?P<op>[\w.:]+)'? to ONNX opset version \d+ is not supported", "export"
+        r"Exporting the operator '?(?P<op>[\w.:]+)'? to ONNX opset version \d+ is not supported",
+        "export",
+        lacks_op=True,
     ),
-    Phrase(r"No ONNX function found for <OpOverload\(op='(?P<op>[\w.]+)'", "export"),
+    Phrase(r"No ONNX function found for <OpOverload\(op='(?P<op>[\w.]+)'", "export", lacks_op=True),
 )
 
 

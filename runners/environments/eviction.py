@@ -15,6 +15,9 @@ from runners.locks import locked
 
 log = logging.getLogger(__name__)
 
+# Freed beyond the limit. Without it a full cache would drop uv's downloads after every install.
+HEADROOM = 0.2
+
 
 def size_of(folder: Path, unshared: bool = False) -> int:
     """With `unshared`, leaves out hard-linked files, which uv's cache shares with environments."""
@@ -30,12 +33,13 @@ def size_of(folder: Path, unshared: bool = False) -> int:
 
 
 def evict(host: Host) -> None:
-    """Drops uv's downloads and, if that is not enough, the environments that were wanted longest ago."""
+    """Drops uv's downloads, and the environments that were wanted longest ago until there is headroom."""
     places = sorted((host.cache / "environments").glob("*.use"), key=lambda lock: lock.stat().st_mtime)
     sizes = {lock: _recorded_size(lock.with_suffix("")) for lock in places}
     excess = sum(sizes.values()) - host.limits.cache
     if excess + size_of(host.cache / "uv", unshared=True) <= 0:
         return
+    excess += int(host.limits.cache * HEADROOM)
     for lock in places:
         if excess > 0 and sizes[lock]:
             with contextlib.suppress(BlockingIOError), locked(lock, wait=False):

@@ -51,6 +51,21 @@ def releases(host: Host, backend: Backend) -> list[str]:
     return sorted(allowed, key=Version)
 
 
+def older_releases(host: Host, backend: Backend) -> list[str]:
+    """Those before `releases`, which only this machine's older Pythons can run."""
+    if backend.registry != "pypi":
+        return []
+
+    def ask(_: list[str]) -> list[str]:
+        found = releases(host, backend)[:1]
+        for python in _pythons(host, backend):
+            found += _walk_down(host, backend.package, python, found[-1])
+        return found[1:]
+
+    found = remembered(host, f"pypi-{backend.package}-older", ask)
+    return sorted((one for one in found if is_supported(backend, one)), key=Version)
+
+
 def is_supported(backend: Backend, version: str) -> bool:
     """A backend refuses releases that are too old for the way in which it calls them."""
     try:
@@ -130,19 +145,21 @@ def _pythons(host: Host, backend: Backend) -> Iterator[str]:
     return (python for python in ([needed] if needed else PYTHONS) if find_python(host, python))
 
 
+def _walk_down(host: Host, package: str, python: str, below: str | None = None) -> Iterator[str]:
+    """uv cannot list, but it knows the operator's indexes and which wheels fit."""
+    # The first question fetches the index's page. The rest are answered from uv's copy.
+    offline = False
+    while release := best_release(
+        host, f"{package}<{below}" if below else package, python, "--prerelease=disallow", offline=offline
+    ):
+        below, offline = Version(release).public, True
+        yield below
+
+
 def _on_pypi(host: Host, backend: Backend, before: list[str]) -> list[str]:
-    """uv cannot list, but it knows the operator's indexes and which wheels fit. So walk down."""
-    found: list[str] = []
     for python in _pythons(host, backend):
-        requirement = backend.package
-        # The first question fetches the index's page. The rest are answered from uv's copy.
-        while release := best_release(
-            host, requirement, python, "--prerelease=disallow", offline=bool(found)
-        ):
-            found.append(Version(release).public)
-            if found == before[:1]:  # Nothing has come out since, which saves a question for each release.
-                return before
-            requirement = f"{backend.package}<{found[-1]}"
-        if found:
-            break
-    return found
+        walk = _walk_down(host, backend.package, python)
+        if newest := next(walk, None):
+            # If nothing has come out since, that saves a question for each release.
+            return before if before[:1] == [newest] else [newest, *walk]
+    return []

@@ -29,7 +29,7 @@ OWN_PYTHON = "{}.{}".format(*sys.version_info)
 # Every backend has wheels for it, so it alone is downloaded without the operator's say.
 WIDEST_PYTHON = "3.11"
 # Tried in turn when a release has no wheel for our own.
-PYTHONS = tuple(dict.fromkeys([OWN_PYTHON, WIDEST_PYTHON, "3.12", "3.10", "3.13", "3.9", "3.8"]))
+PYTHONS = tuple(dict.fromkeys([OWN_PYTHON, WIDEST_PYTHON, "3.12", "3.10", "3.13", "3.9", "3.8", "3.7"]))
 DOWNLOADS_LOCK = "downloads.lock"
 # uv exits alike whatever went wrong. These words are for a request that failed, and for no bad wheel.
 NO_ANSWER = re.compile(

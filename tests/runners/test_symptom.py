@@ -129,7 +129,10 @@ def test_a_warning_is_known_by_its_level_and_matched_without_its_prefix():
     )
 
 
-@pytest.mark.parametrize("op", ["aten::sub", "aten.sub.Tensor", "sub.default", "sub", "relax.nn.sub"])
+@pytest.mark.parametrize(
+    "op",
+    ["aten::sub", "aten.sub.Tensor", "sub.default", "sub.dim_IntList", "sub", "relax.sub", "relax.nn.sub"],
+)
 def test_frameworks_spell_one_op_in_many_ways(op):
     assert op_key(op) == "sub"
 

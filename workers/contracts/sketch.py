@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from msgspec import Struct
 
 # A larger graph is a model, and is asked for.
@@ -15,6 +17,7 @@ class Operand(Struct, frozen=True):
     name: str
     dtype: str | None = None  # as ONNX spells it: "float", "double"
     shape: Sizes | None = None
+    values: tuple[int, ...] | None = None
 
 
 class PrintedNode(Struct, frozen=True):
@@ -27,12 +30,22 @@ class PrintedNode(Struct, frozen=True):
 class Sketch(Struct, frozen=True, kw_only=True):
     """Any of it may be misread: only a run that brings the pasted error back counts."""
 
-    ops: tuple[str, ...] = ()  # that the error names, or else a sentence
+    ops: tuple[str, ...] = ()  # of the ONNX standard, that the error names, or else the title or a sentence
+    fused: bool = False  # the error names what an optimizer made of the first op and a neighbour
+    torch_op: str | None = None  # in their place: one that a converter says it lacks
     nodes: tuple[PrintedNode, ...] = ()
     opset: int | None = None
     dtypes: tuple[str, ...] = ()
     shapes: tuple[Sizes, ...] = ()
-    attributes: dict[str, Attribute] = {}
+    attributes: dict[str, Attribute] = {}  # or an operand's values, such as `starts`
+
+
+@functools.cache
+def standard_ops() -> dict[str, str]:
+    """By their names in lower case."""
+    from onnx import defs  # Late, since most issues name no op.
+
+    return {one.name.lower(): one.name for one in defs.get_all_schemas() if not one.domain}
 
 
 class ToldValues(Struct, frozen=True):

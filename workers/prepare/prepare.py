@@ -2,7 +2,7 @@
 
 import dataclasses
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
 from workers.contracts.deviation import Deviation
-from workers.contracts.subject import Materials, Prepared, Subject
+from workers.contracts.subject import Materials, Prepared, Script, Subject
 from workers.contracts.symptom import is_said
 from workers.prepare.attached import MOST_SUBJECTS, Attached, past_the_limit
 from workers.prepare.inventory import take_inventory
@@ -31,6 +31,7 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
             files = attached.subjects()
             scripted = _from_scripts(attached, files, host)
             scripted = _completed(attached, files, host, scripted) or scripted
+            ours = None if files or _has_a_case(scripted, materials) else _rebuilt(attached, host)
         except SandboxUnavailable:
             raise
         except NotRun as reason:
@@ -38,7 +39,8 @@ def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
             return Prepared(subjects=subjects, not_run=None if subjects else str(reason))
     missing = None if files else next(iter(attached.refusals), inventory.why_no_model())
     found = scripted or Prepared(subjects=files, missing=missing, releases=_dated(files, materials, host))
-    found = _or_rebuilt(found, materials, folder, out, host)
+    if ours:  # What is missing stays said, for when the rebuilt model turns out to add nothing.
+        found = replace(found, subjects=ours.subjects, backends=ours.backends, releases=ours.releases)
     most = MOST_SUBJECTS + sum(one.tool is not None for one in found.subjects)
     kept, beyond = found.subjects[:most], found.subjects[most:]
     return replace(
@@ -68,9 +70,7 @@ def _completed(
         script = with_usual_lines(script, materials) or script
         if ran and script is theirs:
             return None
-        out = Path(tempfile.mkdtemp(dir=attached.out))
-        anew = dataclasses.replace(attached, materials=replace(materials, scripts=(script,)), out=out)
-        found = _from_scripts(anew, files, host)
+        found = _from_scripts(_with_script(attached, script), files, host)
     except NotRun:
         if own is None:
             raise  # Our own limit must not become a request for what the fragment lacks.
@@ -78,21 +78,38 @@ def _completed(
     return found if found and found.subjects else None
 
 
-def _or_rebuilt(found: Prepared, materials: Materials, folder: Path, out: Path, host: Host) -> Prepared:
-    """What is missing stays said, for when the rebuilt model turns out to add nothing."""
-    theirs = (found.subjects or (found.script and found.script.finished)) and not _is_a_miss(found, materials)
-    if theirs or materials.files or not materials.sketch:
-        return found
-    from workers.prepare.proposers.rebuilt.search import rebuilt
-
-    subject = rebuilt(materials, folder, out, host)
-    return replace(found, subjects=(subject,), releases={}) if subject else found
+def _with_script(attached: Attached, script: Script) -> Attached:
+    materials = replace(attached.materials, scripts=(script,))
+    return dataclasses.replace(attached, materials=materials, out=Path(tempfile.mkdtemp(dir=attached.out)))
 
 
-def _is_a_miss(found: Prepared, materials: Materials) -> bool:
-    """A script was completed, and has not brought the pasted error back."""
-    completed = any(one.kind == "completed" for subject in found.subjects for one in subject.deviations)
-    return completed and not (found.script and is_said(found.script.errors, materials.claim.error))
+def _has_a_case(scripted: Prepared | None, materials: Materials) -> bool:
+    """A script that was completed, and has not brought the pasted error back, is none."""
+    if scripted is None:
+        return False
+    ran = scripted.script
+    if any(one.kind == "completed" for subject in scripted.subjects for one in subject.deviations):
+        return bool(ran and is_said(ran.errors, materials.claim.error))
+    return bool(scripted.subjects or (ran and ran.finished))
+
+
+def _rebuilt(attached: Attached, host: Host) -> Prepared | None:
+    """None unless a model of our own gives the pasted error."""
+    materials = attached.materials
+    if materials.files or not materials.sketch:
+        return None
+    if not materials.sketch.torch_op:
+        from workers.prepare.proposers.rebuilt.search import rebuilt
+
+        return rebuilt(materials, attached.folder, attached.out, host)
+    from workers.prepare.proposers.rebuilt.torch_module import module_script
+
+    with suppress(NotRun):
+        script = module_script(materials, attached.folder, host)
+        found = script and _from_scripts(_with_script(attached, script), (), host)
+        if script and found and found.script and is_said(found.script.errors, materials.claim.error):
+            return replace(found, subjects=_with(found.subjects, script.deviations))
+    return None
 
 
 def _dated(files: tuple[Subject, ...], materials: Materials, host: Host) -> dict[str, str]:

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from runners import backends
-from runners.environments.releases import releases
 from runners.errors import NotRun, SandboxUnavailable
 from runners.host import Host
 from runners.spec import Backend
 from workers.contracts.observation import Finding, Observation, Releases, Run, not_run
 from workers.contracts.subject import Assignment
 from workers.contracts.symptom import State, why_unknown
-from workers.releases.versions import nearest, ordinal
+from workers.releases.versions import nearest, ordinal, releases_around
 from workers.search.bisection import Edge, Test, edge, steady
 from workers.search.budget import OutOfTime
 
@@ -47,7 +46,7 @@ def follow_with(
         return observation
     backend, place = backends.find(first.backend), ordinal(first.version)
     try:
-        known = releases(host, backend)
+        known = releases_around(host, backend, first.version)
     except NotRun as reason:
         first = replace(first, notes=(*first.notes, f"No other release was run: {reason}"))
         return replace(observation, runs=(first, *others))

@@ -15,6 +15,7 @@ from runners.environments.releases import (
     is_published,
     is_supported,
     newest_on,
+    older_releases,
     released_on,
     releases,
 )
@@ -52,6 +53,12 @@ def nearest(stated: str, known: Sequence[str]) -> str:
     # A development build is named for the release that it leads to, and patches of one release are alike.
     series = [one for one in known if Version(one).release[:2] == place.release[:2]] or known
     return next((one for one in series if Version(one) >= place), series[-1])
+
+
+def releases_around(host: Host, backend: Backend, version: str) -> list[str]:
+    """Oldest first. Those that need an older Python are listed only for a version that is among them."""
+    known, place = releases(host, backend), ordinal(version)
+    return [*older_releases(host, backend), *known] if place and place < Version(known[0]) else known
 
 
 def _of_the_day(host: Host, backend: Backend, date: str) -> str | None:
@@ -116,7 +123,7 @@ def resolve(
     well_formed = WELL_FORMED.fullmatch(wanted) and is_supported(backend, wanted)
     if well_formed and is_cached(host, backend.requirements(wanted)):
         return Resolved(wanted)
-    known = releases(host, backend)
+    known = releases_around(host, backend, wanted)
     if well_formed:
         if same := [one for one in known if Version(one) == ordinal(wanted)]:
             return Resolved(same[0])

@@ -14,7 +14,7 @@ RELEASES = {version: Requirements((f"onnxruntime=={version}",)) for version in (
 
 def test_the_longest_unused_goes_first_and_never_one_in_use(tmp_path, monkeypatch):
     publish(tmp_path / "index", *RELEASES, size=MIB)
-    host = host_with_index(tmp_path, monkeypatch, cache=int(3.5 * MIB))
+    host = host_with_index(tmp_path, monkeypatch, cache=int(3.9 * MIB))
     with environment(host, RELEASES["1.0"]) as held:
         for version in ("2.0", "3.0", "2.0", "4.0"):
             with environment(host, RELEASES[version]):

@@ -1,5 +1,7 @@
 """A report with only an error gets a model of our own, which is posted only if it tells something."""
 
+import itertools
+
 import onnx
 import pytest
 from msgspec.structs import replace
@@ -8,7 +10,7 @@ from bot.cli.local import flow
 from bot.cli.local.sources import Sources
 from bot.intake import read
 from bot.judge import would_start
-from bot.pipeline import Choices, Done, Known, Prepare, next_step, plan
+from bot.pipeline import Choices, Done, Known, next_step, plan
 from bot.render.headline import headline
 from runners.calls.guest import Guest
 from runners.host import this_host
@@ -60,10 +62,73 @@ def test_a_type_that_a_later_opset_allows_names_that_opset(tmp_path):
     assert [one.kind for one in subject.deviations] == ["rebuilt"]
 
 
+def test_a_type_that_no_opset_allows_gets_those_that_run(tmp_path):
+    (subject,) = subjects(tmp_path, report(BAD_TYPE.format("bool")))
+    assert subject.trigger.startswith(
+        "it gives this error when `input` is `bool`, and runs when it is `float32`"
+    )
+
+
+def test_an_op_of_an_opset_that_has_no_kernels_names_the_first_that_has(tmp_path):
+    (subject,) = subjects(tmp_path, report(NO_KERNEL.replace("Atan(7)", "Tanh(1)")))
+    assert subject.trigger == "it gives this error at opset 1, and runs at opset 7"
+
+
+def test_the_cpu_answers_for_a_gpu_when_neither_has_the_kernel(tmp_path):
+    result = answer(tmp_path, report(NO_KERNEL, "It fails with the CUDA provider."))
+    assert (result.verdict, result.quiet, result.findings[0].backend) == ("reproduced", False, "onnxruntime")
+    running = "6 : RUNTIME_EXCEPTION : Non-zero status code returned while running Atan node. It is lost"
+    assert report(running).sketch and not report(running, "It fails with the CUDA provider.").sketch
+
+
+def test_a_torch_op_that_a_converter_lacks_is_rebuilt_as_one_call_and_cured(tmp_path):
+    error = "NotImplementedError: PyTorch convert function for op 'lgamma' not implemented."
+    told = read(f"coremltools 9.0 fails to convert my network.\n\n```\n{error}\n```", title="It fails")
+    sources = Sources(report=told, files=(), has_report_or_script=True)
+    result = flow.answer(sources, Choices(), tmp_path, this_host(), offline=True, table=False).result
+    assert (result.verdict, result.quiet) == ("reproduced", False)
+    assert "lgamma" in result.findings[0].culprit[0].op and result.workaround
+    assert headline(result).startswith("**A model rebuilt from this report, not yours")
+
+
+@pytest.mark.parametrize(
+    ("error", "ops"),
+    [
+        ("6 : RUNTIME_EXCEPTION : top_k.cc:12 onnxruntime::TensorShape::Size() k was too large", ("TopK",)),
+        ("1 : FAIL : void onnxruntime::PoolBase::Check() onnxruntime::PadBase::Check() it is odd", ("Pad",)),
+        ("1 : FAIL : If the Size of a Range is Not known, Add it", ()),
+        ("9 : NOT_IMPLEMENTED : Failed to find kernel for FusedGemm(1) (node fc)", ("Gemm",)),
+    ],
+)
+def test_the_op_is_read_from_where_the_error_was_raised(error, ops):
+    sketch = report(error).sketch
+    assert (sketch.ops if sketch else ()) == ops
+
+
+def test_a_fused_op_is_drafted_with_a_neighbour():
+    first, second = itertools.islice(drafts(Sketch(ops=("MatMul",), fused=True), ""), 2)
+    assert [[node.op for node in one.nodes] for one in (first, second)] == [
+        ["MatMul", "Relu"],
+        ["Transpose", "MatMul"],
+    ]
+
+
+def test_listed_values_go_to_the_operands_of_their_names():
+    listed = "\n\n```\ninput shape: [9]\nstarts = [7]\nends = [2]\nsteps = [-2]\n```"
+    sketch = report("1 : FAIL : Node (a) Op (Slice) [ShapeInferenceError] It is lost", listed).sketch
+    graph = model_of(next(drafts(sketch, ""))).graph
+    weights = {one.name: onnx.numpy_helper.to_array(one).tolist() for one in graph.initializer}
+    assert weights == {"starts": [7], "ends": [2], "axes": [0], "steps": [-2]}
+    assert [one.dim_value for one in graph.input[0].type.tensor_type.shape.dim] == [9]
+
+
+def test_a_link_to_a_tutorial_is_no_model():
+    assert report(NO_KERNEL, "I made the model as in https://docs.example/tutorial/export.html").sketch
+
+
 @pytest.mark.parametrize(
     ("error", "words"),
     [
-        (BAD_TYPE.format("bool"), ""),  # No opset allows it, which is all that the error says.
         (NO_FIT, "\n\n" + PRINTED),  # Any shapes that do not fit give it.
         (NO_KERNEL, "It is all float32."),  # Only another type than theirs gives it.
         ("1 : FAIL : Node (a) Op (Atan) [ShapeInferenceError] An angle is lost", "It is double."),
@@ -73,17 +138,16 @@ def test_a_model_that_adds_nothing_or_fails_otherwise_is_not_posted(tmp_path, er
     told = report(error, words)
     assert told.sketch
     result = answer(tmp_path, told)
-    # An error that says which op or type is lacking needs no model.
-    lacking = error in (BAD_TYPE.format("bool"), NO_KERNEL)
+    # An error that says which op is lacking needs no model.
+    lacking = error == NO_KERNEL
     assert (result.verdict, result.quiet, result.findings) == ("needs-info", lacking, ())
 
 
-def test_nothing_to_build_on_starts_nothing(tmp_path, monkeypatch):
+def test_nothing_to_build_on_starts_nothing(monkeypatch):
     monkeypatch.setattr(Guest, "__enter__", lambda _: pytest.fail("a sandbox was started"))
     bare, custom = report("1 : FAIL : a key was not found"), report(NO_KERNEL.replace("Atan", "MyOwnOp"))
     assert isinstance(next_step(Known(report=bare, materials=plan.materials(bare, []))), Done)
-    assert isinstance(next_step(Known(report=custom, materials=plan.materials(custom, []))), Prepare)
-    assert not subjects(tmp_path, custom)
+    assert isinstance(next_step(Known(report=custom, materials=plan.materials(custom, []))), Done)
     assert not report(NO_FIT).sketch
 
 
@@ -93,15 +157,14 @@ def test_nothing_to_build_on_starts_nothing(tmp_path, monkeypatch):
         "The model is https://files.example/net.onnx",
         "My model comes from https://models.example/detector",
         "It happens on Android.",
-        "It fails with the CUDA provider.",
     ],
 )
-def test_a_report_that_points_at_a_model_or_another_device_is_not_rebuilt(words):
+def test_a_report_that_points_at_a_model_or_a_phone_is_not_rebuilt(words):
     assert report(NO_KERNEL).sketch and not report(NO_KERNEL, words).sketch
 
 
 def test_no_type_is_guessed_on_another_release_than_the_reporters(tmp_path):
-    assert not subjects(tmp_path, replace(report(NO_KERNEL), date="2019-08-01"))
+    assert not subjects(tmp_path, report(NO_KERNEL, "\n\nONNX Runtime version: 8f3ab12"))
 
 
 def test_a_given_file_is_never_replaced(tmp_path):

@@ -13,7 +13,7 @@ from runners.spec import Requirements
 from tests.support.servers import free_ports
 from tests.support.wheels import host_with_index, publish, wheel
 from workers.releases import Resolved, resolve
-from workers.releases.versions import nearest
+from workers.releases.versions import nearest, releases_around
 
 BACKEND = dataclasses.replace(
     backends.find("onnxruntime"), requirements=lambda version: Requirements((f"onnxruntime=={version}",))
@@ -45,6 +45,16 @@ def host(tmp_path, monkeypatch):
 )
 def test_the_nearest_release(stated, near):
     assert nearest(stated, RELEASES) == near
+
+
+def test_releases_for_an_older_python_are_listed_only_around_a_version_that_needs_them(host, monkeypatch):
+    publish(host.cache.parent / "index", "1.2.0", "1.4.1", tag="cp38-none-any")
+    publish(host.cache.parent / "index", "1.0.0", tag="cp37-none-any")
+    monkeypatch.setattr(listing, "find_python", lambda _, version: version != "3.7")
+    assert releases_around(host, BACKEND, "1.20.0") == RELEASES
+    assert releases_around(host, BACKEND, "1.4.1") == ["1.2.0", "1.4.1", *RELEASES]
+    assert resolve(host, BACKEND, "1.4.2") == Resolved("1.4.1", "1.4.2")
+    assert resolve(host, BACKEND, "1.0.0") == Resolved("1.2.0", "1.0.0")
 
 
 def test_releases_are_those_with_a_wheel_for_this_platform(host, monkeypatch):

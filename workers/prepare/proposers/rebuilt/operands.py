@@ -32,14 +32,14 @@ _OPERANDS: tuple[tuple[str, _Values], ...] = (
     (r"values", lambda _: [0, 1]),
     (r"indices", lambda shape: np.zeros(shape)),
     (r"grid", lambda shape: np.zeros((*shape[:1], *shape[2:], max(len(shape) - 2, 0)))),
-    (r"[Ww]", lambda shape: _some((*shape[1:2] * 2, *[1] * (len(shape) - 2)))),
+    (r"[Ww]", lambda shape: some((*shape[1:2] * 2, *[1] * (len(shape) - 2)))),
     (r"offset", lambda shape: np.zeros((*shape[:1], 2 * max(len(shape) - 2, 0), *shape[2:]))),
-    (r"Scale", lambda shape: _some(shape[-1:])),
-    (r"scale|bias|(input_)?(mean|var)", lambda shape: _some(shape[1:2])),
+    (r"Scale", lambda shape: some(shape[-1:])),
+    (r"scale|bias|(input_)?(mean|var)", lambda shape: some(shape[1:2])),
 )
 
 
-def _some(shape: Sizes) -> Any:
+def some(shape: Sizes) -> Any:
     """Positive, as a variance must be, and not 0 as integers."""
     return np.random.default_rng(len(shape)).uniform(1, 2, shape).round(2)
 
@@ -59,12 +59,17 @@ def allowed(schema: OpSchema, parameter: str) -> list[str]:
     return [one for one in DTYPES if f"tensor({one})" in constraints.get(parameter, [parameter])]
 
 
-def values(schema: OpSchema, role: str, dtype: str, first: Sizes, stated: Sizes | None = None) -> Any:
+def values(schema: OpSchema, role: str, first: Sizes, stated: Sizes | None = None) -> Any:
     # `B` is a second operand, except where it is a normalization's bias.
     role = "bias" if role == "B" and any(one.name == "scale" for one in schema.inputs) else role
-    made = np.asarray(next((f for names, f in _OPERANDS if re.fullmatch(names, role)), _some)(first))
+    made = np.asarray(next((f for names, f in _OPERANDS if re.fullmatch(names, role)), some)(first))
     if stated is not None and made.shape != stated:
-        made = np.zeros(stated) if role == "indices" else np.asarray(_some(stated))
+        made = np.zeros(stated) if role == "indices" else np.asarray(some(stated))
+    return made
+
+
+def typed(numbers: Any, dtype: str) -> Any:
+    made = np.asarray(numbers)
     if dtype == "string":
         return made.astype(int).astype(str).astype(object)
     return made.astype(helper.tensor_dtype_to_np_dtype(element_type(dtype)))

@@ -2,22 +2,24 @@
 
 import contextlib
 import itertools
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runners import backends
 from runners.errors import NotRun
+from runners.formats import wire
 from runners.host import Host
 from runners.symptom import SymptomKind
 from workers.contracts.deviation import Deviation
-from workers.contracts.subject import Materials, Subject
+from workers.contracts.subject import Materials, Prepared, Subject
 from workers.contracts.symptom import reported
 from workers.onnx.engine import start_engine
 from workers.prepare.proposers.rebuilt import operands, triggers
-from workers.prepare.proposers.rebuilt.drafts import ModelDraft, drafts
+from workers.prepare.proposers.rebuilt.drafts import ModelDraft, drafts, feeds_of
 from workers.prepare.proposers.rebuilt.trials import Trials
-from workers.releases import resolve
+from workers.releases.versions import Resolved, dated_releases, ordinal, resolve
 from workers.search.budget import OutOfTime
 
 # A trial takes some 20 ms, and what is found at all is mostly found in the first fifty.
@@ -27,19 +29,20 @@ SECONDS = 90
 MOST_UNSOUND = 12
 
 
-def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Subject | None:
+def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Prepared | None:
     """None if no model gives the error, or if the backend cannot be run: the model is then asked for."""
     errors = [one for one in reported(materials.claim) if one.kind == SymptomKind.ERROR]
-    if not (materials.sketch and errors and len(materials.targets) == 1):
+    if not (materials.sketch and errors and materials.targets):
         return None
-    target, backend = materials.targets[0], backends.find(materials.targets[0].backend)
-    sketch = materials.sketch
+    target, sketch = materials.targets[0], materials.sketch
+    backend = backends.find(backends.on_the_cpu(target.backend) or target.backend)
     if not (backend.run and backend.real_pool == "cpu" and next(drafts(sketch, errors[0].text), None)):
         return None
-    path = out / "rebuilt.onnx"
+    path, inputs = out / "rebuilt.onnx", out / "rebuilt.values"
     with contextlib.suppress(NotRun, OutOfTime):
-        release = resolve(host, backend, target.version)
-        if not sketch.dtypes and (release.stated or (materials.date and not target.version)):
+        dated = dated_releases(materials, host)
+        release = resolve(host, backend, target.version or dated.get(target.backend))
+        if not sketch.dtypes and not _is_the_reporters(release):
             # Each release lacks other types, so the one that fails on this one says nothing of theirs.
             sketch = replace(sketch, dtypes=("float",))
         candidates = itertools.islice(drafts(sketch, errors[0].text), MOST_DRAFTS)
@@ -50,20 +53,31 @@ def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Subjec
                 keep, trigger = _explained(draft, trials)
                 if keep and trials.ending(draft, typed=True) == "as reported":
                     path.write_bytes(trials.typed(draft).SerializeToString())
-                    return Subject(
+                    wire.save(inputs, feeds_of(draft))
+                    subject = Subject(
                         kind="onnx",
                         path=path.relative_to(folder).as_posix(),
                         name=path.name,
+                        inputs=inputs.relative_to(folder).as_posix(),
                         deviations=(_deviation(draft),),
                         trigger=trigger,
                     )
+                    return Prepared(subjects=(subject,), releases=dated)
     return None
 
 
+def _is_the_reporters(release: Resolved) -> bool:
+    """Patches of one release have the same kernels."""
+    theirs, ours = ordinal(release.stated or release.version), ordinal(release.version)
+    return bool(theirs and ours and theirs.release[:2] == ours.release[:2])
+
+
 def _explained(draft: ModelDraft, trials: Trials) -> tuple[bool, str | None]:
-    """Any op fails on operands that do not fit, so an unsound draft is kept only for its opset's sake."""
+    """Any op fails on operands that do not fit, so an unsound draft is kept only for its opset or type."""
     if not trials.is_sound(draft):
         trigger = triggers.of_opsets(draft, trials)
+        if not trigger and len(set(re.findall(r"tensor\(\w+\)", trials.reported.text))) == 1:
+            trigger = triggers.of_types(draft, trials)
         return trigger is not None, trigger
     finders = (triggers.of_types, triggers.of_attributes, triggers.of_opsets)
     return True, next(filter(None, (find(draft, trials) for find in finders)), None)

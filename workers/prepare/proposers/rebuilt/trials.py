@@ -8,8 +8,7 @@ import onnx
 from runners.errors import NotRun
 from runners.symptom import Symptom, SymptomKind, matches, observed, particulars
 from workers.onnx.engine import Engine
-from workers.onnx.graph.inputs import make_inputs
-from workers.prepare.proposers.rebuilt.drafts import ModelDraft, model_of
+from workers.prepare.proposers.rebuilt.drafts import ModelDraft, feeds_of, model_of
 
 Ending = Literal["passes", "as reported", "otherwise"]
 
@@ -23,7 +22,7 @@ class Trials:
         """Raises OutOfTime."""
         try:
             model = self.typed(draft) if typed else model_of(draft)
-            outcome = self.engine.trial(model, make_inputs(model))
+            outcome = self.engine.trial(model, feeds_of(draft))
         except (ValueError, NotRun):
             return "otherwise"
         if outcome.status != "error":
@@ -48,5 +47,5 @@ class Trials:
         model = self.typed(draft)
         if self.engine.check(model):
             return False
-        problems = self.engine.evaluate(model, make_inputs(model)).problems
+        problems = self.engine.evaluate(model, feeds_of(draft)).problems
         return not any(one.violation or one.stuck for one in problems)

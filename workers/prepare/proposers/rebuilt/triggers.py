@@ -1,7 +1,5 @@
 """Finds the type, attribute or opset that a draft fails for: a neighbour without it must pass."""
 
-from dataclasses import replace
-
 from workers.contracts.text import quoted, quoted_list
 from workers.prepare.proposers.rebuilt import operands
 from workers.prepare.proposers.rebuilt.drafts import ModelDraft, opsets, parameter, schema_of
@@ -10,14 +8,17 @@ from workers.prepare.proposers.rebuilt.trials import Trials
 
 def of_types(draft: ModelDraft, trials: Trials) -> str | None:
     """Names every type that gives the error, since the reporter's may be any of them."""
-    node = draft.nodes[0]
-    schema = schema_of(node.op, draft.opset)
-    groups: dict[str, list[str]] = {}
-    for index, operand in enumerate(node.inputs):
-        groups.setdefault(parameter(schema, index).type_str, []).append(operand.name)
+    groups: dict[str, tuple[list[str], list[str]]] = {}
+    for node in draft.nodes:
+        schema = schema_of(node.op, draft.opset)
+        for index, operand in enumerate(node.inputs):
+            kind = parameter(schema, index).type_str
+            if operand.name in draft.leaves:
+                groups.setdefault(kind, ([], operands.allowed(schema, kind)))[0].append(operand.name)
     found = []
-    for kind, names in groups.items() if len(draft.nodes) == 1 else ():
-        endings = {one: trials.ending(draft.with_type(names, one)) for one in operands.allowed(schema, kind)}
+    for names, allowed in groups.values():
+        dtypes = dict.fromkeys([draft.leaves[names[0]].dtype or "float", *allowed])
+        endings = {one: trials.ending(draft.with_type(names, one)) for one in dtypes}
         failing, passing = (
             [operands.spelled(dtype) for dtype, ending in endings.items() if ending == wanted]
             for wanted in ("as reported", "passes")
@@ -48,7 +49,7 @@ def of_opsets(draft: ModelDraft, trials: Trials) -> str | None:
     """The nearest opset at which the same nodes are sound and pass, a later one if there is any."""
     versions = {one for node in draft.nodes for one in opsets(node.op)}
     for opset in sorted(versions, key=lambda one: (one < draft.opset, abs(one - draft.opset))):
-        other = replace(draft, opset=opset)
+        other = draft.at(opset)
         if trials.ending(other) == "passes" and trials.is_sound(other):
             return f"it gives this error at opset {draft.opset}, and runs at opset {opset}"
     return None
