@@ -17,7 +17,8 @@ from runners.host import this_host
 from runners.symptom import particulars
 from workers.contracts.sketch import Operand, Sketch
 from workers.prepare.prepare import prepare
-from workers.prepare.proposers.rebuilt.drafts import drafts, model_of
+from workers.prepare.proposers.rebuilt.drafts import drafts
+from workers.prepare.proposers.rebuilt.model import model_of
 
 NO_KERNEL = "9 : NOT_IMPLEMENTED : Could not find an implementation for Atan(7) node with name 'angle'"
 BAD_TYPE = (
@@ -72,6 +73,24 @@ def test_a_type_that_no_opset_allows_gets_those_that_run(tmp_path):
 def test_an_op_of_an_opset_that_has_no_kernels_names_the_first_that_has(tmp_path):
     (subject,) = subjects(tmp_path, report(NO_KERNEL.replace("Atan(7)", "Tanh(1)")))
     assert subject.trigger == "it gives this error at opset 1, and runs at opset 7"
+
+
+def test_a_node_of_another_opset_than_the_models_names_the_one_that_takes_it(tmp_path):
+    error = (
+        '10 : INVALID_GRAPH : This is an invalid model. In Node, ("cut", Clip, "", -1) : ("a") -> ("b") , '
+        "Error Node(cut) with schema(::Clip:6) has input size 3 not in range [min=1, max=1]."
+    )
+    (subject,) = subjects(tmp_path, report(error))
+    assert subject.trigger == "it gives this error at opset 7, and runs at opset 11"
+
+
+def test_types_are_varied_on_the_rank_that_the_op_takes():
+    def is_a_matrix(draft):
+        return len(draft.leaves["A"].shape) == 2
+
+    tried = list(itertools.islice(drafts(Sketch(ops=("Gemm",)), "", is_a_matrix), 100))
+    retyped = [one for one in tried if one.leaves["A"].dtype != "float"]
+    assert retyped and all(map(is_a_matrix, retyped))
 
 
 def test_the_cpu_answers_for_a_gpu_when_neither_has_the_kernel(tmp_path):

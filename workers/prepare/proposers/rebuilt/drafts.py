@@ -1,103 +1,48 @@
-"""The models that a sketch may stand for, the least guessed first. Pure: nothing is run here."""
+"""The models that a sketch may stand for, the least guessed first. Nothing is run here.
+
+Ops outside the default domain, and ops that take a graph or a sequence, are not built.
+"""
 
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
-import onnx
-from onnx import helper, numpy_helper
 from onnx.defs import OpSchema
 
 from workers.contracts.sketch import Attribute, Operand, PrintedNode, Sizes, Sketch
 from workers.prepare.proposers.rebuilt import operands
+from workers.prepare.proposers.rebuilt.model import (
+    FORMS,
+    MOST_ELEMENTS,
+    OLDEST_OPSET,
+    SHAPES,
+    ModelDraft,
+    opsets,
+    schema_of,
+)
 
-# onnxruntime has no kernels for older ones, so they are tried only where an error points at one.
-OLDEST_OPSET = 7
-# Every dimension is 2, so that most ops' operands fit each other.
-_SHAPES = tuple((2,) * rank for rank in (4, 2, 3, 1, 5, 6, 0))
-_MOST_ELEMENTS = 1 << 20
-# Of shape, types, attributes and form, at most so many differ from the likeliest at once.
-_MOST_GUESSES = 3
 _Option = OpSchema.FormalParameterOption
+Passes = Callable[[ModelDraft], bool]
 
 
-# What the operands are: the first an input and the others weights; the same with open sizes; all inputs; all
-# weights, which a backend folds.
-Form = Literal["usual", "open", "inputs", "weights"]
-_FORMS: tuple[Form, ...] = get_args(Form)
+def drafts(sketch: Sketch, error: str, passes: Passes = lambda _: True) -> Iterator[ModelDraft]:
+    """`passes` tells which of the plainest drafts are worth varying."""
 
-
-@dataclass(frozen=True)
-class ModelDraft:
-    nodes: tuple[PrintedNode, ...]
-    opset: int
-    form: Form = "usual"
-
-    @property
-    def leaves(self) -> dict[str, Operand]:
-        made = {name for node in self.nodes for name in node.outputs}
-        return {one.name: one for node in self.nodes for one in node.inputs if one.name not in made}
-
-    def with_type(self, names: Sequence[str], dtype: str) -> "ModelDraft":
-        def retyped(node: PrintedNode) -> PrintedNode:
-            inputs = tuple(
-                msgspec.structs.replace(o, dtype=dtype) if o.name in names else o for o in node.inputs
-            )
-            return PrintedNode(node.op, inputs, node.outputs, node.attributes)
-
-        return replace(self, nodes=tuple(map(retyped, self.nodes)))
-
-    def without(self, attribute: str) -> "ModelDraft":
-        nodes = (
-            PrintedNode(n.op, n.inputs, n.outputs, {k: v for k, v in n.attributes.items() if k != attribute})
-            for n in self.nodes
-        )
-        return replace(self, nodes=tuple(nodes))
-
-    def at(self, opset: int) -> "ModelDraft":
-        """Without the attributes that this opset has dropped."""
-        other = replace(self, opset=opset)
-        for node in self.nodes:
-            for name in set(schema_of(node.op, self.opset).attributes) - set(
-                schema_of(node.op, opset).attributes
-            ):
-                other = other.without(name)
-        return other
-
-
-def schema_of(op: str, opset: int) -> OpSchema:
-    """The op's version in that opset, or else its first."""
-    return onnx.defs.get_schema(op, opset if onnx.defs.has(op, opset) else opsets(op)[-1])
-
-
-def opsets(op: str) -> list[int]:
-    """The first opset of each of its versions, the newest first. Empty unless the standard has the op."""
-    found, opset = [], onnx.defs.onnx_opset_version()
-    while opset >= OLDEST_OPSET and onnx.defs.has(op, opset):
-        since = onnx.defs.get_schema(op, opset).since_version
-        found.append(max(since, OLDEST_OPSET))
-        opset = since - 1
-    return found
-
-
-def parameter(schema: OpSchema, index: int) -> OpSchema.FormalParameter:
-    """The last one stands for any beyond it."""
-    return schema.inputs[min(index, len(schema.inputs) - 1)]
-
-
-def drafts(sketch: Sketch, error: str) -> Iterator[ModelDraft]:
     def usable(op: str) -> bool:
-        return bool(opsets(op)) and all(schema_of(op, one).inputs for one in opsets(op))
+        return bool(opsets(op)) and all(schema_of(op, one).min_input for one in opsets(op))
 
     if sketch.nodes and all(usable(node.op) for node in sketch.nodes):
         versions = sorted({one for node in sketch.nodes for one in opsets(node.op)}, reverse=True)
         yield from (ModelDraft(sketch.nodes, one) for one in ([sketch.opset] if sketch.opset else versions))
-    # In turns, so that one op's drafts do not take the whole budget.
-    for turn in itertools.zip_longest(*(_of_one_op(op, sketch, error) for op in filter(usable, sketch.ops))):
+    ops = list(filter(usable, sketch.ops))
+    kinds = [_of_one_op(op, sketch, error, passes) for op in ops] + [
+        _misdeclared(op, sketch, error) for op in ops
+    ]
+    # In turns, so that one kind does not take the whole budget.
+    for turn in itertools.zip_longest(*kinds):
         for draft in filter(None, turn):
             yield from _with_neighbours(draft) if sketch.fused else [draft]
 
@@ -121,34 +66,56 @@ def _opsets_to_try(op: str, sketch: Sketch, error: str) -> list[int]:
         since = int(version[1] or version[2])
         lasts = schema_of(op, OLDEST_OPSET).since_version <= since
         found.append(max(since, OLDEST_OPSET) if lasts else since)
-    # Most exports use one of these, and old releases load no later one.
+    # Most exports use one up to 17, and old releases load no later one.
     return list(dict.fromkeys(found)) or sorted(opsets(op), key=lambda one: one > 17)
 
 
-def _of_one_op(op: str, sketch: Sketch, error: str) -> Iterator[ModelDraft]:
-    stated = [one for one in sketch.shapes if math.prod(one) <= _MOST_ELEMENTS]
-    shapes = list(dict.fromkeys([*stated, *_SHAPES]))
+def _of_one_op(op: str, sketch: Sketch, error: str, passes: Passes) -> Iterator[ModelDraft]:
+    """Every shape and opset plainly. Then other types, attributes and forms, where the op runs."""
+    stated = [one for one in sketch.shapes if math.prod(one) <= MOST_ELEMENTS]
     # The second operand is like the first, unless the report gives two shapes.
-    pairs: list[tuple[Sizes, Sizes | None]] = [(one, None) for one in shapes]
+    pairs: list[tuple[Sizes, Sizes | None]] = [(one, None) for one in dict.fromkeys([*stated, *SHAPES])]
     pairs[1:1] = itertools.permutations(stated[:2], 2)
-    versions = _opsets_to_try(op, sketch, error)
-    for guesses, (other, (shape, second)), opset in itertools.product(
-        range(_MOST_GUESSES + 1), enumerate(pairs), versions
-    ):
+
+    def varied(shapes: tuple[Sizes, Sizes | None], opset: int, wanted: int) -> Iterator[ModelDraft]:
         schema = schema_of(op, opset)
         needed = _needed(schema, sketch.attributes)
-        typings = _typings(schema, needed, sketch.dtypes, error)
-        settings = _settings(schema, sketch.attributes, error, len(shape))
         for (retyped, types), (changed, attributes), form in itertools.product(
-            typings, enumerate(settings), _FORMS
+            _typings(schema, needed, sketch.dtypes, error),
+            enumerate(_settings(schema, sketch.attributes, error, len(shapes[0]))),
+            [one for one in FORMS if one != "inputs" or len(needed) > 1],
         ):
-            if bool(other) + retyped + bool(changed) + (form != "usual") == guesses and (
-                form != "inputs" or len(needed) > 1
-            ):
-                inputs = _inputs(needed, types, shape, second, sketch.attributes)
-                outputs = [one.name for one in schema.outputs if one.option != _Option.Optional]
-                names = tuple(f"{name}_out" for name in outputs or ["Y"])
-                yield ModelDraft((PrintedNode(op, inputs, names, attributes),), opset, form)
+            if retyped + bool(changed) + (form != "usual") == wanted:
+                inputs = _inputs(needed, types, *shapes, sketch.attributes)
+                yield ModelDraft((PrintedNode(op, inputs, _outputs(schema), attributes),), opset, form)
+
+    bases = list(itertools.product(pairs, _opsets_to_try(op, sketch, error)))
+    for base in bases:
+        yield from varied(*base, 0)
+    suited = [base for base in bases if any(map(passes, varied(*base, 0)))] or bases
+    # The likeliest shape gets two guesses before any other gets one.
+    likeliest = [base for base in suited if base[0] == suited[0][0]]
+    others = suited[len(likeliest) :]
+    for group, guesses in ((likeliest, 1), (likeliest[:1], 2), (others, 1), (suited[1:], 2)):
+        for base in group:
+            yield from varied(*base, guesses)
+
+
+def _misdeclared(op: str, sketch: Sketch, error: str) -> Iterator[ModelDraft]:
+    """A node as one opset writes it, in a model that declares another, which takes other operands."""
+    for written, declared in itertools.permutations(opsets(op), 2):
+        schema, other = schema_of(op, written), schema_of(op, declared)
+        for count in range(schema.min_input, len(schema.inputs) + 1):
+            typings = _typings(schema, schema.inputs[:count], (), "")
+            if typings and not other.min_input <= count <= other.max_input:
+                inputs = _inputs(schema.inputs[:count], typings[0][1], SHAPES[0], None, sketch.attributes)
+                attributes = _settings(schema, sketch.attributes, error, len(SHAPES[0]))[0]
+                yield ModelDraft((PrintedNode(op, inputs, _outputs(schema), attributes),), declared)
+
+
+def _outputs(schema: OpSchema) -> tuple[str, ...]:
+    needed = [one.name for one in schema.outputs if one.option != _Option.Optional]
+    return tuple(f"{name}_out" for name in needed or ["Y"])
 
 
 def _needed(schema: OpSchema, stated: Collection[str]) -> list[OpSchema.FormalParameter]:
@@ -185,7 +152,7 @@ def _settings(
     ever = {k: v for one in opsets(schema.name) for k, v in schema_of(schema.name, one).attributes.items()}
     words = set(re.findall(r"\w+", error))
     wanted = {k: v for k, v in ever.items() if k in words} | {
-        k: v for k, v in schema.attributes.items() if v.required
+        k: v for k, v in schema.attributes.items() if v.required or k in operands.NEEDED_ATTRIBUTES
     }
     given = {name: value for name, value in stated.items() if name in ever}
     base = {k: options[0] for k, v in wanted.items() if (options := operands.attribute_values(v, rank))}
@@ -219,66 +186,3 @@ def _inputs(
         for at, (name, kind) in enumerate(named)
     ]
     return (Operand(first.name, types[first.type_str], shape), *others)
-
-
-def _arrays(draft: ModelDraft) -> dict[str, Any]:
-    """For every operand that no node computes. Raises ValueError for what cannot be built."""
-    leaves = draft.leaves
-    if not leaves or any(math.prod(one.shape or ()) > _MOST_ELEMENTS for one in leaves.values()):
-        raise ValueError("it has no input, or one that is too large")
-    first = next(iter(leaves.values()))
-    dtype, shape = first.dtype or "float", _SHAPES[0] if first.shape is None else first.shape
-    made = {first.name: operands.typed(operands.some(shape), dtype)}
-    for node in draft.nodes:
-        schema = schema_of(node.op, draft.opset)
-        for index, one in enumerate(node.inputs):
-            if one.name in leaves and one.name not in made:
-                formal = parameter(schema, index)
-                fitting = operands.allowed(schema, formal.type_str)
-                own = one.dtype or (dtype if dtype in fitting or not fitting else fitting[0])
-                values = one.values or operands.values(schema, formal.name, shape, one.shape)
-                made[one.name] = operands.typed(values, own)
-    return made
-
-
-def feeds_of(draft: ModelDraft) -> dict[str, Any]:
-    count = {"inputs": None, "weights": 0}.get(draft.form, 1)
-    return dict(list(_arrays(draft).items())[:count])
-
-
-def model_of(draft: ModelDraft, inferred: Mapping[str, onnx.TypeProto] | None = None) -> onnx.ModelProto:
-    """Its outputs have types only once `inferred` is given. Raises ValueError for what cannot be built."""
-    tensors = [numpy_helper.from_array(array, name) for name, array in _arrays(draft).items()]
-    fed, first = feeds_of(draft), tensors[0]
-    nodes = [helper.make_node(one.op, [each.name for each in one.inputs], one.outputs) for one in draft.nodes]
-    for node, one in zip(nodes, draft.nodes, strict=True):
-        node.attribute.extend(helper.make_attribute(k, v) for k, v in one.attributes.items() if v != ())
-    read = {one.name for node in draft.nodes for one in node.inputs}
-    outputs = [onnx.ValueInfoProto(name=n) for node in draft.nodes for n in node.outputs if n not in read]
-    for output in outputs if inferred is not None else ():
-        _declare(output, (inferred or {}).get(output.name), first.data_type, len(first.dims))
-    inputs = [
-        helper.make_tensor_value_info(
-            one.name,
-            one.data_type,
-            [f"n{at}" if draft.form == "open" else n for at, n in enumerate(one.dims)],
-        )
-        for one in tensors
-        if one.name in fed
-    ]
-    graph = helper.make_graph(
-        nodes, "rebuilt", inputs, outputs, [one for one in tensors if one.name not in fed]
-    )
-    imports = [helper.make_opsetid("", draft.opset)]
-    # Before IR version 4, weights had to be inputs too.
-    ir_version = max(helper.find_min_ir_version_for(imports, ignore_unknown=True), 4)
-    return helper.make_model(graph, opset_imports=imports, ir_version=ir_version)
-
-
-def _declare(output: onnx.ValueInfoProto, inferred: onnx.TypeProto | None, element: int, rank: int) -> None:
-    """What inference does not find is taken to be like the input."""
-    if inferred is not None:
-        output.type.CopyFrom(inferred)
-    if not output.type.HasField("sequence_type") and not output.type.tensor_type.HasField("shape"):
-        like = helper.make_tensor_type_proto(output.type.tensor_type.elem_type or element, [None] * rank)
-        output.type.CopyFrom(like)

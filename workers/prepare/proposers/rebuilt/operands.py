@@ -17,6 +17,9 @@ DTYPES = (
 )  # fmt: skip
 _NUMPY = {"float": "float32", "double": "float64"}
 _MOST_WORDS = 6
+# The standard calls these optional, though the op cannot be run without them.
+NEEDED_ATTRIBUTES = ("hidden_size",)
+_GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 _Values = Callable[[Sizes], Any]
 # By a pattern for the parameter's name: its values, given the shape of the op's first input.
@@ -31,6 +34,9 @@ _OPERANDS: tuple[tuple[str, _Values], ...] = (
     (r"pads", lambda shape: [1] * 2 * len(shape)),
     (r"values", lambda _: [0, 1]),
     (r"indices", lambda shape: np.zeros(shape)),
+    (r"rois", lambda _: [[0, 0, 1, 1]]),
+    (r"batch_indices", lambda _: [0]),
+    (r"scores", lambda shape: some((*shape[:1], 1, *shape[1:2]))),
     (r"grid", lambda shape: np.zeros((*shape[:1], *shape[2:], max(len(shape) - 2, 0)))),
     (r"[Ww]", lambda shape: some((*shape[1:2] * 2, *[1] * (len(shape) - 2)))),
     (r"offset", lambda shape: np.zeros((*shape[:1], 2 * max(len(shape) - 2, 0), *shape[2:]))),
@@ -63,6 +69,10 @@ def values(schema: OpSchema, role: str, first: Sizes, stated: Sizes | None = Non
     # `B` is a second operand, except where it is a normalization's bias.
     role = "bias" if role == "B" and any(one.name == "scale" for one in schema.inputs) else role
     made = np.asarray(next((f for names, f in _OPERANDS if re.fullmatch(names, role)), some)(first))
+    if schema.name in _GATES and role in ("W", "R"):  # for a `hidden_size` of 1
+        made = some((1, _GATES[schema.name], first[-1] if role == "W" and first else 1))
+    if schema.name == "ScatterND":
+        made = np.zeros((1, 1)) if role == "indices" else some((1, *first[1:]))
     if stated is not None and made.shape != stated:
         made = np.zeros(stated) if role == "indices" else np.asarray(some(stated))
     return made

@@ -17,7 +17,8 @@ from workers.contracts.subject import Materials, Prepared, Subject
 from workers.contracts.symptom import reported
 from workers.onnx.engine import start_engine
 from workers.prepare.proposers.rebuilt import operands, triggers
-from workers.prepare.proposers.rebuilt.drafts import ModelDraft, drafts, feeds_of
+from workers.prepare.proposers.rebuilt.drafts import drafts
+from workers.prepare.proposers.rebuilt.model import ModelDraft, feeds_of
 from workers.prepare.proposers.rebuilt.trials import Trials
 from workers.releases.versions import Resolved, dated_releases, ordinal, resolve
 from workers.search.budget import OutOfTime
@@ -45,10 +46,12 @@ def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Prepar
         if not sketch.dtypes and not _is_the_reporters(release):
             # Each release lacks other types, so the one that fails on this one says nothing of theirs.
             sketch = replace(sketch, dtypes=("float",))
-        candidates = itertools.islice(drafts(sketch, errors[0].text), MOST_DRAFTS)
         with start_engine(host, backend, release.version, folder, path, target.options, SECONDS) as engine:
             trials = Trials(engine, errors[0])
-            failing = (one for one in candidates if trials.ending(one) == "as reported")
+            guessed = drafts(sketch, errors[0].text, lambda one: trials.ending(one) == "passes")
+            failing = (
+                one for one in itertools.islice(guessed, MOST_DRAFTS) if trials.ending(one) == "as reported"
+            )
             for draft in itertools.islice(failing, MOST_UNSOUND):
                 keep, trigger = _explained(draft, trials)
                 if keep and trials.ending(draft, typed=True) == "as reported":

@@ -8,7 +8,7 @@ import onnx
 from runners.errors import NotRun
 from runners.symptom import Symptom, SymptomKind, matches, observed, particulars
 from workers.onnx.engine import Engine
-from workers.prepare.proposers.rebuilt.drafts import ModelDraft, feeds_of, model_of
+from workers.prepare.proposers.rebuilt.model import ModelDraft, feeds_of, model_of
 
 Ending = Literal["passes", "as reported", "otherwise"]
 

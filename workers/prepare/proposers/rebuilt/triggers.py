@@ -2,7 +2,7 @@
 
 from workers.contracts.text import quoted, quoted_list
 from workers.prepare.proposers.rebuilt import operands
-from workers.prepare.proposers.rebuilt.drafts import ModelDraft, opsets, parameter, schema_of
+from workers.prepare.proposers.rebuilt.model import ModelDraft, opsets, parameter, schema_of
 from workers.prepare.proposers.rebuilt.trials import Trials
 
 
@@ -20,19 +20,20 @@ def of_types(draft: ModelDraft, trials: Trials) -> str | None:
         dtypes = dict.fromkeys([draft.leaves[names[0]].dtype or "float", *allowed])
         endings = {one: trials.ending(draft.with_type(names, one)) for one in dtypes}
         failing, passing = (
-            [operands.spelled(dtype) for dtype, ending in endings.items() if ending == wanted]
+            [dtype for dtype, ending in endings.items() if ending == wanted]
             for wanted in ("as reported", "passes")
         )
         if failing and passing:
             found.append(
-                f"it gives this error when {quoted(names[0])} is {_any_of(failing)}, "
-                f"and runs when it is {_any_of(passing)}"
+                f"when {quoted(names[0])} is {_any_of(failing)}, and runs when it is {_any_of(passing)}"
             )
-    return "; ".join(found[:2]) or None
+            # Another operand's type may give the same error by itself.
+            draft = draft.with_type(names, passing[0])
+    return f"it gives this error {'. It also gives it '.join(found[:2])}" if found else None
 
 
 def _any_of(dtypes: list[str]) -> str:
-    return quoted_list(dtypes).replace(" and ", " or ")
+    return quoted_list(list(map(operands.spelled, dtypes))).replace(" and ", " or ")
 
 
 def of_attributes(draft: ModelDraft, trials: Trials) -> str | None:
