@@ -1,4 +1,8 @@
-"""Which backend a report says is failing, as opposed to those that it compares with."""
+"""Which backend a report says is failing, as opposed to those that it compares with.
+
+The first of these that points at one decides, and later ones break ties: the repository, the issue form,
+the pasted error, the code, the title, the prose.
+"""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ _LABEL = re.compile(r"\W*(?:\w{1,12} ){0,2}(?:Error|Exception)\W*")
 _AS_A_CONSOLE_SHOWS = re.compile(r"""^(\w{0,40}Error) (['"])(.{20,})\2$""", re.M)
 # An error's message is rarely over five lines, and what follows is the next thing that was printed.
 _MOST_LINES = 8
-_MOST_CHARACTERS = 4000
+_MOST_CHARACTERS = 4000  # C++ signatures make a line of some hundreds
 
 _PASTED, _QUOTED_ERROR, _IN_SENTENCE, _INTRODUCED, _LOOSE, _IN_COMMENT = range(6)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 # A model has a few dozen inputs at most, and values that are typed into an issue are few.
 MOST_TENSORS = 64
-_MOST_VALUES = 1 << 12
+_MOST_VALUES = 1 << 12  # nobody types more
 # One of GitHub's largest bodies. Each tensor costs a few searches of the code.
 _MOST_CHARACTERS = 1 << 16
 

@@ -11,7 +11,7 @@ from workers.contracts.sketch import ToldValues
 
 # One of GitHub's largest bodies.
 _MOST_CHARACTERS = 1 << 16
-_MOST_ARRAYS = 16
+_MOST_ARRAYS = 16  # a model has fewer inputs
 
 _NUMBER = r"-?\d{1,18}(?:\.\d{0,20})?(?:e[-+]?\d{1,2})?"
 _NAME = r"(?<![\w.])([A-Za-z_]\w{0,60})"

@@ -16,7 +16,7 @@ from workers.contracts.observation import Finding, Run
 LIMIT = 60_000
 # Of later findings, of notes and of links: more would push the table off the screen.
 MOST_POINTS = 5
-MOST_ROWS = 24
+MOST_ROWS = 24  # every backend, and a second release of each that was asked for
 # Deviations that stand only in a fold: the first lines tell of the release, and the others change no result.
 FOLDED = ("release", "paths", "continued")
 FOLDED_BESIDE_A_FINDING = (*FOLDED, "system", "processor", "language", "packages")

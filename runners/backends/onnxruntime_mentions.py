@@ -73,7 +73,7 @@ CPU = Mentions(
     error_line=r"\[ONNXRuntimeError\]|\[ErrorCode:|Non-zero status code|\[E:onnxruntime"
     r"|\[\w{1,20}InferenceError\]"
     r"|Could not find an implementation for|Got invalid dimensions for|Invalid rank for input"
-    r"|This is an invalid model",
+    r"|This is an invalid model| was false\. ",
     headings=r"onnx runtime (?:installation|version or commit id|api)"
     r"|execution provider(?: library version)?",
     imports={

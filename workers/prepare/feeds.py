@@ -1,4 +1,8 @@
-"""Work out which of a reporter's values is for which of a model's inputs."""
+"""Work out which of a reporter's values is for which of a model's inputs.
+
+By key or file name, then by position, then by shape and type where only one fits. A value that is named
+for an input is fed even if its shape or type is wrong, since that may be the bug.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence

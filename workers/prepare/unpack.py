@@ -1,4 +1,8 @@
-"""Unpack strangers' archives, nested ones too, within limits and never outside the folder given."""
+"""Unpack strangers' archives, nested ones too, within limits and never outside the folder given.
+
+7z, RAR, zstd, split and encrypted archives are refused. Sizes are counted as files are written, since
+headers can lie.
+"""
 
 import bz2
 import errno

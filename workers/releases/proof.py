@@ -51,8 +51,8 @@ def examine(host: Host, backend: Backend, version: str | None = None, pool: str 
     pool = pool or backend.real_pool
     if backend.tool:
         # It runs among each report's own packages, so only the runtime that checks its graphs is proved.
-        reason = prove(host, backends.find(backends.BASELINE))
-        return Proof(reason, None if reason else "installed when a report uses it")
+        baseline = examine(host, backends.find(backends.BASELINE))
+        return baseline if baseline.reason else Proof(None, "installed when a report uses it")
     if pool == "cpu" and backend.static and not backend.scripting.makes_packages:
         # Its limits are checked with onnxruntime's help, whatever its own release.
         baseline = examine(host, backends.find(backends.BASELINE))
@@ -78,8 +78,11 @@ def require_proof(host: Host, backend: Backend, version: str, pool: str) -> None
     """Raises NotRun if a release's failures would say nothing about a model. A pass is remembered."""
 
     def ask(_: list[str]) -> list[str]:
-        if reason := prove(host, backend, version, pool):
-            raise NotInstallable(f"the release is not trusted, since {reason}")
+        proof = examine(host, backend, version, pool)
+        if proof.index_down:
+            raise IndexDown(proof.reason)
+        if proof.reason:
+            raise NotInstallable(f"the release is not trusted, since {proof.reason}")
         return []
 
     remembered(host, f"proved-{backend.name}-{version}-{pool}", ask)

@@ -29,7 +29,7 @@ def write(result: Result, comment: str, folder: Path, out: Path, sources: Sequen
         if made.is_relative_to(folder.resolve()):
             copies[out / name] = made
             # A model finds its external data by the name that it was saved with.
-            if (data := made.with_name(made.name + ".data")).is_file():
+            if (data := made.with_name(made.name + ".data")).is_file() and not data.is_symlink():
                 copies[out / data.name] = data
     texts = {out / "comment.md": comment.encode(), out / "result.json": result_json(result)}
     given = {source.resolve() for source in sources}

@@ -67,6 +67,9 @@ def tick(service: Service, now: float | None = None) -> None:
                 except (*PASSING, GitHubError, IntegrityError) as error:
                     session.rollback()
                     log.warning("the digest of %s is left for later: %s", name, error)
+                except Exception:  # One repository's fault must not cost the others their digests.
+                    session.rollback()
+                    log.exception("the digest of %s failed", name)
 
 
 def step(

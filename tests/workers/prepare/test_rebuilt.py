@@ -137,6 +137,7 @@ def test_listed_values_go_to_the_operands_of_their_names():
     sketch = report("1 : FAIL : Node (a) Op (Slice) [ShapeInferenceError] It is lost", listed).sketch
     graph = model_of(next(drafts(sketch, ""))).graph
     weights = {one.name: onnx.numpy_helper.to_array(one).tolist() for one in graph.initializer}
+    assert not graph.node[0].attribute
     assert weights == {"starts": [7], "ends": [2], "axes": [0], "steps": [-2]}
     assert [one.dim_value for one in graph.input[0].type.tensor_type.shape.dim] == [9]
 

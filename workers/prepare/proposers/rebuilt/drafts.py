@@ -149,7 +149,9 @@ def _settings(
     schema: OpSchema, stated: Mapping[str, Attribute], error: str, rank: int
 ) -> list[dict[str, Attribute]]:
     """The required, stated and complained-of attributes, and then those with one more changed."""
-    ever = {k: v for one in opsets(schema.name) for k, v in schema_of(schema.name, one).attributes.items()}
+    # Another opset's attribute is a fault in itself, which is tried only if the error may be about that.
+    versions = [schema_of(schema.name, one) for one in opsets(schema.name) if "attribute" in error.lower()]
+    ever = {k: v for one in (*versions, schema) for k, v in one.attributes.items()}
     words = set(re.findall(r"\w+", error))
     wanted = {k: v for k, v in ever.items() if k in words} | {
         k: v for k, v in schema.attributes.items() if v.required or k in operands.NEEDED_ATTRIBUTES
