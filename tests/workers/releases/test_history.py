@@ -25,7 +25,7 @@ def follow(monkeypatch):
         return state, Run(backend="tvm", version=version, pool="cpu", outcome=outcome)
 
     def follow(whole, start, minimal=None, bisect=True, seconds=1000, worked_on=None, stated=None):
-        monkeypatch.setattr(history, "releases", lambda *_: [f"1.{at}" for at in range(len(whole))])
+        monkeypatch.setattr(history, "releases_around", lambda *_: [f"1.{at}" for at in range(len(whole))])
         tried = []
 
         def trying(letters):
