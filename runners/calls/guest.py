@@ -39,7 +39,7 @@ VARIABLES = {
     "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, in every fork
 }
 # On macOS a fork aborts once Apple's frameworks are loaded, as numpy and onnxruntime do on import, and may
-# not reach Metal's compiler. So each call there gets a new interpreter.
+# not reach Metal's compiler. So each call there gets a new interpreter, which runs the preload itself.
 SPAWNS = sys.platform == "darwin"
 # They choose kernels that work on this processor, and hold no secret.
 INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -137,7 +137,8 @@ class Guest:
         seconds = min(seconds or self.host.limits.seconds, self.host.limits.seconds)
         sandbox = self._sandbox or self._start()
         request = io.BytesIO()
-        wire.write(request, {"function": function, "arguments": arguments})
+        preload = self._settings if SPAWNS else {}
+        wire.write(request, {"function": function, "arguments": arguments, **preload})
         try:
             reply = self._exchange(sandbox, request.getbuffer(), seconds, patience)
         except (EOFError, OSError, ValueError, msgspec.MsgspecError) as error:

@@ -39,11 +39,20 @@ def _function(name: str) -> Any:
     return getattr(importlib.import_module(module), attribute)
 
 
+def _preload(settings: dict[str, Any]) -> None:
+    if settings.get("preload"):
+        gc.disable()  # Imports make no garbage, and collecting takes a tenth of their time.
+        _function(settings["preload"])(**settings["preload_arguments"])
+        gc.freeze()
+        gc.enable()
+
+
 def _answer(request: Path, data: IO[bytes]) -> None:
     """Run one call in the child."""
     try:
         call = wire.load(request)
         request.unlink()
+        _preload(call)  # A spawned child has inherited nothing.
         function = _function(call["function"])
     except Exception as error:
         traceback.print_exc()
@@ -210,11 +219,8 @@ def serve(configuration: str) -> None:
     spawns = settings["spawns"]
     if settings["set_up"]:
         _function(settings["set_up"])()
-    if settings["preload"] and not spawns:
-        gc.disable()  # Imports make no garbage, and collecting takes a tenth of their time.
-        _function(settings["preload"])(**settings["preload_arguments"])
-        gc.freeze()
-        gc.enable()
+    if not spawns:
+        _preload(settings)
     request = Path(tempfile.gettempdir(), ".whichop-request")
     child = None
     for line in requests:

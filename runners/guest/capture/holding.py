@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ def hold(orders: str) -> None:
     """`orders` is a JSON file with the arguments of `script.set_up`, the steps, and which program it is."""
     given = json.loads(Path(orders).read_text(encoding="utf-8"))
     *earlier, last = given["steps"]
+    shutil.rmtree(given["set_up"]["scratch"], ignore_errors=True)  # On macOS, each call starts here.
     script.set_up(**given["set_up"])
     screen = os.dup(1)
     for end in (1, 2):

@@ -9,6 +9,7 @@ import pytest
 from runners import backends
 from runners.calls import guest
 from runners.calls.runner import Runner
+from runners.calls.toolbox import REQUIREMENTS
 from runners.host import this_host
 from runners.settings import GIB
 from runners.spec import Access
@@ -42,6 +43,13 @@ def test_spawned_trials_share_nothing_with_the_server_and_report_as_forks_do(tmp
         assert first != second
         assert runner.script("import os; os.abort()").signal == "SIGABRT"
         assert runner.script("1 / 0").exception == "ZeroDivisionError"
+
+
+def test_a_spawned_call_finds_what_the_preload_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(guest, "SPAWNS", True)
+    script, source = "runners.guest.trial:script", "import sys; sys.held = 7"
+    with guest.Guest(this_host(), REQUIREMENTS, tmp_path, preload=script, source=source) as started:
+        assert started.call(script, source="import sys; print(sys.held)").log == "7\n"
 
 
 def test_the_proof_of_torch(monkeypatch):
