@@ -3,12 +3,15 @@ import warnings
 import numpy as np
 import pytest
 
+from runners import backends
 from runners.adapters.coreml import COMPILE_WARNING, compiling
+from runners.calls.runner import Runner
 from runners.errors import NotRun
+from runners.host import this_host
 from tests.support.accelerators import investigated, package
 from workers.contracts.observation import Tensor
-from workers.contracts.subject import Subject
-from workers.coreml.packages import made_up, wrong_values
+from workers.contracts.subject import Assignment, Subject, Target
+from workers.coreml.packages import Description, _on_a_mac, made_up, wrong_values
 
 
 def test_a_package_with_too_high_a_rank_is_predicted_to_fail(tmp_path):
@@ -25,6 +28,19 @@ def test_a_file_that_is_no_core_ml_model_is_named(tmp_path):
     (run,) = investigated(tmp_path, subject, "coremltools").runs
     assert run.outcome == "not-run"
     assert "cannot read `broken.mlmodel`" in run.reason
+
+
+def test_a_short_budget_is_no_hang(tmp_path):
+    backend, subject = (
+        backends.find("coremltools"),
+        Subject(kind="coreml", path="a.mlmodel", name="a.mlmodel"),
+    )
+    assignment = Assignment(
+        subject=subject, target=Target(backend=backend.name), pool="macos-arm", seconds=0.01
+    )
+    runner = Runner(this_host(), backend, backends.default_version(backend), tmp_path)
+    with runner, pytest.raises(NotRun, match="time ran out"):
+        _on_a_mac(assignment, runner, Description((), ()), None, None)
 
 
 def test_the_compile_warning_is_raised_and_others_are_not():

@@ -33,6 +33,8 @@ CPU_ONLY = "CPU_ONLY"
 ON_THE_CPU = Setting(description="load it with `compute_units=CPU_ONLY`", options={"compute_units": CPU_ONLY})
 # Core ML computes in float16, through a depth that we do not count: this allows for 256 layers.
 ROUNDING = Tolerance("float16", growth=4)
+# Compiling a large model for the Neural Engine takes minutes. One that is stopped sooner may only be slow.
+HANG_SECONDS = 300
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -111,6 +113,8 @@ def _on_a_mac(
     reply = predict(units)
     if reply.status == "fault":
         raise NotRun(reply.message)
+    if reply.status == "hang" and reply.seconds < HANG_SECONDS:
+        raise NotRun("time ran out before Core ML had compiled and run the model")
     made = feeds.keys() != given.keys()
     run = replace(base, device=reply.told.device, stage=reply.stage, reason=None, made_up_inputs=made)
     run = replace(run, processor=platform.machine())
@@ -142,7 +146,7 @@ def _on_a_mac(
 def investigate(assignment: Assignment, version: str, folder: Path, host: Host) -> Observation:
     """Raises NotRun."""
     backend = backends.find(assignment.target.backend)
-    reason = f"compiling and predicting {apple.NO_MAC}".replace("needs", "need")
+    reason = f"compiling it {apple.NO_MAC}"
     run = not_run(backend.name, version, assignment.pool, reason)
     with Runner(host, backend, version, folder) as runner:
         reply = runner.guest.call(f"{GUEST}:describe", path=folder / assignment.subject.path)
