@@ -141,7 +141,7 @@ class Guest:
         wire.write(request, {"function": function, "arguments": arguments, **preload})
         try:
             reply = self._exchange(sandbox, request.getbuffer(), seconds, patience)
-        except (EOFError, OSError, ValueError, msgspec.MsgspecError) as error:
+        except (EOFError, OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             self._stop()
             errors = self.scrub(sandbox.errors.decode(errors="replace")).strip()
             last = errors.splitlines()[-1] if errors else str(error)

@@ -14,7 +14,7 @@ from runners.errors import Crashed, NotRun
 from runners.formats import events
 from runners.spec import Backend, Options, Trial, Values
 
-# How allocators say that they met our limit, or the device's. That is not the backend's bug.
+# How allocators say that they met our limit. That is not the backend's bug.
 OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "Failed to allocate memory", "Cannot allocate memory")
 # glibc's M_PERTURB, which then fills new memory with 0x7f: 3.4e38 as a float32, and NaN as a float16.
 PERTURB = (-6, 0x80)

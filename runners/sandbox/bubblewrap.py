@@ -46,8 +46,8 @@ def program() -> str:
 
 
 def _command(enclosure: Enclosure, info: int, rules: int | None) -> list[str]:
-    path, features = _program()
-    words = [path, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
+    bwrap, features = _program()
+    words = [bwrap, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--info-fd", str(info)]
     if "--disable-userns" in features:
         words.append("--disable-userns")

@@ -3,7 +3,7 @@
 A step installs packages and starts sandboxes, so it keeps the network and sees the machine, read-only.
 It sees nothing of the App's, and no other process's variables or memory.
 
-It can write to the cache, so one that is taken over could spoil environments for later jobs.
+It can write to the cache, so one that is taken over could corrupt environments for later jobs.
 """
 
 from __future__ import annotations

@@ -47,7 +47,7 @@ def explained(kind: str | None, message: str, log: str) -> tuple[str | None, str
     return kind, message or "it failed without a message"
 
 
-def judge(report: dict[str, Any], adapter: Adapter | None, tell: Callable[..., None]) -> None:
+def raise_if_any(report: dict[str, Any], adapter: Adapter | None, tell: Callable[..., None]) -> None:
     """Raise what the page's report of one step amounts to, if anything."""
     # A WebGPU error comes first, since whatever is thrown after one follows from it.
     failure = report["uncaptured"] or report["thrown"]

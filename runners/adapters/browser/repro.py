@@ -56,6 +56,6 @@ def check(html: str) -> None:
     print(*console, shown, sep="\n")
     if report is None:
         raise NotRun(f"the page says {shown}")
-    failures.judge({**report, "log": "\n".join(console), "limits": {}}, chromium.adapter, events.tell)
+    failures.raise_if_any({**report, "log": "\n".join(console), "limits": {}}, chromium.adapter, events.tell)
     if report["wrong"]:
         raise failures.error_of("Mismatch", report["wrong"])

@@ -75,5 +75,5 @@ class Session:
                 print(line)
         if report["spent"]:
             self._browser.retire_tab()
-        failures.judge(report, self._browser.adapter, self._trial.tell)
+        failures.raise_if_any(report, self._browser.adapter, self._trial.tell)
         return report

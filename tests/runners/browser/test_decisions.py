@@ -68,7 +68,7 @@ def judged(message, taken, offered, kind="GPUValidationError"):
     adapter = Adapter("swiftshader", True, [], {"maxBufferSize": offered})
     report = {"thrown": None, "uncaptured": {"type": kind, "message": message}, "log": ""}
     with pytest.raises(Exception) as raised:
-        failures.judge(
+        failures.raise_if_any(
             {**report, "limits": {"maxBufferSize": taken}},
             adapter,
             lambda **told: notes.extend(told["notes"]),
