@@ -1,13 +1,35 @@
 """Torch programs on the real coremltools: the call at fault, a repro, and a cure that was run."""
 
+import time
+
 import pytest
 
-from tests.support.torch_programs import examined, holding
+from runners import backends
+from tests.support.torch_guests import torch_guest
+from workers.contracts.observation import Finding
 from workers.torch import workaround
 from workers.torch.catalogue import TorchRule
+from workers.torch.investigation import investigate
+from workers.torch.program import TorchProgram
 
-ROUTE = "coreml-trace"
 PROGRAMS = """
+import coremltools, torch
+import torch.nn.functional as F
+from runners.guest.programs.program import Program, held
+from runners.guest.programs.routes.coreml import CoreMl
+from runners.guest.programs.routes.route import Capture
+
+def hold(function, x, route=None):
+    class Net(torch.nn.Module):
+        def forward(self, *args):
+            return function(*args)
+    module = function if isinstance(function, torch.nn.Module) else Net()
+    port = coremltools.TensorType(shape=x.shape, dtype=x.numpy().dtype.type)
+    route = route or CoreMl(Capture("trace"), {"inputs": [port]})
+    held[len(held)] = Program(module.eval(), ((x,), {}), route)
+
+torch.manual_seed(0)
+
 class Two(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -30,12 +52,31 @@ hold(lambda x: F.pdist(x), torch.rand(3, 2), route=CoreMl(Capture("trace"), {"in
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    with holding(tmp_path_factory.mktemp("programs"), ROUTE, PROGRAMS) as started:
+    folder = tmp_path_factory.mktemp("programs")
+    (folder / "programs.py").write_text(PROGRAMS)
+    with torch_guest("coremltools", folder, folder, source="import programs") as started:
         yield started
 
 
+def examined(guest, number):
+    """The whole module's trial, and what was learnt if it fails."""
+    backend, program = backends.find("coremltools"), TorchProgram(guest, number, time.monotonic() + 600)
+    whole = program.whole()
+    if not whole.fails:
+        return whole, None
+    seen = Finding(
+        backend=backend.name,
+        version=backends.default_version(backend),
+        evidence="executed",
+        kind=whole.state,
+        message=whole.message,
+        stage=whole.stage,
+    )
+    return whole, investigate(program, backend, seen, rewrite=True)
+
+
 def test_one_cure_uncovers_the_next_fault_and_both_are_cured(guest):
-    _, found = examined(guest, ROUTE, 0)
+    _, found = examined(guest, 0)
     first, second = found.findings
     assert [(one.culprit[0].op, one.culprit[0].inputs[0].shape) for one in (first, second)] == [
         ("logaddexp", (4, 3)),
@@ -55,19 +96,19 @@ def test_a_cure_that_overflows_is_rejected_though_this_module_would_never_show_i
     naive = "def logaddexp(a, b):\n    return torch.log(a.exp() + b.exp())"
     rules = [TorchRule("naive", "logaddexp", (), (("logaddexp", naive),))]
     monkeypatch.setattr(workaround, "rules_for", lambda op: rules if op == "logaddexp" else [])
-    _, found = examined(guest, ROUTE, 1)
+    _, found = examined(guest, 1)
     assert found.workaround is None
     assert any("`naive`" in one and "on large inputs" in one and "inf" in one for one in found.tried)
 
 
 def test_values_are_checked_unless_they_are_random(guest):
-    (healthy, _), (random, _) = examined(guest, ROUTE, 2), examined(guest, ROUTE, 3)
+    (healthy, _), (random, _) = examined(guest, 2), examined(guest, 3)
     assert (healthy.state, healthy.values.largest < 1e-5) == ("passes", True)
     assert (random.state, random.values) == ("passes", None)
 
 
 def test_which_of_equal_values_an_index_points_at_is_no_fault(guest):
-    assert examined(guest, ROUTE, 4)[0].state == "passes"
+    assert examined(guest, 4)[0].state == "passes"
 
 
 def test_a_cure_that_freezes_a_dynamic_size_says_so(guest, monkeypatch):
@@ -78,7 +119,7 @@ def test_a_cure_that_freezes_a_dynamic_size_says_so(guest, monkeypatch):
         TorchRule(name, "pdist", (), (("pdist", text),)) for name, text in (("a", frozen), ("b", general))
     ]
     monkeypatch.setattr(workaround, "rules_for", lambda op: rules)
-    _, found = examined(guest, ROUTE, 5)
+    _, found = examined(guest, 5)
     assert "return F.pdist(a)" in found.texts[found.findings[0].minimal.script]
     assert any("`a`" in one and "on a larger size" in one for one in found.tried)
     assert found.workaround.rules == ("b",)
