@@ -146,6 +146,15 @@ def newest_ir(recipe: Recipe) -> int | None:
     return _since(_LOADED_IR, runtime) if runtime and not theirs else None
 
 
+def needs_an_old_converter(recipe: Recipe) -> bool:
+    """Today's converters do not work with the onnx whose models an old onnxruntime loads.
+
+    An old torch would bring CUDA, and an old TensorFlow needs packages that have no wheels.
+    """
+    converts = recipe.modules & {"skl2onnx", "onnxmltools", "onnxconverter_common"}
+    return bool(converts and _old_runtime(recipe) and not recipe.modules & {"torch", "tensorflow", "keras"})
+
+
 def _runtime(recipe: Recipe) -> Version | None:
     """The oldest onnxruntime that the report's models are for, whether or not the script imports it."""
     stated = (release(recipe.versions.get(name)) for name in ("onnxruntime", "onnxruntime-web"))
@@ -202,7 +211,7 @@ def choices(
     if by_default and not python and not _ABOUT_FORMAT.search(recipe.error or ""):
         oldest_runtime = min(filter(None, (Version(onnxruntime), _runtime(recipe))))
         loose["onnx"] = f"onnx<{_since(_TOO_NEW_ONNX, oldest_runtime)}"
-    if "pkg_resources" in recipe.imports:
+    if "pkg_resources" in recipe.imports or recipe.before:  # Every environment used to have it.
         loose["setuptools"] = "setuptools<81"  # later ones are without it
 
     # A listed package may depend on torch, and must then get the configured build too.

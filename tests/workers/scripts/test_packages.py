@@ -10,7 +10,9 @@ from runners.spec import Requirements
 from workers.contracts.subject import Claim, Materials, Script
 from workers.prepare.inventory import Inventory
 from workers.prepare.recipes import recipe_for
+from workers.scripts.candidate import Candidate, Context
 from workers.scripts.packages import choices, export_defaults, newest_ir, without_library_versions
+from workers.scripts.proposers.installable import environments
 from workers.scripts.recipe import Recipe
 
 BACKEND = Requirements(("onnxruntime==1.21.1", "onnx"))
@@ -94,7 +96,7 @@ def test_a_model_is_written_for_the_stated_onnxruntime_whichever_captures_it():
 
 def test_a_script_that_todays_libraries_break_gets_those_of_its_time():
     first = ladder("import torch\ntorch.onnx.export", "2020-03-04", versions={"torch": "1.4.0"})[0]
-    assert (extras(first), first.requirements.before) == ({"torch==1.4.0"}, "2020-03-04")
+    assert (extras(first), first.requirements.before) == ({"torch==1.4.0", "setuptools<81"}, "2020-03-04")
 
 
 def test_a_model_built_with_onnxs_defaults_must_load():
@@ -156,3 +158,14 @@ def test_an_old_onnx_gets_a_protobuf_that_it_can_import(onnx, bounded):
 def test_an_early_onnxruntime_gets_an_onnx_whose_default_opset_it_loads(runtime, onnx):
     first = ladder("import onnx\nonnx.helper.make_model(g)", versions={"onnxruntime": runtime})[0]
     assert extras(first) == {f"onnx<{onnx}"}
+
+
+@pytest.mark.parametrize(
+    ("imports", "runtime", "before"),
+    [(("skl2onnx",), "1.4.0", "2020-08-02"), (("skl2onnx",), "1.21.1", None), (("onnx",), "1.4.0", None)],
+)
+def test_a_converter_for_an_old_onnxruntime_is_of_the_reports_day_at_once(tmp_path, imports, runtime, before):
+    recipe = Recipe(steps=(), imports=imports, versions={"onnxruntime": runtime}, date="2020-08-02")
+    context = Context(this_host(), tmp_path, tmp_path, Claim(), capturing=True)
+    _, first = next(environments(Candidate(recipe, {"onnxruntime": runtime}), context))
+    assert first.requirements.before == before

@@ -13,12 +13,20 @@ from workers.scripts.packages import Choice
 
 
 def environments(wanted: Candidate, context: Context) -> Iterator[tuple[Candidate, Choice]]:
-    for candidate in chain([wanted], _on_todays_release(wanted, context)):
+    for candidate in chain(_of_its_day(wanted, context), [wanted], _on_todays_release(wanted, context)):
         used = [backends.find(name) for name in candidate.releases]
         needs = [one.requirements(candidate.releases[one.name]) for one in used if one.scripting.installed]
         onnxruntime = candidate.releases.get(BASELINE) or backends.default_version(backends.find(BASELINE))
         for choice in packages.choices(candidate.recipe, needs, onnxruntime, context.host):
             yield candidate, choice
+
+
+def _of_its_day(candidate: Candidate, context: Context) -> Iterator[Candidate]:
+    recipe = candidate.recipe
+    if context.capturing and recipe.date and not recipe.before and packages.needs_an_old_converter(recipe):
+        day = recipe.date[:10]
+        text = f"The packages that the report does not state are from {day}."
+        yield candidate.changed(Deviation("packages", text), before=day)
 
 
 def _on_todays_release(candidate: Candidate, context: Context) -> Iterator[Candidate]:
