@@ -9,8 +9,10 @@ from runners.backends import onnxruntime_mentions as mentions
 from runners.backends import release
 from runners.backends.onnxruntime_grammar import GRAMMAR
 from runners.backends.onnxruntime_source import REPOSITORY
+from runners.errors import NotRun
 from runners.spec import Backend, Options, Requirements, Scripting, Trial, Values
 
+_NO_LOCALE = "Failed to construct locale"
 LEVELS = {
     "disable": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -107,7 +109,12 @@ def run(trial: Trial) -> list[Values]:
     if release(onnxruntime.__version__) >= (1,):  # Before that, a build had no choice of providers.
         keywords["providers"] = ["CPUExecutionProvider"]
     trial.stage("load")
-    session = onnxruntime.InferenceSession(str(trial.model), options, **keywords)
+    try:
+        session = onnxruntime.InferenceSession(str(trial.model), options, **keywords)
+    except Exception as error:
+        if _NO_LOCALE in str(error):
+            raise NotRun("this machine lacks the locale that the model asks for") from error
+        raise
     trial.stage("run")
     return [ort_values.run(session, feeds) for feeds in trial.feeds]
 
@@ -156,7 +163,7 @@ CPU = Backend(
         used_by=("optimum", "onnxscript", "skl2onnx"),
         packages=r"onnxruntime(-(?!extensions).*)?|ort-nightly.*",
         watcher="runners.guest.capture.onnxruntime_calls",
-        causes={"file": r"NO_SUCHFILE"},
+        causes={"file": r"NO_SUCHFILE", "machine": _NO_LOCALE},
         only_sessions=True,
     ),
     grammar=GRAMMAR,

@@ -23,6 +23,8 @@ SYSTEM = (
 MERGED = ("/bin", "/sbin", "/lib", "/lib32", "/lib64")
 WRITABLE = ("/tmp", "/dev/shm")
 SCRATCH = "/tmp/scratch"
+# onnxruntime's StringNormalizer asks for en_US.UTF-8, which few servers have. It changes case as C does.
+LOCALES, PLAIN_LOCALE = "/locales", "/usr/lib/locale/C.utf8"
 # Threads count as a sixteenth of a process: a browser or a thread pool has dozens.
 THREADS_PER_PROCESS = 16
 ADVICE = (
@@ -67,6 +69,8 @@ def _command(enclosure: Enclosure, info: int, rules: int | None) -> list[str]:
     for path in sorted({*SYSTEM, *enclosure.read}):
         if not any(Path(path).is_relative_to(top) and path != top for top in (*SYSTEM, *MERGED)):
             words += ["--ro-bind-try", path, path]
+    if Path(PLAIN_LOCALE).is_dir():
+        words += ["--symlink", PLAIN_LOCALE, f"{LOCALES}/en_US.UTF-8", "--setenv", "LOCPATH", LOCALES]
     for path in enclosure.write:
         words += ["--bind", path, path]
     for path in enclosure.devices:
