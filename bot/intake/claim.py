@@ -60,8 +60,8 @@ _MODEL_FAILURE = re.compile(f"{vocabulary.ERROR_LINE}|Mismatched elements")
 _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
     (
         "crash",
-        r"segfault|segmentation|core dump|SIG(SEGV|ABRT|FPE|BUS|ILL)|access violation|EXC_BAD|\babort(s|ed)\b"
-        r"|floating point exception|kernel (has )?died|段错误",
+        r"segfault|segmentation[ _-]?(fault|violation|error)|core dump|SIG(SEGV|ABRT|FPE|BUS|ILL)"
+        r"|access violation|EXC_BAD|\babort(s|ed)\b|floating point exception|kernel (has )?died|段错误",
     ),
     (
         "hang",
@@ -124,7 +124,7 @@ _PROCESSORS = (
         "arm64",
         r"arm ?64|aarch64|apple silicon|\bM[1-5]( pro| max| ultra)?\b(?! ?[=.(]\w)|graviton|raspberry|jetson",
     ),
-    ("x86_64", r"x64|x86[-_]64|amd64"),
+    ("x86_64", r"(?<![a-z0-9])x64(?![0-9x])|x86[-_]64|amd64"),
     ("x86", r"\bx86\b|i686"),
     ("arm32", r"arm32|armv7"),
     ("riscv64", r"risc-?v"),

@@ -94,6 +94,8 @@ class Report(Struct, frozen=True, kw_only=True):
             self.targets,
             _fields(self.claim, *_CLAIMED),
             self.private,
+            # Only where there are any, so that other reports keep the fingerprints that are stored.
+            *filter(None, (self.fragment and self.fragment.source, self.told_values)),
         )
         return hashlib.sha256(msgspec.json.encode(material, order="deterministic")).hexdigest()
 

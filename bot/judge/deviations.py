@@ -90,7 +90,7 @@ def _release(report: Report, run: Run) -> Iterator[Deviation]:
     if run.stated_version:
         yield Deviation("release", f"`{run.stated_version}` has no package, so {run.version} was run.")
     elif stated is None and reported(report.claim):
-        yield Deviation("release", f"The report states no release, so {run.version} was run.")
+        yield Deviation("release", f"The report names no released version, so {run.version} was run.")
     elif stated and run.version and ordinal(stated.lstrip("^~=v")) != ordinal(run.version):
         yield Deviation("release", f"The report states `{stated}`, and {run.version} was run.")
 

@@ -172,11 +172,15 @@ def _compared(finding: Finding, claim: Claim) -> Finding:
 def _other_subjects(first: Attempt, attempts: Sequence[Attempt]) -> list[str]:
     """What became of the report's other models on the same backend."""
     ours = first.assignment.subject
-    said = {"passes": "passes", "fails": "fails too", "not-run": "was not run"}
+    words = {"passes": "passes", "fails": "fails too", "not-run": "was not run"}
+
+    def said(one: Attempt) -> str:
+        return "is still running" if one.pending else words[one.runs[0].outcome]
+
     outcomes = [
-        f"Another model or set of inputs {said[one.runs[0].outcome]}."
+        f"Another model or set of inputs {said(one)}."
         if one.assignment.subject.name == ours.name
-        else f"`{one.assignment.subject.name}` {said[one.runs[0].outcome]}."
+        else f"`{one.assignment.subject.name}` {said(one)}."
         for one in siblings(first, attempts)
         if "script" not in (ours.kind, one.assignment.subject.kind)
     ]

@@ -57,6 +57,11 @@ def _script(name: str, result: Result, link: FileLinker) -> str:
     return block(source, "html" if name.endswith(".html") else "python")
 
 
+def _is_withheld(finding: Finding, result: Result) -> bool:
+    """A comment also stands on the run's page, which needs no login."""
+    return bool(result.private and finding.minimal and finding.minimal.reporters_weights)
+
+
 def _repro(finding: Finding, title: str, result: Result, link: FileLinker) -> str:
     minimal = finding.minimal
     if minimal is None:
@@ -67,7 +72,8 @@ def _repro(finding: Finding, title: str, result: Result, link: FileLinker) -> st
         use = f"It exits with an error on {release(finding.backend, finding.version)}."
     files = listed([link(name) for name in (minimal.script, minimal.model, minimal.inputs) if name])
     weights = " They hold some of the model's own values." if minimal.reporters_weights else ""
-    return fold(title + size, use, _script(minimal.script, result, link), f"Files: {files}.{weights}")
+    script = "" if _is_withheld(finding, result) else _script(minimal.script, result, link)
+    return fold(title + size, use, script, f"Files: {files}.{weights}")
 
 
 def _place(place: Source) -> str:
@@ -87,7 +93,7 @@ def _tests(finding: Finding, result: Result, link: FileLinker) -> str:
     tests = finding.minimal.tests if finding.minimal else ()
     if not tests:
         return ""
-    text = result.texts.get(tests[0].file, "")
+    text = "" if _is_withheld(finding, result) else result.texts.get(tests[0].file, "")
     return fold(
         "Regression test",
         f"For {release(finding.backend, finding.version)}, with expected values from the references:",

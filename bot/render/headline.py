@@ -140,7 +140,7 @@ def _explanation(finding: Finding) -> str:
 
 
 def _reproduced(result: Result) -> list[str]:
-    finding = next(one for one in result.findings if one.evidence == "executed")
+    finding = result.findings[0]
     where = release(finding.backend, finding.version)
     differs = finding.same_as_reported is False
     if repository := tracker(finding.backend):
@@ -252,6 +252,8 @@ def _what_passed(result: Result) -> str:
     values = "and its outputs match the references, up to rounding"
     if not run.values_checked:
         values = "though its outputs could not be checked"
+    elif _is_script(result):
+        values = "and its values pass the checks that were made"
     return f"{subject} runs{device(run)}{inputs}, {values}"
 
 

@@ -112,7 +112,7 @@ def failure(finding: Finding) -> str:
     elif finding.evidence == "static" and finding.kind != "invalid-model":
         verb = f"{expected} " + FAILS[finding.kind][1].replace("are not supported", "be rejected")
     elif finding.kind == "mismatch" and finding.stage in LOSSY:
-        verb = f"loses far more than rounding {LOSSY[finding.stage]},"
+        verb = f"loses far more than rounding {LOSSY[finding.stage]}"
     elif finding.kind in TOOL_FAILS and tracker(finding.backend):
         verb = TOOL_FAILS[finding.kind][several]
     elif finding.kind in ("error", "crash", "hang") and finding.stage in STAGES:
@@ -129,7 +129,8 @@ def failure(finding: Finding) -> str:
     elif several:
         who += " together"
     given = next(filter(None, map(shapes, finding.culprit)), "")
-    return f"{who} {verb}" + (f" with {given}" if given else "")
+    pause = "," if finding.kind == "mismatch" and finding.stage in LOSSY else ""
+    return f"{who} {verb}" + (f"{pause} with {given}" if given else "")
 
 
 def _changes(url: str | None) -> str:

@@ -141,6 +141,8 @@ def configuration_note(repository: Repository) -> str:
 def comment_of(
     settings: Settings, session: Session, job: Job, result: Result, history: Sequence[Tried] = ()
 ) -> str:
+    if result.findings and job.case.repository.private:
+        result = replace(result, private=True)
     parts = [
         render.comment(
             result,

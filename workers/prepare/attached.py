@@ -114,9 +114,7 @@ class Attached:
             items.append(Item(pasted, "json", pasted.name))
         if not items or not shape.inputs:
             return None, ()
-        files = feeds.likeliest_first(
-            [i for i in items if i.kind in _DATA], model, self.materials.named_files
-        )
+        files = feeds.likeliest_first([i for i in items if i.kind in _DATA], model)
         meant = {item.place for item in files if feeds.may_be_inputs(item)}
         refused = {item: reason for item in items if (reason := feeds.unreadable(item))}
         loaded: dict[str, Any] = {}

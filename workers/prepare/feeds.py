@@ -75,16 +75,14 @@ def not_for_another(files: Sequence[Item], model: Item, models: Sequence[Item]) 
     return set(filter(is_own, files))
 
 
-def likeliest_first(files: Sequence[Item], model: Item, named: Sequence[str]) -> list[Item]:
+def likeliest_first(files: Sequence[Item], model: Item) -> list[Item]:
     """The data files worth opening for a model: those nearest to it, then in the order of their numbers."""
     stem = PurePosixPath(model.name).stem
-    spelled = {PurePosixPath(name).name for name in named}
 
     def rank(item: Item) -> tuple[object, ...]:
         return (
             item.kind in ("pickle", "torch"),
             not item.path.is_relative_to(model.path.parent),
-            item.name not in spelled,
             stem not in item.name,
             re.sub(r"\d+", lambda digits: digits[0].zfill(12), item.place),
         )

@@ -76,7 +76,8 @@ def _weights(model: Item, location: str, size: int, beside: Path, inventory: Inv
         for path in named
         if path.parent == model.path.parent or path.parent not in inventory.model_folders
     ]
-    files = [beside, *free] if beside.is_file() else named
+    # A script's copy of a model lies beside nothing, and its weights beside the attached one.
+    files = [beside, *free] if beside.is_file() or model in inventory.items else named
     faults = {path: _fault(path, size) for path in files if path.is_file()}
     for path, fault in faults.items():
         if not fault:

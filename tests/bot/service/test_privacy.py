@@ -165,6 +165,15 @@ def test_a_minimal_model_is_withheld_when_it_would_give_the_weights_away(inline,
     assert (inline.web.get(f"{page_of(inline)}/minimal.onnx").status_code == 200) == served
 
 
+@pytest.mark.parametrize("private", [False, True])
+def test_a_repro_with_a_private_repositorys_weights_is_not_on_the_page(inline, private):
+    inline.github.repository(private=private).open(report())
+    minimal = replace(results.MINIMAL, reporters_weights=True)
+    texts = {minimal.script: "weights = 271828"}
+    inline.run(lambda assignment: replace(fails(assignment, minimal=minimal), texts=texts))
+    assert ("271828" in inline.web.get(page_of(inline)).text) != private
+
+
 def test_nothing_lists_a_private_repository_or_one_that_is_not_in_shadow_mode(inline, repository):
     late = repository.open(report())
     inline.run()

@@ -204,6 +204,12 @@ def test_weights_must_reach_the_last_offset(tmp_path):
     assert prepared(tmp_path, {**files, "net.bin": bytes(4108)}).subjects
 
 
+def test_another_models_weights_are_not_taken_for_missing_ones(tmp_path):
+    model = with_weights_in("net.bin")
+    archive = zipped({"a/bug.onnx": model, "b/good.onnx": model, "b/net.bin": B.tobytes()})
+    assert "bug.onnx" not in [one.name for one in prepared(tmp_path, {"all.zip": archive}).subjects]
+
+
 def test_the_real_weights_replace_a_pointer_beside_the_model(tmp_path):
     archive = zipped({"net.onnx": with_weights_in("net.bin"), "net.bin": POINTER})
     (subject,) = prepared(tmp_path, {"all.zip": archive, "net.bin": B.tobytes()}).subjects
