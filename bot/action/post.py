@@ -16,7 +16,7 @@ from bot.fetch.gathering import MOST_LINKS
 from bot.github.configuration import PATH
 from bot.github.errors import GitHubRefused
 from bot.judge import Result, result_json
-from bot.judge.files import shareable
+from bot.judge.sharing import shareable
 from bot.render.mistakes import mistakes_note
 from bot.render.phrases import run_counter
 from bot.render.text import sentence

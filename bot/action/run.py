@@ -18,7 +18,7 @@ from bot.digest.offers import on_offer
 from bot.errors import BadInput
 from bot.fetch.policy import operator_policy
 from bot.judge import Attempt
-from bot.judge.files import shareable
+from bot.judge.sharing import shareable
 from runners.errors import SandboxUnavailable, UnknownRelease
 from runners.host import Host, this_host
 from runners.settings import MIB

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.intake import tensors
 from bot.intake.backends import PROVIDER_LABEL, Clues, failing_of
 from bot.intake.blocks import Block, blocks_of
-from bot.intake.claim import claim_of, is_private, needs_no_file, points_at_a_model, topic_of
+from bot.intake.claim import claim_of
 from bot.intake.errors import error_of
 from bot.intake.fields import answer, fields_of
 from bot.intake.hub import hub_models_of
@@ -20,8 +20,10 @@ from bot.intake.report import Comment, Report
 from bot.intake.scripts import fragment_of, lacking, packages_of, scripts_of, unusable
 from bot.intake.sketch import inputs_in, prose_of, sketch_of
 from bot.intake.text import clean, posts
+from bot.intake.topic import topic_of
 from bot.intake.values import values_of
 from bot.intake.versions import package_of, versions_of
+from bot.intake.whereabouts import is_private, needs_no_file, points_at_a_model
 from bot.intake.wording import clauses_of
 from runners.backends import on_the_cpu
 from runners.spec import Backend

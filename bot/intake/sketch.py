@@ -81,8 +81,8 @@ def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim) -> 
         fused=bool(error.ops and ops) and error.ops.isdisjoint(ops),
         nodes=nodes if len(nodes) <= MOST_NODES else (),
         opset=int(opset[1]) if opset else None,
-        dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or dtypes_in(prose),
-        shapes=tuple(dict.fromkeys([*shapes_in(error.text), *shapes_in(told)]))[:_MOST_HINTS],
+        dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or _dtypes_in(prose),
+        shapes=tuple(dict.fromkeys([*_shapes_in(error.text), *_shapes_in(told)]))[:_MOST_HINTS],
         attributes=_attributes(told),
     )
 
@@ -119,17 +119,17 @@ def prose_of(blocks: Sequence[Block], title: str, claim: Claim) -> str:
 
 def inputs_in(prose: str) -> tuple[Operand, ...]:
     """A type goes with the shape in its place, or with all if it is the only one."""
-    shapes, dtypes = shapes_in(prose), dtypes_in(prose)
+    shapes, dtypes = _shapes_in(prose), _dtypes_in(prose)
     typed = dtypes if len(dtypes) == len(shapes) else (dtypes[0] if dtypes else None,) * len(shapes)
     return tuple(Operand("", dtype, shape) for dtype, shape in zip(typed, shapes, strict=True))
 
 
-def dtypes_in(prose: str) -> tuple[str, ...]:
+def _dtypes_in(prose: str) -> tuple[str, ...]:
     found = re.findall(rf"(?i)\b(?:{_TYPE})\b(?![ -](?:check|point))", prose)
     return tuple(dict.fromkeys(map(_dtype, found)))[:_MOST_HINTS]
 
 
-def shapes_in(prose: str) -> tuple[Sizes, ...]:
+def _shapes_in(prose: str) -> tuple[Sizes, ...]:
     """Those in sentences about shapes, in order. `BatchNorm1d(7)` and a footnote's `[1]` are none."""
     found = [
         _shape(match[1] or match[2])

@@ -19,6 +19,7 @@ from workers.contracts.symptom import is_reported, reported
 class Evidence:
     report: Report
     script: ScriptRun = ScriptRun()  # noqa: RUF009 (it is frozen)
+    unfetched: bool = False
     # When something ran.
     subject: Subject | None = None
     run: Run | None = None
@@ -31,7 +32,6 @@ class Evidence:
     tool_at_fault: bool = False  # some tool that the script used has a finding
     # When nothing did.
     refused_model: bool = False
-    unfetched: bool = False
     could_run: bool = False  # a worker would take the model if one came
 
     @cached_property

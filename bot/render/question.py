@@ -21,7 +21,7 @@ def reworded(result: Result, lines: list[str]) -> list[str]:
         return lines if run.outcome == "passes" else lines[:1]
     first, releases, advice = lines[0].partition(":** ")[2], *lines[1:3]
     if result.verdict == "reproduced":
-        found = next(one for one in result.findings if one.evidence == "executed")
+        found = result.findings[0]
         return [f"**It fails on {release(found.backend, found.version)}:** {first}", releases, advice]
     others = " Other sizes were not run: `--shape NAME=2,7` chooses them." if run.dynamic else ""
     works = "works" if run.values_checked else "runs"

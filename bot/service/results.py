@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from bot import render
 from bot.github.configuration import PATH
 from bot.judge import Attempt, Result
-from bot.judge.files import shareable
+from bot.judge.sharing import shareable
 from bot.pipeline import Choices, Known
 from bot.render.history import Tried
 from bot.render.mistakes import mistakes_note

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.judge import result_json
-from bot.judge.files import shareable
+from bot.judge.sharing import shareable
 from bot.render import comment
 from tests.support.results import MINIMAL, attempt, finding, judged
 from workers.contracts.observation import RegressionTest, Source
