@@ -123,8 +123,8 @@ def _with_subject(
         return Evidence(
             report,
             script,
-            subject,
-            run,
+            subject=subject,
+            run=run,
             finding=next(iter(attempt.findings), None),
             deviations=deviations_of(report, subject, run, script),
             rewritten=bool(found and (found.rewrite or found.workaround)),

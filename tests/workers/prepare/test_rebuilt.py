@@ -17,6 +17,7 @@ from runners.host import this_host
 from runners.symptom import particulars
 from workers.contracts.sketch import Operand, Sketch
 from workers.prepare.prepare import prepare
+from workers.prepare.proposers.rebuilt import search
 from workers.prepare.proposers.rebuilt.drafts import drafts
 from workers.prepare.proposers.rebuilt.model import model_of
 
@@ -185,6 +186,11 @@ def test_a_report_that_points_at_a_model_or_a_phone_is_not_rebuilt(words):
 
 def test_no_type_is_guessed_on_another_release_than_the_reporters(tmp_path):
     assert not subjects(tmp_path, report(NO_KERNEL, "\n\nONNX Runtime version: 8f3ab12"))
+
+
+def test_no_type_is_guessed_on_a_release_from_after_the_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "dated_releases", lambda *_: {})  # as where the old Pythons are lacking
+    assert not subjects(tmp_path, replace(report(NO_KERNEL), date="2019-08-01"))
 
 
 def test_a_given_file_is_never_replaced(tmp_path):

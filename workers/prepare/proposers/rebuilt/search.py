@@ -8,9 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runners import backends
+from runners.environments.releases import released_on
 from runners.errors import NotRun
 from runners.formats import wire
 from runners.host import Host
+from runners.spec import Backend
 from runners.symptom import SymptomKind
 from workers.contracts.deviation import Deviation
 from workers.contracts.subject import Materials, Prepared, Subject
@@ -43,7 +45,8 @@ def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Prepar
     with contextlib.suppress(NotRun, OutOfTime):
         dated = dated_releases(materials, host)
         release = resolve(host, backend, target.version or dated.get(target.backend))
-        if not sketch.dtypes and not _is_the_reporters(release):
+        day = None if target.version else materials.date
+        if not sketch.dtypes and not _is_the_reporters(release, backend, day, host):
             # Each release lacks other types, so the one that fails on this one says nothing of theirs.
             sketch = replace(sketch, dtypes=("float",))
         with start_engine(host, backend, release.version, folder, path, target.options, SECONDS) as engine:
@@ -69,8 +72,11 @@ def rebuilt(materials: Materials, folder: Path, out: Path, host: Host) -> Prepar
     return None
 
 
-def _is_the_reporters(release: Resolved) -> bool:
-    """Patches of one release have the same kernels."""
+def _is_the_reporters(release: Resolved, backend: Backend, day: str | None, host: Host) -> bool:
+    """`day` is that of a report which states no version. Patches of one release have the same kernels."""
+    if day:
+        out = released_on(host, backend.package, release.version)
+        return out is not None and out <= day
     theirs, ours = ordinal(release.stated or release.version), ordinal(release.version)
     return bool(theirs and ours and theirs.release[:2] == ours.release[:2])
 
