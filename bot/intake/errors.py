@@ -91,8 +91,10 @@ def _candidates(block: Block) -> Iterator[tuple[int, str]]:
             yield _INTRODUCED if _is_introduced(block) else _LOOSE, "\n".join(errors[:_MOST_LINES])
         elif warnings := [line.strip() for line in lines if is_warning(line)]:
             yield _LOOSE, "\n".join(warnings[:_MOST_LINES])
-        elif block.kind == "log" and re.search(
-            r"(?i)(error|exception|报错)[^.\n]{0,20}$", block.lead.rstrip()
+        elif (
+            block.kind == "log"
+            and re.search(r"(?i)(error|exception|报错)[^.\n]{0,20}$", block.lead.rstrip())
+            and not all(map(_is_source, lines))
         ):
             yield _LOOSE, "\n".join(lines[:_MOST_LINES]).strip()
     elif block.kind != "heading":
@@ -152,6 +154,11 @@ def _in_prose(text: str) -> Iterator[tuple[int, str]]:
         if error and in_sentence:
             rest = line[error.start() :]
             yield _IN_SENTENCE, rest if ":" in error[0] else re.split(r"\. |。", rest)[0]
+
+
+def _is_source(line: str) -> bool:
+    """Such as the C++ that checks for errors."""
+    return line.rstrip().endswith((");", ") {")) and ": " not in line
 
 
 def _is_frame(line: str) -> bool:

@@ -76,7 +76,7 @@ def topic_of(clues: Clues, title: str, has_model: bool) -> Topic:
     if complaint and not (asks and complaint == "speed"):
         return "bug"
     verdicts = {clause.verdict for clause in clues.clauses if not clause.post}
-    if has_model and ("fails" in verdicts or re.search(r"\bI (would )?expect", said)):
+    if has_model and ("fails" in verdicts or re.search(r"\bI (would )?expect", pasted)):
         return "bug"
     if _WISH.search(said):
         return "feature"

@@ -33,7 +33,7 @@ def assembled(variables: dict[str, Any]) -> Any:
 
 
 def _graph_of(nodes: list[Any], variables: dict[str, Any]) -> Any:
-    import onnx
+    import onnx.numpy_helper
 
     listed = [item for value in variables.values() if type(value) is list for item in value[:_MOST_NODES]]
     parts = [*variables.values(), *listed]

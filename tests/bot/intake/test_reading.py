@@ -256,3 +256,7 @@ def test_a_question_with_a_model_and_an_expectation_is_a_bug():
     code = "```python\nimport onnx\nonnx.helper.make_model(g)\n```"
     assert read(f"I expect one row.\n\n{code}", title="Why is it empty?").topic == "bug"
     assert read(code, title="Why is it empty?").topic == "question"
+
+
+def test_source_that_handles_errors_is_not_the_error():
+    assert read("It stops where I handle the error:\n\n    api.Release(status);").claim.error is None
