@@ -32,6 +32,7 @@ from workers.scripts.candidate import Candidate, Context
 from workers.scripts.ending import early_stop, script_run
 from workers.scripts.findings import kind_of
 from workers.scripts.kept import Kept, kept_for
+from workers.scripts.packages import needs_an_old_converter
 from workers.scripts.record import Conversion, Record, ToolCall
 from workers.scripts.search import search
 from workers.search.comparison import difference
@@ -65,11 +66,14 @@ class _Investigation:
         if any(one.version == version for one in _calls(self.kept.record)):
             return self._observed(self.kept.record, version)
         recipe, claim = self.kept.recipe, self.assignment.claim
-        recipe = replace(recipe, versions={**recipe.versions, NAME: version}, before=None)
+        versions, releases = recipe.versions, self.kept.releases
+        if needs_an_old_converter(recipe):  # So another converter needs another onnxruntime.
+            versions, releases = {}, {BASELINE: backends.default_version(backends.find(BASELINE))}
+        recipe = replace(recipe, versions={**versions, NAME: version}, before=None)
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
-            context = Context(self.host, self.folder, Path(out), claim, self.kept.releases)
+            context = Context(self.host, self.folder, Path(out), claim, releases)
             left = self.deadline - time.monotonic()
-            record = search(Candidate(recipe, self.kept.releases), context, left).record
+            record = search(Candidate(recipe, releases), context, left).record
             if not any(one.version == version for one in _calls(record)):
                 stop = early_stop(record)
                 raise NotRun(stop.reason if stop else "the script's packages do not suit this release")

@@ -67,7 +67,7 @@ def _export(original: Any, settings: dict[str, Any], *args: Any, **kwargs: Any) 
     given = arguments(original, args, kwargs)
     if "model" not in given or len(given) < len(args) + len(kwargs):
         return original(*args, **kwargs)  # to be refused in its own words
-    if isinstance(given.get("training"), bool):  # as it was spelled before torch 1.6
+    if given.get("training", "") in (None, False, True):  # as older releases took it
         modes = sys.modules["torch.onnx"].TrainingMode
         given["training"] = modes.TRAINING if given["training"] else modes.EVAL
         journal.deviate("packages", f"`torch.onnx.export` was given `{given['training']}` for `training`.")
@@ -148,6 +148,8 @@ def compare() -> None:
 
 def install(settings: dict[str, Any]) -> None:
     capture.after_the_script.append(compare)
+    if settings["export_defaults"]:  # A torch of that age loaded whole modules unasked.
+        os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
 
     @when_imported("torch.onnx")
     def _torch(module: Any) -> None:

@@ -22,6 +22,7 @@ from workers.scripts.proposers.removed_argument import without
 from workers.scripts.recipe import Recipe
 
 WRONG = Claim(complaint="mismatch")
+OLD_TORCH = {"torch": "1.5.0"}
 SESSION = """
 import numpy as np, onnx.parser
 text = '<ir_version: 8, opset_import: ["" : 15]> g (float[1] x) => (float[1] y) { y = Neg(x) }'
@@ -235,14 +236,17 @@ def test_a_failed_install_is_not_tried_again_unless_the_index_was_down(tmp_path,
 def test_a_script_gets_past_its_gpu_its_weights_and_its_own_variables(tmp_path):
     export = """
 def main():
-    net = Net().cuda()
+    torch.save(Net(), "whole.pt")
+    net = torch.load("whole.pt").cuda()
     net.load_state_dict(torch.load("runs/best.pth"))
     if log_level:
         print(net)
-    torch.onnx.export(net, (torch.ones(batch_size, 2, device="cuda:0"),), "net.onnx", training=False)
+    torch.onnx.export(net, (torch.ones(batch_size, 2, device="cuda:0"),), "net.onnx", training=None)
 main()
 """
-    found = prepared(tmp_path, script=EXPORT.format(body="x.exp()", export=export), claim=WRONG)
+    found = prepared(
+        tmp_path, script=EXPORT.format(body="x.exp()", export=export), claim=WRONG, versions=OLD_TORCH
+    )
     assert found.script.finished
     left_out = [one.text for one in found.subjects[0].deviations if one.kind == "completed"]
     assert [text.split("`")[1][:12] for text in left_out] == ["batch_size", "net.load_sta", "if log_level"]
