@@ -42,6 +42,10 @@ _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
         r"|(performance|speed|perf) (regression|drop|degrad)|memory (leak|usage)|速度|很慢|遅い",
     ),
 )
+_STOPS = re.compile(
+    r"(?i)error|exception|fail|crash|thr[oe]w|rais(e|ing)|refus|reject|invalid|unable|unsupported|can ?not"
+    r"|(not|n't) (\w+ )?(work|load|run|support|implement|conver|export|compil|import)|[^ -~\s]{4}"
+)
 _PASTED_COMPARISON = re.compile(
     r"Mismatched elements|Not equal to tolerance|Tensor-likes are not|Arrays are not"
 )
@@ -143,6 +147,12 @@ def _language(clues: Clues) -> str | None:
     foreign = [block.text for block in clues.blocks if block.kind == "foreign" and block.by_reporter]
     stated = _first(_LANGUAGES, [answer(clues.fields, r".* api"), said_in(clues), *foreign])
     return stated or ("another language" if foreign else None)
+
+
+def tells_of_failure(clues: Clues, title: str) -> bool:
+    """Whether any word says that something stops. With no words at all, nothing says otherwise."""
+    said = said_in(clues)
+    return not said or bool(_STOPS.search(f"{title}. {said}"))
 
 
 def said_in(clues: Clues) -> str:

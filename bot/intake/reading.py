@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.intake import tensors
 from bot.intake.backends import PROVIDER_LABEL, Clues, failing_of
 from bot.intake.blocks import Block, blocks_of
-from bot.intake.claim import claim_of
+from bot.intake.claim import claim_of, tells_of_failure
 from bot.intake.errors import error_of
 from bot.intake.fields import answer, fields_of
 from bot.intake.hub import hub_models_of
@@ -100,6 +100,7 @@ def read(
         claim=claim,
         private=private,
         needs_no_file=needs_no_file(clues, title),
+        tells_of_failure=tells_of_failure(clues, title),
         unusable=None if scripts else unusable(blocks),
         lacking=None if scripts else lacking(blocks),
         fragment=None if scripts or not failing.backends else fragment_of(blocks),

@@ -57,6 +57,7 @@ class Report(Struct, frozen=True, kw_only=True):
     claim: Claim = Claim()
     private: bool = False  # the reporter says that the model cannot be shared
     needs_no_file: bool = False  # it says where its model is, or is about something that a model cannot show
+    tells_of_failure: bool = True  # as opposed to wrong values, speed or a surprise
     # Why code that was pasted cannot be run, as one clause for the reporter.
     unusable: str | None = None
     lacking: str | None = None  # likewise, of code that is valid but not whole

@@ -60,6 +60,10 @@ def _is_wrong_on_the_cpu_too(case: Evidence) -> bool:
 def _is_the_complaint(case: Evidence) -> bool:
     if case.paste_is_back or _is_wrong_on_the_cpu_too(case):
         return True
+    # Libraries that are years newer than the backend can write a model that it refuses.
+    refused = case.finding and case.finding.kind != "mismatch"
+    if refused and case.has("packages") and not case.report.tells_of_failure:
+        return False
     return case.as_reported is not False and not case.about_speed and not case.has(*ELSEWHERE)
 
 

@@ -334,3 +334,17 @@ def test_a_refusal_that_the_script_expects_is_not_answered_with_invalid_model(fi
     script = ScriptRun(finished=finished, errors=(COS.message,))
     result = judged(attempt(ORT, "fails", invalid, claim=PASTED), script=script)
     assert (result.verdict, result.quiet) == ("invalid-model", finished)
+
+
+@pytest.mark.parametrize(
+    ("words", "found", "speaks"),
+    [
+        ("The second row looks odd to me.", COS, False),
+        ("The second row looks odd to me.", WRONG, True),
+        ("The session doesn't load it.", COS, True),
+    ],
+)
+def test_a_refusal_with_other_libraries_needs_words_of_failure(words, found, speaks):
+    ran = attempt(ORT, "fails", found, subject=changed("packages"))
+    report = read(f"# About onnxruntime\n\n{words}")
+    assert judge(report, Prepared(subjects=(MODEL,)), [ran]).quiet is not speaks
