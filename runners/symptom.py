@@ -163,7 +163,9 @@ def _without_log_prefixes(text: str) -> str:
 
 def particulars(text: str) -> list[str]:
     """The numbers and tensor types in an error, in order, without those of its wrapping and source."""
-    bare = re.sub(r"(?<!\S)\S*(?:[/\\]|::|\.\w+:\d)\S*", " ", _without_log_prefixes(text[: 8 * HEAD]))
+    # An op's version may follow its node's name, which looks like a path.
+    spaced = re.sub(r"\(\d+\)", r" \g<0>", _without_log_prefixes(text[: 8 * HEAD]))
+    bare = re.sub(r"(?<!\S)\S*(?:[/\\]|::|\.\w+:\d)\S*", " ", spaced)
     return re.findall(r"tensor\(\w+\)|(?<![\w.])\d+(?!\w)", bare)
 
 

@@ -5,6 +5,7 @@ import itertools
 import onnx
 import pytest
 from msgspec.structs import replace
+from onnx.reference import ReferenceEvaluator
 
 from bot.cli.local import flow
 from bot.cli.local.sources import Sources
@@ -19,7 +20,7 @@ from workers.contracts.sketch import Operand, Sketch
 from workers.prepare.prepare import prepare
 from workers.prepare.proposers.rebuilt import search
 from workers.prepare.proposers.rebuilt.drafts import drafts
-from workers.prepare.proposers.rebuilt.model import model_of
+from workers.prepare.proposers.rebuilt.model import feeds_of, model_of
 
 NO_KERNEL = "9 : NOT_IMPLEMENTED : Could not find an implementation for Atan(7) node with name 'angle'"
 BAD_TYPE = (
@@ -225,6 +226,15 @@ def test_sentences_give_hints():
 def test_an_errors_particulars_leave_out_its_wrapping():
     error = "[ONNXRuntimeError] : 1 : FAIL : pad.cc:12 Node (n_3) Op (Pad) 'tensor(int8)' has rank 5."
     assert particulars(error) == ["tensor(int8)", "5"]
+    assert particulars("no implementation for the node block/4/turn:Atan(7)") == ["7"]
+
+
+@pytest.mark.parametrize("op", ["Split", "Resize", "Reshape", "Expand", "Tile"])
+def test_a_draft_does_not_hand_its_input_on(op):
+    draft = next(drafts(Sketch(ops=(op,), opset=13), ""))
+    feeds = feeds_of(draft)
+    (given,) = feeds.values()
+    assert ReferenceEvaluator(model_of(draft)).run(None, feeds)[0].shape != given.shape
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,7 @@ def _misdeclared(op: str, sketch: Sketch, error: str) -> Iterator[ModelDraft]:
 
 def _outputs(schema: OpSchema) -> tuple[str, ...]:
     needed = [one.name for one in schema.outputs if one.option != _Option.Optional]
+    needed += ["other"] if schema.outputs[-1].option == _Option.Variadic else []
     return tuple(f"{name}_out" for name in needed or ["Y"])
 
 

@@ -23,13 +23,16 @@ _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 _Values = Callable[[Sizes], Any]
 # By a pattern for the parameter's name: its values, given the shape of the op's first input.
+# With none of them does the op leave its input as it is, since the rewrite would then be to remove it.
 _OPERANDS: tuple[tuple[str, _Values], ...] = (
     (r".*zero_point|axis|min|constant_value", lambda _: 0),
-    (r".+_scale|max|depth|limit|delta", lambda _: 2),
-    (r"shape|sizes|size", lambda shape: list(shape)),
+    (r".+_scale|max|limit|delta", lambda _: 2),
+    (r"shape", lambda shape: [1, *shape]),
+    (r"sizes|size", lambda shape: [*shape[:-1], *(2 * size for size in shape[-1:])]),
     (r"axes|starts", lambda _: [0]),
     (r"ends|K", lambda _: [1]),
-    (r"scales|repeats", lambda shape: [1] * len(shape)),
+    (r"depth", lambda _: [2]),
+    (r"scales|repeats", lambda shape: [*(1 for _ in shape[:-1]), *(2 for _ in shape[-1:])]),
     (r"roi", lambda _: []),
     (r"pads", lambda shape: [1] * 2 * len(shape)),
     (r"values", lambda _: [0, 1]),
