@@ -145,7 +145,9 @@ def _on_the_cpu_too(asked: Sequence[Assignment], prepared: Prepared) -> list[Ass
     added: dict[str, Assignment] = {}
     for one in asked:
         family = backends.on_the_cpu(one.target.backend)
-        if family and family not in taken and (prepared.script or _is_rebuilt(one.subject)):
+        # A browser's worker needs no hardware, and so can answer for itself.
+        pasted = one.claim.error and one.pool != "browser"
+        if family and family not in taken and (prepared.script or pasted or _is_rebuilt(one.subject)):
             target = Target(backend=family, version=one.target.version)
             added.setdefault(family, replace(one, target=target, pool="cpu", beside_device=True))
     return list(added.values())

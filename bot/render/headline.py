@@ -199,7 +199,7 @@ def _rebuilt(result: Result) -> list[str]:
     gives = "gives the same error" if finding.same_as_reported else "fails in another way"
     optimizer = f"The optimizer {code(finding.optimizers[0])} causes it." if finding.optimizers else ""
     invalid = finding.kind == "invalid-model"
-    advice = _advice(result) if result.rewrite or not invalid else ""
+    advice = _advice(result) if result.rewrite or not invalid else "Correct it where the model is exported."
     return [
         _joined(
             f"**A model rebuilt from this report, not yours, {gives} on {where}:** {failure(finding)}.",

@@ -7,7 +7,7 @@ from bot.intake.targets import parse_target
 from bot.pipeline import plan
 from tests.support.results import MODEL
 from workers.contracts.observation import ScriptRun
-from workers.contracts.subject import Prepared, Subject, Target
+from workers.contracts.subject import Claim, Prepared, Subject, Target
 
 SCRIPT = Subject(kind="script", path="prepared/repro.py", name="repro.py")
 PACKAGE = Subject(kind="coreml", path="prepared/m.mlpackage", name="m.mlpackage")
@@ -64,6 +64,12 @@ def test_a_script_for_a_gpu_is_run_on_the_cpu_too_at_the_release_of_its_day():
     gpu, cpu = plan.assignments(plan.materials(report, []), prepared, plan.Choices())
     assert (gpu.target.version, gpu.beside_device) == ("0.25.0", False)
     assert (cpu.target, cpu.pool, cpu.beside_device) == (Target(backend="tvm", version="0.25.0"), "cpu", True)
+
+
+@pytest.mark.parametrize(("error", "count"), [("It has no kernel", 2), (None, 1)])
+def test_a_model_that_fails_on_a_gpu_is_tried_on_the_cpu_if_there_is_an_error_to_match(error, count):
+    found = planned(Report(targets=(Target(backend="onnxruntime-cuda"),), claim=Claim(error=error)))
+    assert [one.beside_device for one in found] == [False, True][:count]
 
 
 def test_a_question_gets_core_mls_forecast_without_a_mac():
