@@ -1,6 +1,14 @@
-"""Times `whichop run --no-rewrite` beside `polygraphy debug reduce`. docs/benchmarks.md has the method.
+"""Times `whichop run --no-rewrite` beside `polygraphy debug reduce`.
 
 python benchmarks/diagnosis.py [--alone] [--repeats N] [JOB...]
+
+whichop gets the model, inputs and backend, and is timed from process start: the median of 3. Its whole run
+includes shrinking, running `repro.py` and trying the newest release. Polygraphy runs once, with `--mode
+bisect`, the inputs, their shapes, a pattern for the failure and a check script in the same backend
+environment. Its time includes one trace of the true values, which that script needs. Its own onnxruntime is
+1.32, so that it can run the models that 1.28 refuses. The floor is one plain load and run on the failing
+backend and one on onnxruntime; whichop runs the two at once, and so can beat it. Memory is the peak sum of
+all processes' proportional set sizes, in a run of its own.
 """
 
 from __future__ import annotations

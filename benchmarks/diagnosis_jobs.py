@@ -1,4 +1,8 @@
-"""The models of the diagnosis benchmark: a small CNN, MiniLM and a Piper voice, each with a real bug."""
+"""The models of the diagnosis benchmark: a small CNN, MiniLM and a Piper voice, each with a real bug.
+
+The models are `Xenova/all-MiniLM-L6-v2` with fixed input shapes, and the `en_US-ljspeech-medium` voice of
+`rhasspy/piper-voices`. The `Cos` and `Resize` nodes are put in here.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,12 @@
-"""Whether ten real models end up right on a backend, and at what price. docs/benchmarks.md has the method.
+"""Whether ten real models end up right on a backend, and at what price.
 
 python benchmarks/whole.py [--backend tvm|openvino]... [--budget SECONDS] [MODEL...]
+
+The models are Piper, Kokoro, and eight that are exported with a dynamic batch and length. The output of
+`rewrite.py` is run without whichop at three sizes, and must give torch's outputs. So must onnxslim's. CPU is
+the processor time of all of `whichop run`'s processes, sampled every 0.3 s. The floor is one compile and run
+of the cured model, and one on onnxruntime. The aim is at most 3 times the floor, and 1 GiB plus five times
+the model's size.
 """
 
 from __future__ import annotations

@@ -89,7 +89,7 @@ def _on_newest(result: Result) -> str:
 def _checked(rewrite: Rewrite) -> str:
     sets = f" on {counted(len(rewrite.inputs), 'set')} of inputs" if rewrite.inputs else ""
     size = f"{rewrite.largest_difference:.0e}".replace("e-0", "e-")
-    difference = f" (largest difference {size})" if rewrite.largest_difference else ""
+    difference = f" (largest relative difference {size})" if rewrite.largest_difference else ""
     if rewrite.verified_on == "backend":
         return f"the rewritten model runs there and gives the right outputs{sets}{difference}"
     caveat = f"but was not run on {title(rewrite.backend)}"

@@ -12,7 +12,8 @@ from runners.errors import NotRun
 from runners.host import Host
 from runners.spec import Requirements, Values
 
-REQUIREMENTS = Requirements(("onnxruntime==1.32.0", "onnx==1.24.0"))
+RELEASE = "1.32"
+REQUIREMENTS = Requirements((f"onnxruntime=={RELEASE}.0", "onnx==1.24.0"))
 CALLS = "runners.guest.toolbox.calls"
 # Each crash halves the nodes under suspicion, so this isolates one among a million, or a few among less.
 MAX_CRASHES = 24

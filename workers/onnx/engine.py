@@ -30,7 +30,7 @@ from workers.search.budget import OutOfTime
 if TYPE_CHECKING:
     from onnx import ModelProto, TypeProto
 
-# Remembered outputs are dropped beyond this. Failures hold none, and are always remembered.
+# Remembered outputs, but for the latest, are dropped beyond this. Failures hold none, and always stay.
 REMEMBERED_BYTES = 128 << 20
 # How long a trial may take, beyond the engine's patience. TVM compiles a node in about 0.1 s.
 SECONDS_PER_NODE = 0.5
@@ -144,8 +144,10 @@ class Engine:
         with self._lock:
             self._held += size - self._remembered.pop(key, (None, 0))[1]
             self._remembered[key] = answer, size
-            for old in [k for k, (_, held) in self._remembered.items() if held and k != key]:
-                if self._held > REMEMBERED_BYTES:
+            # The largest go first: one trace must not push out a trial that took minutes to compile.
+            sizes = {k: held for k, (_, held) in self._remembered.items() if k != key}
+            for old in sorted(sizes, key=sizes.__getitem__, reverse=True):
+                if self._held - size > REMEMBERED_BYTES:
                     self._held -= self._remembered.pop(old)[1]
 
     def trial(

@@ -116,7 +116,7 @@ def _from_our_nan(examined: Examination) -> bool:
 def _first_failure(
     samples: list[Sample], made_up: Collection[str], exported: Values | None, thorough: bool
 ) -> Examination:
-    """The first sample that fails, or else the first that passes."""
+    """The first sample that fails, or else the first whose values are in doubt, or that passes."""
     passed: list[Examination] = []
     for sample in samples:
         if passed and not sample.sound:
@@ -127,7 +127,8 @@ def _first_failure(
         if examined.failure:
             return examined
         passed.append(examined)
-    return next((each for each in passed if each.checked or each.notes), passed[0])
+    doubted = [each for each in passed if each.notes and not each.checked]
+    return next((each for each in (*doubted, *passed) if each.checked or each.notes), passed[0])
 
 
 def run_of(examined: Examination, pool: str) -> Run:

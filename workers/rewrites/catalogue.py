@@ -14,6 +14,9 @@ GIVEN        "shapes" or "values": the function takes those of the reporter's in
 ONLY         "static": it answers only a limit that is known without running, "whole graph": only a
              failure for which no node is to blame, "NaN": several nodes only if their inputs hold one, or
              "dynamic": only a model with a dynamic dimension, or "noise": only where the search begins
+
+A rule may import only `onnx`, `numpy`, the standard library, and `editing`, `idioms`, `inlining`,
+`interpolation`, `sizes` and `windows` of this package, since its source is copied into a script.
 """
 
 import functools

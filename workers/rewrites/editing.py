@@ -82,6 +82,12 @@ def prune(model: onnx.ModelProto) -> None:
             del values[index]
 
 
+def tidy(model: onnx.ModelProto) -> None:
+    prune(model)
+    if model.graph.value_info:  # some backends rely on stored shapes, so new tensors get theirs
+        store_shapes(model)
+
+
 class Place:
     """A node to replace. `at.Add(x, 1)` adds a node, in the form that the model's opset has for it."""
 
@@ -248,9 +254,7 @@ def at_places(rule: Callable[..., Any]) -> Callable[..., None]:
             at.node, at.added = node, []
             results = rule(at, **arguments)
             at.replace(graph, [results] if isinstance(results, str) else results)
-        prune(model)
-        if model.graph.value_info:  # some backends rely on stored shapes, so new tensors get theirs
-            store_shapes(model)
+        tidy(model)
 
     return change
 

@@ -13,6 +13,8 @@ from workers.rewrites.editing import Place, graphs, require
 
 # A Slice end that reaches the last element, and still fits the 32-bit indices of GPU backends.
 END = 2**31 - 1
+# Beyond this many positions, steps or indices, a node for each makes a graph too slow to compile.
+MOST_UNROLLED = 128
 
 
 def again(at: Place, *given: str, without: Sequence[str] = (), **changes: Any) -> list[str]:

@@ -1,6 +1,8 @@
 """The arithmetic that exporters write on shapes, worked out in terms of tensors' dimensions.
 
 An element of such a tensor is a number, or a `Size` where it depends on a dynamic dimension.
+
+This does not reach into bodies, and cannot follow a size that depends on the data.
 """
 
 import contextlib

@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 
 from workers.rewrites.editing import Place, require
-from workers.rewrites.idioms import END, cut
-
-# Beyond this many positions in a kernel, a node for each makes a graph too slow to compile.
-TAPS = 128
+from workers.rewrites.idioms import END, MOST_UNROLLED, cut
 
 
 class Window:
@@ -61,7 +58,7 @@ def margins(axes: Sequence[Window]) -> list[tuple[int, int]]:
 
 def taps(at: Place, padded: str, axes: Sequence[Window]) -> list[str]:
     """For each position in the kernel, what every window sees there."""
-    require(math.prod(w.kernel for w in axes) <= TAPS)
+    require(math.prod(w.kernel for w in axes) <= MOST_UNROLLED)
     found = [padded]
     for axis, w in enumerate(axes, 2):
         offsets = range(0, w.span, w.dilation)

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 RULES = catalogue()
 # Rules that need more than one node, or a whole model, have tests of their own below.
 OWN_TEST = {"fuse_blocks", "fold_constants", "optional_outputs", "zipmap_as_tensor", "expand_to_match"}
+OWN_TEST |= {"drop_empty_inputs"}
 OWN_TEST |= {name for name, rule in RULES.items() if not rule.ops}
 OWN_TEST_OF_OP = {("transpose_in_rank_4", "Reshape")}
 ANY_OP = {
@@ -99,6 +100,16 @@ def test_a_rule_keeps_the_results_of_each_of_its_ops(name, require_same):
                     error.add_note(f"{op}, seed {seed}, {arguments}")
                     raise
         assert fits, f"never applied to {op}"
+
+
+def test_empty_inputs_are_left_out(require_same):
+    x = np.arange(6, dtype="float32").reshape(2, 3)
+    concat = parse("g (float[2, 3] x, float[2, 0] e) => (float[2, 6] y) { y = Concat<axis = 1>(x, e, x) }")
+    reduce = parse("g (float[2, 3] x, int64[0] e) => (float[1, 1] y) { y = ReduceSum(x, e) }", opset=18)
+    for model, empty in ((concat, x[:, :0]), (reduce, np.int64([]))):
+        rewritten = applied("drop_empty_inputs", model, ops(model)[0])
+        assert (ops(rewritten), set(rewritten.graph.node[0].input)) == (ops(model), {"x"})
+        require_same(model, rewritten, {"x": x, "e": empty})
 
 
 def test_every_rule_is_described_and_its_ops_exist():
@@ -333,10 +344,10 @@ def test_a_dynamic_shape_is_not_folded():
 def test_unused_outputs_are_dropped_and_named(op, require_same):
     model, feeds = next(m for m in (sample(op, s) for s in range(40)) if len(m[0].graph.output) > 1)
     with pytest.raises(NotApplicable):
-        applied("optional_outputs", model, op, state="out")
+        applied("optional_outputs", model, op, verb="Drop")
     del model.graph.output[1:]
-    dropped = applied("optional_outputs", model, op, state="out")
-    named = applied("optional_outputs", dropped, op, state="named")
+    dropped = applied("optional_outputs", model, op, verb="Drop")
+    named = applied("optional_outputs", dropped, op, verb="Name")
     assert (len(dropped.graph.node[-1].output), len(named.graph.node[-1].output) > 1) == (1, True)
     require_same(model, dropped, feeds)
     require_same(model, named, feeds)

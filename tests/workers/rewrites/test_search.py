@@ -211,7 +211,8 @@ NOISY = """g (float[n, 3] x, int16[3] i) => (float[n, 3] y) {
 
 def test_a_random_model_is_compared_on_the_same_noise_and_keeps_drawing_its_own(cure):
     found, rewritten = cure(ORT, NOISY, x=floats(2, 3), i=np.int16([1, -2, 3]))
-    assert (found.rewrite.rules, found.rewrite.costs, found.uncovered) == (("wider_type",), (), ())
+    assert (found.rewrite.rules, found.uncovered) == (("wider_type",), ())
+    assert ["compared on a copy" in cost for cost in found.rewrite.costs] == [True]
     assert "the failing inputs with the same noise" in found.rewrite.inputs
     assert "RandomNormalLike" in [node.op_type for node in rewritten.graph.node]
 
@@ -334,6 +335,17 @@ def test_the_interface_changes_only_as_a_last_resort(cure):
     rewrite = cure(TVM, resize, x=floats(1, 1, 3, 3), s=np.int64([1, 1, 5, 4]))[0].rewrite
     assert rewrite.rules[0] == "freeze_inputs"
     assert "s = [1, 1, 5, 4]" in rewrite.costs[0]
+
+
+def test_sizes_are_fixed_for_a_rule_that_fits_only_the_minimal_model(cure):
+    """Inference loses the length of `twice`, so the cut has a fixed one."""
+    model = """g (float[t, 1, 2] x, float[1, 2, 2] w) => (float[?, 1, 1, 2] y) {
+        twice = Concat<axis = 0>(x, x)
+        y = RNN<hidden_size = 2>(twice, w, w)
+    }"""
+    rewrite = cure(TVM, model, x=floats(2, 1, 2), w=floats(1, 2, 2))[0].rewrite
+    assert rewrite.rules == ("fix_dimensions", "unroll_recurrence")
+    assert "x = [2, 1, 2]" in rewrite.costs[0]
 
 
 def test_an_input_is_frozen_so_that_a_rule_fits(cure):

@@ -7,7 +7,7 @@ from tests.support.engines import floats, parse
 from workers.onnx.graph.view import View
 from workers.onnx.rewriting.drafts import Draft, drafts
 from workers.onnx.rewriting.probes import make_probes
-from workers.onnx.rewriting.verify import Problem, on_backend, on_reference
+from workers.onnx.rewriting.verify import Problem, means_the_same, on_backend, on_reference, problem_of
 from workers.rewrites.catalogue import catalogue
 from workers.rewrites.script import Step
 
@@ -138,3 +138,16 @@ def test_inputs_on_which_rounding_decides_count_neither_way(judge):
     )
     assert verdict.failed is None
     assert "values up to ±1000" not in [probe.words for probe in verdict.matched]
+
+
+@pytest.mark.parametrize(("factor", "same"), [("1.000001", True), ("1.1", False)])
+def test_where_rounding_moves_the_outputs_a_partial_rewrite_is_checked_at_its_changes(warm, factor, same):
+    text = """g (float[8] x) => (float[8] y) <float one = {{{}}}, float huge = {{1e7}}> {{
+        a = {}  b = Mul(a, huge)  y = Sin(b)
+    }}"""
+    engine, model = warm.engine(ORT), parse(text.format(1, "Identity(x)"))
+    problem = problem_of(engine, model, {"x": floats(8)})
+    draft, probe = Draft((), parse(text.format(factor, "Mul(x, one)"))), problem.probes[0]
+    assert on_reference(engine, problem, draft, probe).failed
+    matched = means_the_same(engine, problem, draft, probe).matched
+    assert ["changed nodes only" in each.words for each in matched] == [True] * same

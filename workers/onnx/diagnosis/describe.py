@@ -12,6 +12,7 @@ from workers.contracts.observation import Node, Tensor
 from workers.onnx.graph.cut import Trace
 from workers.onnx.graph.inputs import is_fixed
 
+# So that the picture, and a node's line, fit a comment's width.
 MOST_NEIGHBOURS = 6
 MAX_ATTRIBUTE = 60
 

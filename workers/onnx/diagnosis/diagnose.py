@@ -11,6 +11,7 @@ from onnx import helper
 from runners.errors import NotRun
 from runners.formats import graphs
 from runners.spec import Values
+from runners.symptom import op_key
 from workers.onnx.diagnosis import violations
 from workers.onnx.diagnosis.causes import cause_and_raiser
 from workers.onnx.diagnosis.corruption import corruption, without_victims
@@ -72,7 +73,7 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
         log.info("It fails; cutting the graph down")
     suspects = [(each.index,) for each in sample.evaluation.problems if each.violation][:1]
     reduced = examined.located or smallest(
-        sample, failure, [*hints(sample.view, examined.outcome), *suspects]
+        sample, failure, [*_first_missing(sample, failure), *hints(sample.view, examined.outcome), *suspects]
     )
     if failure.kind in ("crash", "mismatch") and not reduced.unfinished:
         with contextlib.suppress(OutOfTime):
@@ -96,7 +97,14 @@ def explain(examined: Examination, failure: Failure) -> Diagnosis:
             or _cause_first(sample, _with_valid_minimal(engine, found, reduced.cut), reduced)
         )
     engine.overtime()
-    return found
+    return replace(found, unfinished=True)
+
+
+def _first_missing(sample: Sample, failure: Failure) -> list[tuple[int]]:
+    """An importer may list the ops that it lacks in another order each time, so the graph's order decides."""
+    view, ops = sample.view, failure.symptom.ops
+    listed = view.units if failure.symptom.lacks_op and len(ops) > 1 else ()
+    return [(unit,) for unit in listed if op_key(view.nodes[unit].op_type) in ops][:1]
 
 
 def _inside(engine: Engine, found: Diagnosis, reduced: Reduced) -> Diagnosis | None:

@@ -1,4 +1,9 @@
-"""Finds where a backend's values first go wrong, or that they only drift by rounding."""
+"""Finds where a backend's values first go wrong, or that they only drift by rounding.
+
+Each node on the way to a wrong output is replayed on the backend's own values for its inputs, so one that
+only passes on or amplifies an earlier difference is never blamed. If exposing the tensors cures it, a fusion
+is at fault.
+"""
 
 import logging
 from collections.abc import Collection, Iterator

@@ -37,7 +37,9 @@ class Failure:
     named: frozenset[str] = frozenset()  # the nodes that the message names
 
     def is_like(self, outcome: Outcome, view: View) -> bool:
-        """For a trial that did not pass."""
+        """A pass is no failure, and neither is a fault of ours."""
+        if outcome.status in ("pass", "fault"):
+            return False
         return matches(self.symptom, symptom_of(outcome, self.names | view.names, self.ops | view.ops))
 
     def shown_by(self, engine: Engine, cut: Cut, again: bool = False) -> bool:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # A crash is flaky unless it comes back in this many more runs.
 CRASH_REPEATS = 2
+# An importer's error can quote a whole weight.
 MAX_MESSAGE = 4000
 
 

@@ -99,7 +99,7 @@ def _distance(actual: Any, expected: Any) -> float:
 
 def is_rounding(sample: Sample, actual: Values) -> bool:
     distances = {name: _distance(actual.get(name), sample.expected[name]) for name in sample.wrong(actual)}
-    if np.inf in distances.values() or sample.view.ops <= EXACT:
+    if not distances or np.inf in distances.values() or sample.view.ops <= EXACT:
         return not distances
     for seed in range(SEEDS):
         try:

@@ -51,5 +51,6 @@ def cures(sample: Sample, optimizers: Sequence[str]) -> Iterator[Setting]:
         candidates["turn graph optimizations off"] = backend.unoptimized(own)
     for words, options in candidates.items():
         with contextlib.suppress(NotRun):
-            if not examine_with(sample, options).failure:
+            there = examine_with(sample, options)
+            if not there.failure and (there.checked or not sample.wrong(there.outcome.outputs[0])):
                 yield Setting(description=words, options=options)

@@ -1,4 +1,7 @@
-"""Runs a passing trial again on dirtied memory. A fresh process is handed zeros, which can look right."""
+"""Runs a passing trial again on dirtied memory. A fresh process is handed zeros, which can look right.
+
+New memory is filled through glibc's `M_PERTURB`, so in a browser and on macOS the trial is only repeated.
+"""
 
 import contextlib
 from collections.abc import Sequence

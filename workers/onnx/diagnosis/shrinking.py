@@ -12,6 +12,7 @@ from workers.onnx.graph import shrink
 from workers.onnx.graph.cut import Cut
 from workers.search.budget import OutOfTime
 
+# Each distinct size costs runs of the references, and may cost a trial.
 MOST_SIZES = 6
 # Wrong values must stay this many times the tolerance, so that nobody takes them for rounding.
 CLEAR = 10

@@ -16,7 +16,7 @@ from workers.onnx.diagnosis.sample import Sample, imposed_shapes
 from workers.onnx.graph.cut import Cut
 from workers.onnx.graph.inputs import has_fixed_shape, make_inputs, misfits
 from workers.onnx.graph.shrink import retyped
-from workers.onnx.graph.view import View
+from workers.onnx.graph.view import SHAPE_OPS, View
 
 NO_OUTPUTS = "the model declares no outputs"
 # One node of each op is checked and run alone.
@@ -70,6 +70,9 @@ def _holds_for_any(sample: Sample, unit: int, inputs: Collection[str]) -> bool:
     fixed = _fixed_shapes(sample)
     # A node's first input is its data, of which only the shape can break a rule.
     steady = view.constant if fixed.issuperset(inputs) else set()
+    # Some shapes, such as that of a NonZero's result, follow from values.
+    measuring = (i for name in varying - fixed for i in view.readers.get(name, ()))
+    steady = steady - view.downstream(i for i in measuring if view.nodes[i].op_type in SHAPE_OPS)
     if varying.intersection(reads) <= fixed and varying.intersection(reads[1:]) <= steady:
         return True
     # The checker sees only the model's own inputs, as they are declared.
@@ -114,9 +117,28 @@ def _is_harmless(sample: Sample, failure: Failure, reduced: Reduced) -> bool:
     )
 
 
+def _is_defined(sample: Sample, unit: int) -> bool:
+    """Whether the standard has a node's op, at the model's opset and for the types of its inputs."""
+    node, opset, weights = sample.view.nodes[unit], graphs.opset(sample.model), sample.view.weights
+    if not onnx.defs.has(node.op_type, opset, node.domain):
+        return False
+    schema = onnx.defs.get_schema(node.op_type, opset, node.domain)
+
+    def kind(name: str) -> str:
+        described = sample.trace.describe(name).type.tensor_type.elem_type
+        return onnx.TensorProto.DataType.Name(
+            weights[name].data_type if name in weights else described
+        ).lower()
+
+    given = zip(schema.inputs, node.input, strict=False)
+    return not schema.deprecated and all(f"tensor({kind(x)})" in formal.types for formal, x in given if x)
+
+
 def behind(sample: Sample, failure: Failure, reduced: Reduced, made_up: Collection[str]) -> Violation | None:
     """The violation that explains a reduced error, if one does."""
     engine, units = sample.engine, reduced.units
+    if failure.symptom.lacks_op and all(_is_defined(sample, unit) for unit in units):
+        return None  # Whatever else is wrong with the node, a valid one would be missing too.
     small = Sample.of(engine, reduced.cut)
     for problem in of_nodes(sample, made_up, failure.stage):
         if problem.violation and problem.index in units:

@@ -1,4 +1,9 @@
-"""Who is right about one node. Blame needs two independent witnesses that agree."""
+"""Who is right about one node. Blame needs two independent witnesses that agree.
+
+Those witnesses must also outnumber those that side with the backend. The toolbox's onnxruntime does not count
+in favour of a backend that shares its kernels. When nothing settles a node, the run passes with
+`values_checked` false.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +15,7 @@ from typing import Any, Literal
 import numpy as np
 
 from runners import backends
+from runners.calls import toolbox
 from runners.calls.runner import Runner
 from runners.errors import NotRun
 from runners.formats import graphs
@@ -25,7 +31,7 @@ from workers.search.comparison import differences
 ORT, REFERENCE, BODY, KERNEL = "onnxruntime", "reference", "function body", "other kernel"
 INFERENCE, EXPORTER = "shape inference", "exporter"
 TITLES = {
-    ORT: "unoptimized onnxruntime 1.32",
+    ORT: f"unoptimized onnxruntime {toolbox.RELEASE}",
     REFERENCE: "ONNX's reference",
     BODY: "the standard's function body",
     KERNEL: "onnxruntime's kernel for another type",
@@ -35,9 +41,11 @@ TITLES = {
 }
 # The reference runs a convolution of a real image in a few seconds.
 WITNESS_SECONDS = 40
+# Every passing run on onnxruntime pays this, so the dearest nodes may go unchecked.
 AUDIT_SECONDS = 10
 # In a larger graph, one node stands for all that have its op, attributes and kinds of input.
 AUDITED_WHOLE = 200
+# Each disputed op is put to all witnesses.
 MOST_DISPUTES = 6
 
 
@@ -139,6 +147,8 @@ def _vote(
     def same(first: Values, second: Values) -> bool:
         return not differences(first, second, sample.tolerance)
 
+    if not answers:
+        return Ruling("open", f"No witness could run {place}.")
     if KERNEL in answers and not (REFERENCE in answers and same(answers[KERNEL], answers[REFERENCE])):
         # Its source is the first kernel's, so agreeing with that shows nothing.
         answers = {name: answer for name, answer in answers.items() if name != KERNEL}
@@ -161,7 +171,7 @@ def _vote(
     outputs = ([each.get(name) for name in graphs.writes(node)] for each in (actual, theirs))
     if reason := why_allowed(node, inputs, *outputs):
         return Ruling("allowed", f"{place} differs from {TITLES[camp[0]]}, which is no bug: {reason}.")
-    if is_rounding(sample, theirs if ORT in backers else actual):
+    if is_rounding(sample, actual if sample.wrong(actual) else theirs):
         return Ruling("allowed")
     independent = [name for name in backers if not (name == ORT and shares_reference_kernels(engine))]
     # onnxruntime's own ops mean what its CPU kernels do.
@@ -173,7 +183,9 @@ def _vote(
     if len(independent) >= len(camp):
         if ORT in camp and REFERENCE in backers:
             engine.distrusted.add(node.op_type)
-        return Ruling("allowed")
+        return Ruling(
+            "allowed", f"{place} differs from {_listed(camp)}, and agrees with {_listed(independent)}."
+        )
     name, difference = next(iter(differences(actual, theirs, sample.tolerance).items()))
     return Ruling(
         "open",

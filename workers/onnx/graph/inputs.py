@@ -19,6 +19,7 @@ from workers.onnx.graph.view import View, free_inputs
 SIZES = (8, 64, 224, 1, 3, 4096)
 # Then for a first dimension too, which is usually a batch and can be a length.
 LEADING_SIZES = (8, 64, 224)
+# Of one made-up input: a gigabyte of float32.
 MAX_ELEMENTS = 1 << 28
 # Ops that hand an index on unchanged.
 CARRIERS = frozenset(

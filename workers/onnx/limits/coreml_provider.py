@@ -1,4 +1,8 @@
-"""What onnxruntime's Core ML provider would do with a graph: which nodes it takes, and where it fails."""
+"""What onnxruntime's Core ML provider would do with a graph: which nodes it takes, and where it fails.
+
+The graph is taken after the basic optimizations of the reporter's release. Bodies of If and Loop are taken to
+stay on the CPU.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator

@@ -13,8 +13,8 @@ from workers.onnx.rewriting.drafts import Draft
 from workers.onnx.rewriting.verify import (
     Problem,
     Verification,
+    means_the_same,
     on_backend,
-    on_reference,
 )
 from workers.search.budget import OutOfTime
 
@@ -71,7 +71,7 @@ class Attempts:
 
     def fault_of(self, problem: Problem, draft: Draft, verdict: Verification) -> Diagnosis | None:
         """Why a draft fails, unless that is because it no longer means what the original does."""
-        if verdict.failed is None or on_reference(self.engine, problem, draft, verdict.failed).failed:
+        if verdict.failed is None or means_the_same(self.engine, problem, draft, verdict.failed).failed:
             return None
         try:
             with _quiet(logging.getLogger("workers.onnx.diagnosis")):

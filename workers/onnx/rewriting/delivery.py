@@ -101,6 +101,8 @@ def deliver(
         costs.append(f"its new {', '.join(verdict.on_cpu)} nodes run on the CPU")
     if unchecked := sorted(problem.view.outputs.keys() - problem.probes[0].expected.keys()):
         costs.append(f"random outputs were not compared: {', '.join(unchecked)}")
+    if problem.noisy and not any(step.rule.only == "noise" for step in draft.steps):
+        costs.append("its values were compared on a copy that takes the noise as inputs, and it was only run")
     old, new = _as_text(problem.original), _as_text(draft.model)
     changes = [summary for summary, _ in itertools.groupby(step.summary for step in draft.steps)]
     return Rewrite(

@@ -1,4 +1,8 @@
-"""Writes the difference between two models as a script: the nodes removed and added, and how to apply it."""
+"""Writes the difference between two models as a script: the nodes removed and added, and how to apply it.
+
+A patch never holds the model's weights. The rules' own source is handed over instead where the change
+computes new weights or a long table, lies inside a body or a function, or fixes dynamic dimensions.
+"""
 
 import math
 import textwrap

@@ -116,13 +116,8 @@ class Screening:
         """
         if not small.probes:
             return
-        engine, model, promising, whole_graph = (
-            self.attempts.engine,
-            small.view.model,
-            [],
-            not diagnosis.culprit,
-        )
-        failure = engine.trial(model, small.probes[0].feeds)
+        engine, model, whole_graph = self.attempts.engine, small.view.model, not diagnosis.culprit
+        failure, promising = engine.trial(model, small.probes[0].feeds), []
         for recipes in tiers:
             second_best = []
             for draft in drafts(engine, model, recipes):

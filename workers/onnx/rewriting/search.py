@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -28,7 +28,7 @@ from workers.onnx.rewriting.steps import Steps, extended
 from workers.onnx.rewriting.verify import (
     Problem,
     Verification,
-    on_reference,
+    means_the_same,
     problem_of,
 )
 from workers.rewrites.catalogue import catalogue
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 # Real models have a handful of distinct faults, each cured by a step or two.
 MOST_STEPS = 24
+# Of the error that a partial rewrite leaves, as much as a headline can quote.
 MAX_REMAINING = 300
 # Why a search ends without a rewrite, where there is more to say than that no rule helped.
 OUT_OF_TRIALS = "it had run all the trials that one fault may take"
@@ -61,7 +62,7 @@ class RewriteSearch:
             found,
             rewrite=self.rewrite,
             partial_rewrite=self.partial,
-            stopped=self.stopped,
+            stopped=self.stopped or (None if written else found.stopped),
             rewrites_tried=self.tried,
             texts={**found.texts, written.script: self.script} if written else found.texts,
         )
@@ -85,6 +86,23 @@ class _Walk:
             None, tuple(self.attempts.faults[1:]), tried, script, tuple(self.held), partial, stopped
         )
 
+    def candidates(
+        self, problem: Problem, draft: Draft, diagnosis: Diagnosis, path: Steps, limit: float
+    ) -> Iterator[tuple[Steps, Draft]]:
+        """Each screened recipe that fits the draft. Last, those that fit only once its sizes are fixed."""
+        fused, unfit = len(diagnosis.culprit) > 1, []
+        for recipe in Screening(self.attempts, self.solve).recipes(problem, draft, diagnosis, path, limit):
+            if not (cured := extended(self.engine, problem, draft, recipe, fused)):
+                unfit.append(recipe)
+            elif not _keeps_missing_op(diagnosis, cured):
+                yield recipe, cured
+        fixing = (Step(catalogue()["fix_dimensions"]),)
+        local = [recipe for recipe in unfit if recipe[-1].rule.ops] if problem is self.whole else []
+        if local and (fixed := extended(self.engine, problem, draft, fixing, fused)):
+            for recipe in local:
+                if cured := extended(self.engine, problem, fixed, recipe, fused):
+                    yield (*fixing, *recipe), cured
+
     def solve(
         self, problem: Problem, draft: Draft, diagnosis: Diagnosis, path: Steps, limit: float, cures: int = 0
     ) -> Solved | None:
@@ -93,10 +111,7 @@ class _Walk:
         `path` holds the steps that made the culprit, and is empty if the reporter did. `cures` counts the
         faults of the reporter's that the draft is rid of.
         """
-        for recipe in Screening(self.attempts, self.solve).recipes(problem, draft, diagnosis, path, limit):
-            cured = extended(self.engine, problem, draft, recipe, fused=len(diagnosis.culprit) > 1)
-            if cured is None:
-                continue
+        for recipe, cured in self.candidates(problem, draft, diagnosis, path, limit):
             if problem is self.whole:
                 self.attempts.say(diagnosis, "checking on the whole model: %s", recipe[-1].summary)
                 cured = patched(self.engine, problem.original, cured)
@@ -141,7 +156,7 @@ class _Walk:
         """Write a partial rewrite, if no earlier one cured as many faults, and tell of all that is new."""
         before = self.partial
         if self.whole and cures > self.most_cured:
-            verdict = on_reference(self.engine, self.whole, draft, probe)
+            verdict = means_the_same(self.engine, self.whole, draft, probe)
             words = next(iter(remaining.message.splitlines()), remaining.kind)[:MAX_REMAINING]
             self.partial = deliver(self.engine, self.whole, draft, verdict, "reference", words), draft.script
             self.most_cured, self.helped = cures, frozenset(step.summary for step in draft.steps)
@@ -202,6 +217,15 @@ class _Walk:
                 if self.engine.trial(draft.model, feeds).status == "pass":
                     return draft
         return cured
+
+
+def _keeps_missing_op(fault: Diagnosis, draft: Draft) -> bool:
+    """Whether a step on sizes left the node of an op that the backend lacks, which needs no trial."""
+    rule = draft.steps[-1].rule
+    if not (fault.failure.symptom.lacks_op and (rule.family == "sizes" or rule.given == "shapes")):
+        return False
+    nodes = {(identity(node), node.op_type) for node in graphs.walk(draft.model.graph.node)}
+    return any((name, op) in nodes for name in fault.culprit for op in ops_of(fault))
 
 
 def _is_random(fault: Diagnosis) -> bool:

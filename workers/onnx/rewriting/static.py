@@ -13,13 +13,8 @@ from workers.onnx.rewriting.delivery import deliver
 from workers.onnx.rewriting.drafts import Draft, patched
 from workers.onnx.rewriting.search import RewriteSearch
 from workers.onnx.rewriting.steps import applied
-from workers.onnx.rewriting.verify import (
-    Verification,
-    on_reference,
-    probes_for,
-    problem_of,
-)
-from workers.search.budget import OutOfTime
+from workers.onnx.rewriting.verify import Verification, on_reference, probes_for, problem_of
+from workers.search.budget import OUT_OF_TIME, OutOfTime
 
 
 def find_static_rewrite(
@@ -61,4 +56,4 @@ def find_static_rewrite(
                 return RewriteSearch(
                     deliver(engine, problem, draft, verdict, "reference"), script=draft.script
                 )
-    return RewriteSearch(tried=tuple(dict.fromkeys(tried)))
+    return RewriteSearch(tried=tuple(dict.fromkeys(tried)), stopped=OUT_OF_TIME if engine.spent else None)

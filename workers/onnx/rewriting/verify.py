@@ -1,6 +1,11 @@
-"""Whether a rewritten model gives what the original should, on every probe."""
+"""Whether a rewritten model gives what the original should, on every probe.
+
+A difference on any probe rejects the rewrite, except on NaN and infinities, where it is a cost. A backend
+that reads uninitialized memory can pass by luck.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +23,7 @@ from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.engine import Engine
 from workers.onnx.graph.view import View
 from workers.onnx.rewriting.drafts import Draft
-from workers.onnx.rewriting.probes import Probe, finite, is_float, make_probes, noise_for
+from workers.onnx.rewriting.probes import Probe, expected_of, finite, is_float, make_probes, noise_for
 from workers.search.comparison import Tolerance, differences, gaps
 
 
@@ -202,3 +207,35 @@ def on_reference(engine: Engine, problem: Problem, draft: Draft, only: Probe | N
 
     probes = [only] if only else probes_for(problem, draft)
     return _judge(engine, problem, draft, ((probe, outputs(probe)) for probe in probes))
+
+
+def means_the_same(engine: Engine, problem: Problem, draft: Draft, probe: Probe) -> Verification:
+    """By the outputs, or else by what the changed nodes give. That is enough for a partial rewrite.
+
+    Some models, such as a vocoder that sums up phases, turn one rounding error into another output.
+    """
+    verdict, view = on_reference(engine, problem, draft, probe), problem.view
+    if not verdict.failed or probe.kind != "reported":
+        return verdict
+    old = {node.SerializeToString() for node in view.nodes}
+    weights = {
+        each.name for each in draft.model.graph.initializer if view.weights.get(each.name, each) != each
+    }
+    nodes = draft.model.graph.node
+    changed = (node for node in nodes if node.SerializeToString() not in old or weights & set(node.input))
+    names = [name for node in changed for name in node.output if name in view.producer]
+    if not names or not view.outputs.keys().isdisjoint(names):
+        return verdict
+
+    def exposing(model: onnx.ModelProto) -> onnx.ModelProto:
+        model = deepcopy(model)
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+        return model
+
+    before, after = (expected_of(engine, View(exposing(m)), probe.feeds) for m in (view.model, draft.model))
+    inner = {name: value for name, value in (before or {}).items() if name in names}
+    tolerance = _tolerance(engine, problem, draft)
+    if not (inner and after) or differences(after, inner, tolerance):
+        return verdict
+    words = f"{probe.words}, at the changed nodes only (rounding moves the outputs)"
+    return Verification(matched=(replace(probe, words=words),), tolerance=tolerance)

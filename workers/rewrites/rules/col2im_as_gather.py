@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import pad, static
-from workers.rewrites.windows import TAPS
+from workers.rewrites.idioms import MOST_UNROLLED, pad, static
 
 FAMILY = "decomposition"
 OPS = "Col2Im"
@@ -18,7 +17,7 @@ def col2im_as_gather(at: Place) -> Any:
     """Replace the Col2Im with a Gather and a sum."""
     image, block = at.get("image_shape"), at.get("block_shape")
     count, area, blocks = len(image), math.prod(block), static(at, at.input(0), 2)
-    require(area <= TAPS)
+    require(area <= MOST_UNROLLED)
     strides, dilations = at.get("strides", [1] * count), at.get("dilations", [1] * count)
     pads = np.reshape(at.get("pads", [0] * 2 * count), (2, count))
     padded = pads.sum(axis=0) + image

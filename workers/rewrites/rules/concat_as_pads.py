@@ -1,9 +1,9 @@
-"""For a Concat that a backend gets wrong, such as one with an empty input. Not along a dynamic axis."""
+"""For a Concat that a backend gets wrong. Not along a dynamic axis, nor with an empty input."""
 
 import itertools
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import join, pad, rank, static, total
+from workers.rewrites.idioms import pad, rank, static, total
 
 FAMILY = "decomposition"
 OPS = "Concat"
@@ -14,10 +14,8 @@ def concat_as_pads(at: Place) -> str:
     """Replace the Concat with a sum of padded inputs."""
     dimensions = rank(at, at.input(0))
     axis = at.get("axis") % dimensions
-    parts = [x for x in at.node.input if static(at, x, axis)]
-    require(parts)
-    if len(parts) < len(at.node.input):
-        return join(at, parts, axis)
+    parts = at.node.input
+    require(all(static(at, x, axis) for x in parts))
     edges = list(itertools.accumulate((static(at, x, axis) for x in parts), initial=0))
     widths = (
         [(start, edges[-1] - end) if a == axis else (0, 0) for a in range(dimensions)]

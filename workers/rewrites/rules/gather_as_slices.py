@@ -3,8 +3,7 @@
 from typing import Any
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import END, cut, join, rank, reshape, sizes
-from workers.rewrites.windows import TAPS
+from workers.rewrites.idioms import END, MOST_UNROLLED, cut, join, rank, reshape, sizes
 
 FAMILY = "decomposition"
 OPS = "Gather"
@@ -14,7 +13,7 @@ OPS = "Gather"
 def gather_as_slices(at: Place) -> Any:
     """Replace the Gather with Slices."""
     x, indices = at.input(0), at.value(at.input(1))
-    require(0 < indices.size <= TAPS)
+    require(0 < indices.size <= MOST_UNROLLED)
     axis, dims = at.get("axis") % rank(at, x), sizes(at, x)
     y = join(at, [cut(at, x, axis, i, i + 1 or END) for i in indices.ravel().tolist()], axis)
     return y if indices.ndim == 1 else reshape(at, y, [*dims[:axis], *indices.shape, *dims[axis + 1 :]])

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from workers.rewrites.editing import Place, prune, require, store_shapes
+from workers.rewrites.editing import Place, require, tidy
 from workers.rewrites.idioms import arange, shape_tensor, sizes, total
 
 FAMILY = "interface"
@@ -52,6 +52,4 @@ def noise_as_input(model: onnx.ModelProto) -> None:
     for number, at.node in enumerate(nodes):
         at.added = []
         at.replace(graph, [drawn(at, number)])
-    prune(model)
-    if graph.value_info:
-        store_shapes(model)
+    tidy(model)

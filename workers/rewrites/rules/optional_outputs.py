@@ -7,14 +7,14 @@ from workers.rewrites.idioms import clone
 
 FAMILY = "normal form"
 OPS = "MaxPool Dropout LayerNormalization LSTM GRU RNN"
-VARIANTS = ({"state": "out"}, {"state": "named"})
+VARIANTS = ({"verb": "Drop"}, {"verb": "Name"})
 
 
 @at_places
-def optional_outputs(at: Place, state: str) -> list[str]:
-    """Leave the unused outputs of the {op} {state}."""
+def optional_outputs(at: Place, verb: str) -> list[str]:
+    """{verb} the unused outputs of the {op}."""
     outputs = clone(at, at.node.input)
-    if state == "named":
+    if verb == "Name":
         count = len(onnx.defs.get_schema(at.node.op_type, at.opsets[""]).outputs)
         outputs = [name or at.fresh("unused") for name in outputs + [""] * (count - len(outputs))]
     else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 
-from workers.rewrites.editing import Place, prune, require, store_shapes
+from workers.rewrites.editing import Place, require, tidy
 from workers.rewrites.sizes import Size, as_scalar, as_vector, known_sizes
 
 FAMILY = "sizes"
@@ -60,6 +60,4 @@ def plain_sizes(model: onnx.ModelProto) -> None:
     ordered = onnx.GraphProto(node=nodes).node
     del graph.node[:]
     graph.node.extend(ordered)
-    prune(model)
-    if graph.value_info:
-        store_shapes(model)
+    tidy(model)

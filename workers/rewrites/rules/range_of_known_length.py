@@ -5,7 +5,7 @@ Only for a step of 1, over a length that follows from shapes and cannot be negat
 
 import onnx
 
-from workers.rewrites.editing import Place, prune, require, store_shapes
+from workers.rewrites.editing import Place, require, tidy
 from workers.rewrites.idioms import clone
 from workers.rewrites.sizes import Size, as_vector, computed, known_sizes, never_negative
 
@@ -28,6 +28,4 @@ def range_of_known_length(model: onnx.ModelProto) -> None:
                 at.replace(graph, [at.Reshape(clone(at, at.node.input)[0], shape)])
                 changed = True
     require(changed)
-    prune(model)
-    if graph.value_info:
-        store_shapes(model)
+    tidy(model)

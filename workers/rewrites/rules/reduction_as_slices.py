@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import cut, full, lowest, reduced_axes, sizes, static, total
-from workers.rewrites.windows import TAPS
+from workers.rewrites.idioms import MOST_UNROLLED, cut, full, lowest, reduced_axes, sizes, static, total
 
 FAMILY = "decomposition"
 OPS = "ReduceSum ReduceProd ReduceMax ReduceMin"
@@ -27,6 +26,6 @@ def reduction_as_slices(at: Place) -> Any:
         x = full(at, [1 if axis in axes else dim for axis, dim in enumerate(sizes(at, x))], neutral, dtype)
     binary = {"Max": "Or", "Min": "And"} if dtype == np.bool_ else {"Sum": "Add", "Prod": "Mul"}
     for axis in axes:
-        require(static(at, x, axis) <= TAPS)
+        require(static(at, x, axis) <= MOST_UNROLLED)
         x = total(at, (cut(at, x, axis, i, i + 1) for i in range(static(at, x, axis))), binary.get(op, op))
     return at.Squeeze(x, axes=axes) if axes and not at.get("keepdims") else x

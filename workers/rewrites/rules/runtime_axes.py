@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import again, gather_into, named_axes, rank, reshape, static, without_named
+from workers.rewrites.idioms import gather_into, named_axes, rank, reshape, static, without_named
 
 FAMILY = "decomposition"
 OPS = (
@@ -22,9 +22,7 @@ def runtime_axes(at: Place) -> Any:
     op, x, axes = at.node.op_type, at.input(0), at.input(1)
     require(axes and axes not in at.constants and at.is_static(x))
     count, dimensions = static(at, axes, 0), rank(at, x)
-    if not count:  # an empty list has only one value
-        return again(at, without=["axes"])
-    require(at.elements(x))
+    require(count and at.elements(x))
     if op in ("ReduceSumSquare", "ReduceLogSum"):  # the others may be applied one axis at a time
         x, op = (at.Mul(x, x) if op == "ReduceSumSquare" else x), "ReduceSum"
     named, dims = named_axes(at, axes, dimensions), []

@@ -26,7 +26,7 @@ def trigonometric_identity(at: Place) -> Any:
             angle = at.Atan(at.Div(x, at.Sqrt(at.Mul(at.Sub(1, x), at.Add(x, 1)))))
             return angle if op == "Asin" else at.Sub(math.pi / 2, angle)
         case "Atan":
-            return at.Mul(at.Asin(at.Div(x, at.Sqrt(at.Add(at.Mul(x, x), 1)))), 1)
+            return at.Asin(at.Div(x, at.Sqrt(at.Add(at.Mul(x, x), 1))))
         case "Sinh" | "Cosh":
             up, down = at.Exp(at.Sub(x, math.log(2))), at.Exp(at.Sub(-math.log(2), x))
             return at.Sub(up, down) if op == "Sinh" else at.Add(up, down)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import join, static, unsqueeze
+from workers.rewrites.idioms import MOST_UNROLLED, join, static, unsqueeze
 from workers.rewrites.inlining import inline
-from workers.rewrites.windows import TAPS
 
 FAMILY = "decomposition"
 OPS = "Loop Scan"
@@ -20,7 +19,7 @@ def unroll_loop(at: Place) -> list[str]:
     carried = len(at.node.input) - (2 if loop else at.get("num_scan_inputs"))
     state, scanned = (at.node.input[2:], []) if loop else (at.node.input[:carried], at.node.input[carried:])
     trips = at.value(at.input(0)).item() if loop else static(at, scanned[0], 0)
-    require(0 < trips <= TAPS)
+    require(0 < trips <= MOST_UNROLLED)
     going, rows = at.input(1) or at.constant(True), []
     for trip in range(trips):
         inputs = [*state, *(at.Gather(x, trip) for x in scanned)]

@@ -3,8 +3,7 @@
 from typing import Any
 
 from workers.rewrites.editing import Place, at_places, require
-from workers.rewrites.idioms import END, cut, full, join, rank, size, static, swap, unsqueeze
-from workers.rewrites.windows import TAPS
+from workers.rewrites.idioms import END, MOST_UNROLLED, cut, full, join, rank, size, static, swap, unsqueeze
 
 FAMILY = "decomposition"
 OPS = "RNN GRU LSTM"
@@ -53,7 +52,7 @@ def unroll_recurrence(at: Place) -> list[str]:
     op, layout = at.node.op_type, at.get("layout", 0)
     x, width, dtype = swap(at, at.input(0), 0, layout), static(at, at.input(2), 2), at.dtype(at.input(0))
     steps, directions = static(at, x, 0), static(at, at.input(1), 0)
-    require(0 < steps <= TAPS and not any(map(at.get, ("clip", "input_forget", "activation_alpha"))))
+    require(0 < steps <= MOST_UNROLLED and not any(map(at.get, ("clip", "input_forget", "activation_alpha"))))
     ragged = at.input(4) and (at.input(4) not in at.constants or set(at.get("sequence_lens")) != {steps})
     usual = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}[op]
     functions = [name.decode() for name in at.get("activations", [])] or usual * directions

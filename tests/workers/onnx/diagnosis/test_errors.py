@@ -200,6 +200,14 @@ def test_a_complaint_of_the_checker_is_not_the_cause_if_the_error_outlasts_mendi
     assert (finding.kind, ops(finding)[-2:]) == ("error", ["Shape", "Gather"])
 
 
+def test_of_several_missing_ops_the_first_is_blamed_and_a_wrong_rank_does_not_explain_it(warm):
+    """The standard wants a signal of rank 3, and torch's exporter has written rank 2."""
+    text = """g (float[1,8] x, float[2,2] m) => (float[1,3,3,2] y, float d) <int64 hop = {2}, int64 n = {4}> {
+      y = STFT(x, hop, "", n) d = Det(m) }"""
+    finding = warm.finding(TVM, text)
+    assert (finding.kind, ops(finding), "Det" in finding.message) == ("error", ["STFT"], True)
+
+
 def test_a_refusal_at_load_is_not_blamed_on_a_node_that_made_up_inputs_break(warm):
     text = """g (float[5] x, int64[1] s, bool c) => (float[n] y) { r = Reshape(x, s)
       y = If(c) <then_branch = t () => (float[n] r) {},
@@ -217,6 +225,13 @@ def test_a_first_dimension_with_a_minimum_is_made_long_enough(warm):
 
 def test_made_up_inputs_are_never_called_invalid(warm):
     text = "g (float[5] x, int64[1] s) => (float[n] y) { y = Reshape(x, s) }"
+    with pytest.raises(NotRun, match="needs real ones"):
+        warm.investigate(NEW, text)
+
+
+def test_a_count_of_made_up_values_is_never_called_invalid(warm):
+    text = """g (float[5] x, float[2] v) => (float[k] y, int64[k] i) {
+      found = NonZero(x) count = Shape<start = 1>(found) y, i = TopK(v, count) }"""
     with pytest.raises(NotRun, match="needs real ones"):
         warm.investigate(NEW, text)
 

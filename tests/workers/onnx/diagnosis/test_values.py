@@ -8,7 +8,7 @@ from tests.support.engines import floats, ops, parse
 from workers.onnx.diagnosis.noise import is_rounding
 from workers.onnx.diagnosis.optimizers import cures
 from workers.onnx.diagnosis.sample import Sample
-from workers.onnx.diagnosis.witnesses import rule
+from workers.onnx.diagnosis.witnesses import BODY, ORT, REFERENCE, _vote, rule
 
 OLD, NEW, TVM = "onnxruntime@1.21.1", "onnxruntime@1.32.0", "tvm@0.26.0"
 
@@ -190,3 +190,15 @@ def test_quantizing_saturates_what_no_int32_holds(warm, scale, attributes):
     )
     assert rule(sample, {"y": np.int8([[-128, 3], [5, -128]])}).verdict == "wrong"
     assert rule(sample, {"y": np.int8([[127, 3], [5, -128]])}).verdict == "allowed"
+
+
+def test_a_kernel_bug_that_the_toolbox_shares_is_blamed_once_it_is_distrusted(warm):
+    engine, x = warm.engine(NEW), floats(4)
+    engine.distrusted.add("Softsign")
+    sample = Sample(engine, parse("g (float[4] x) => (float[4] y) { y = Softsign(x) }"), {"x": x})
+    right, wrong = {"y": x / (1 + abs(x))}, {"y": np.tanh(x)}
+    assert _vote(sample, wrong, {ORT: wrong, REFERENCE: right, BODY: right}, {}, False).verdict == "wrong"
+    assert (
+        "agrees with ONNX's reference" in _vote(sample, right, {ORT: wrong, REFERENCE: right}, {}, False).note
+    )
+    assert _vote(sample, wrong, {}, {}, False).verdict == "open"
