@@ -203,7 +203,7 @@ def test_a_complaint_of_the_checker_is_not_the_cause_if_the_error_outlasts_mendi
 def test_of_several_missing_ops_the_first_is_blamed_and_a_wrong_rank_does_not_explain_it(warm):
     """The standard wants a signal of rank 3, and torch's exporter has written rank 2."""
     text = """g (float[1,8] x, float[2,2] m) => (float[1,3,3,2] y, float d) <int64 hop = {2}, int64 n = {4}> {
-      y = STFT(x, hop, "", n) d = Det(m) }"""
+      y = STFT(x, hop, "", n) e = Det(m) d = Neg(e) }"""
     finding = warm.finding(TVM, text)
     assert (finding.kind, ops(finding), "Det" in finding.message) == ("error", ["STFT"], True)
 
