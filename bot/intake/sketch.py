@@ -100,12 +100,11 @@ def _ops(error: Symptom, title: str, prose: str) -> tuple[str, ...]:
         named = [fused[1] if (fused := _FUSED.fullmatch(op)) else op for op in sorted(error.ops)]
     else:
         raised = ["".join(parts).replace("_", "") for parts in _IN_SOURCE.findall(error.text)]
-        words = re.findall(rf"\b{_OP}(?![a-zA-Z0-9])", f"{error.text} {title}")
+        # Any other error may be the reporter's program's, so only the title can make it an op's.
+        is_a_backends = error.status or error.stage or error.place or raised
+        words = re.findall(rf"\b{_OP}(?![a-zA-Z0-9])", f"{error.text} {title}" if is_a_backends else title)
         named = [word for word in (*raised, *words) if not _EVERYDAY.fullmatch(word)]
-        named += [a or b for a, b in _TOLD_OP.findall(prose)]
-        # Any other error is as likely to be the reporter's program's, or a library's beside the backend.
-        if not (error.status or error.stage or error.place or raised or "Check failed" in error.text):
-            named = []
+        named += [a or b for a, b in _TOLD_OP.findall(prose if is_a_backends else title)]
     known = standard_ops() if named else {}
     return tuple(dict.fromkeys(known[op.lower()] for op in named if op.lower() in known))[:MOST_NODES]
 

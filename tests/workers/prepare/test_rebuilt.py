@@ -126,6 +126,21 @@ def test_the_op_is_read_from_where_the_error_was_raised(error, ops):
     assert (sketch.ops if sketch else ()) == ops
 
 
+def test_a_plain_python_error_is_an_ops_only_by_the_title():
+    text = (
+        "TVM fails to import my ONNX model, which has a Softmax node.\n\n```\nValueError: not a constant\n```"
+    )
+    assert read(text, title="CumSum cannot be imported").sketch.ops == ("CumSum",)
+    assert not read(text, title="It cannot be imported").sketch
+
+
+def test_optional_operands_and_outputs_are_tried():
+    sums = itertools.islice(drafts(Sketch(ops=("ReduceSum",), opset=13), ""), 50)
+    assert any("axes" in feeds_of(one) for one in sums)
+    pools = itertools.islice(drafts(Sketch(ops=("MaxPool",), opset=12), ""), 50)
+    assert any(len(one.nodes[0].outputs) == 2 for one in pools)
+
+
 def test_a_fused_op_is_drafted_with_a_neighbour():
     first, second = itertools.islice(drafts(Sketch(ops=("MatMul",), fused=True), ""), 2)
     assert [[node.op for node in one.nodes] for one in (first, second)] == [

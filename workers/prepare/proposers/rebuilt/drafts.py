@@ -71,7 +71,7 @@ def _opsets_to_try(op: str, sketch: Sketch, error: str) -> list[int]:
 
 
 def _of_one_op(op: str, sketch: Sketch, error: str, passes: Passes) -> Iterator[ModelDraft]:
-    """Every shape and opset plainly. Then other types, attributes and forms, where the op runs."""
+    """Every shape and opset plainly. Then other types, attributes and operands, where the op runs."""
     stated = [one for one in sketch.shapes if math.prod(one) <= MOST_ELEMENTS]
     # The second operand is like the first, unless the report gives two shapes.
     pairs: list[tuple[Sizes, Sizes | None]] = [(one, None) for one in dict.fromkeys([*stated, *SHAPES])]
@@ -79,15 +79,21 @@ def _of_one_op(op: str, sketch: Sketch, error: str, passes: Passes) -> Iterator[
 
     def varied(shapes: tuple[Sizes, Sizes | None], opset: int, wanted: int) -> Iterator[ModelDraft]:
         schema = schema_of(op, opset)
-        needed = _needed(schema, sketch.attributes)
-        for (retyped, types), (changed, attributes), form in itertools.product(
-            _typings(schema, needed, sketch.dtypes, error),
-            enumerate(_settings(schema, sketch.attributes, error, len(shapes[0]))),
-            [one for one in FORMS if one != "inputs" or len(needed) > 1],
-        ):
-            if retyped + bool(changed) + (form != "usual") == wanted:
-                inputs = _inputs(needed, types, *shapes, sketch.attributes)
-                yield ModelDraft((PrintedNode(op, inputs, _outputs(schema), attributes),), opset, form)
+        least = len(_needed(schema, sketch.attributes))
+        settings = _settings(schema, sketch.attributes, error, len(shapes[0]))
+        outputs = list(dict.fromkeys([_outputs(schema), _outputs(schema, optional=True)]))
+        for count, form in itertools.product(range(least, len(schema.inputs) + 1), FORMS):
+            if form == "inputs" and count == 1:
+                continue
+            given = schema.inputs[:count]
+            for (retyped, types), attributes, names in itertools.product(
+                _typings(schema, given, sketch.dtypes, error), settings, outputs
+            ):
+                # An optional operand that is not a constant is one guess, and a likely one.
+                reshaped = count > least or form != "usual"
+                if retyped + reshaped + (attributes != settings[0]) + (names != outputs[0]) == wanted:
+                    inputs = _inputs(given, types, *shapes, sketch.attributes)
+                    yield ModelDraft((PrintedNode(op, inputs, names, attributes),), opset, form)
 
     bases = list(itertools.product(pairs, _opsets_to_try(op, sketch, error)))
     for base in bases:
@@ -113,8 +119,8 @@ def _misdeclared(op: str, sketch: Sketch, error: str) -> Iterator[ModelDraft]:
                 yield ModelDraft((PrintedNode(op, inputs, _outputs(schema), attributes),), declared)
 
 
-def _outputs(schema: OpSchema) -> tuple[str, ...]:
-    needed = [one.name for one in schema.outputs if one.option != _Option.Optional]
+def _outputs(schema: OpSchema, optional: bool = False) -> tuple[str, ...]:
+    needed = [one.name for one in schema.outputs if optional or one.option != _Option.Optional]
     needed += ["other"] if schema.outputs[-1].option == _Option.Variadic else []
     return tuple(f"{name}_out" for name in needed or ["Y"])
 

@@ -31,6 +31,8 @@ _OPERANDS: tuple[tuple[str, _Values], ...] = (
     (r"sizes|size", lambda shape: [*shape[:-1], *(2 * size for size in shape[-1:])]),
     (r"axes|starts", lambda _: [0]),
     (r"ends|K", lambda _: [1]),
+    (r"split", lambda shape: [1, *(size - 1 for size in shape[:1])]),
+    (r"steps", lambda _: [1]),
     (r"depth", lambda _: [2]),
     (r"scales|repeats", lambda shape: [*(1 for _ in shape[:-1]), *(2 for _ in shape[-1:])]),
     (r"roi", lambda _: []),
@@ -69,8 +71,8 @@ def allowed(schema: OpSchema, parameter: str) -> list[str]:
 
 
 def values(schema: OpSchema, role: str, first: Sizes, stated: Sizes | None = None) -> Any:
-    # `B` is a second operand, except where it is a normalization's bias.
-    role = "bias" if role == "B" and any(one.name == "scale" for one in schema.inputs) else role
+    # `B` is a second operand, except where it is the bias of a normalization or a convolution.
+    role = "bias" if role == "B" and any(one.name in ("scale", "W") for one in schema.inputs) else role
     made = np.asarray(next((f for names, f in _OPERANDS if re.fullmatch(names, role)), some)(first))
     if schema.name in _GATES and role in ("W", "R"):  # for a `hidden_size` of 1
         made = some((1, _GATES[schema.name], first[-1] if role == "W" and first else 1))
