@@ -23,10 +23,11 @@ def _passed(variables: Mapping[str, str], group: type[LocalSettings], *more: str
     settings = read_settings(FleetSettings, {name: variables.get(name, "") for name in needed})
     own = [variable(one.name) for one in fields(group) if one.name != "github_api_url"]
     patterns = [one.upper() for one in (*_MACHINE.split(), *own, *more, *settings.pass_variables)]
+    wild = [one for one in patterns if set(one) & set("*?[")]  # Each is compiled, at every start.
     kept = {
         name: value
         for name, value in variables.items()
-        if any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
+        if name.upper() in patterns or any(fnmatchcase(name.upper(), pattern) for pattern in wild)
     }
     # Where the secrets are is told by variables that are not passed on.
     hidden = [*settings.hidden_paths, *map(str, _secret_places(settings.data_dir, variables))]

@@ -6,6 +6,7 @@ Decoding treats the bytes as hostile: nothing is unpickled, and a fault is a Val
 
 from __future__ import annotations
 
+import functools
 import json
 import mmap
 import os
@@ -34,6 +35,12 @@ class File:
     name: str | None = None  # a relative path; the file's own name by default
 
 
+@functools.lru_cache(maxsize=None)
+def _name(dtype: Any) -> str:
+    """numpy works it out in Python each time, and a trace holds thousands of tensors."""
+    return str(dtype.name)
+
+
 def write(stream: IO[bytes], value: Any) -> None:
     buffers: list[Any] = []
     end = 0
@@ -57,7 +64,7 @@ def write(stream: IO[bytes], value: Any) -> None:
             if not array.dtype.isnative:
                 array = array.astype(array.dtype.newbyteorder())
             raw = numpy.ascontiguousarray(array).reshape(-1).view("uint8")
-            return {"is": "array", "dtype": array.dtype.name, "shape": array.shape, **place(raw, raw.size)}
+            return {"is": "array", "dtype": _name(array.dtype), "shape": array.shape, **place(raw, raw.size)}
         if item is None or isinstance(item, (str, bool, int, float)):
             return item
         if isinstance(item, (list, tuple)):

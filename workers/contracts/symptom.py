@@ -72,8 +72,7 @@ def is_reported(finding: Finding, claim: Claim) -> bool | None:
     """Whether it shows the reported symptom. None if there is nothing to compare."""
     if finding.evidence == "static":
         return is_said(finding.says, claim.error) or None
-    symptoms, seen = reported(claim), shown(finding)
-    if not symptoms or seen.kind == SymptomKind.UNKNOWN:
+    if not (symptoms := reported(claim)) or (seen := shown(finding)).kind == SymptomKind.UNKNOWN:
         return None
     return any(matches(symptom, seen) for symptom in symptoms)
 

@@ -251,7 +251,7 @@ def investigate_model(
     apart: tuple[Gap, ...] = ()
     if asked and not examined.failure:
         examined, apart = _second_look(examined, assignment.claim, exported, seen)
-    whole, failure = Sample(engine, model, {**samples[0].feeds, **examined.sample.feeds}), examined.failure
+    whole, failure = samples[0].with_feeds({**samples[0].feeds, **examined.sample.feeds}), examined.failure
     run = replace(run_of(examined, assignment.pool), asked=asked, made_up_inputs=bool(made_up), gaps=apart)
     # For the table an error is only reduced if it names no op, as when the release is too old for the model.
     if not failure or not (

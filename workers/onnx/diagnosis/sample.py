@@ -38,6 +38,12 @@ class Sample:
     def of(cls, engine: Engine, cut: Cut) -> Sample:
         return cls(engine, cut.model, cut.feeds, traced=True)
 
+    def with_feeds(self, feeds: Values, traced: bool = False) -> Sample:
+        """It shares the view, which takes a tenth of a second for a large graph."""
+        other = Sample(self.engine, self.model, feeds, traced)
+        other.view = self.view
+        return other
+
     @cached_property
     def view(self) -> View:
         return View(self.model)
@@ -79,7 +85,7 @@ class Sample:
 
     @cached_property
     def trace(self) -> Trace:
-        full = self if self.traced else Sample(self.engine, self.model, self.feeds, traced=True)
+        full = self if self.traced else self.with_feeds(self.feeds, traced=True)
         values = {**full.evaluation.values, **self.feeds}
         types: dict[str, onnx.TypeProto] = {}
         if self.dynamic or not all(isinstance(values.get(name), np.ndarray) for name in self.view.producer):
@@ -91,20 +97,19 @@ class Sample:
                 values[name] = stand_in
         if not self.dynamic:
             return Trace(self.view, values, types, ())
-        dynamics = Dynamics(
-            self.view, values, types, partial(_at_other_sizes, self.engine, self.model, self.feeds)
-        )
+        dynamics = Dynamics(self.view, values, types, partial(_at_other_sizes, self.with_feeds(self.feeds)))
         return Trace(self.view, values, types, symbols(self.model, self.feeds), dynamics)
 
 
-def _at_other_sizes(engine: Engine, model: onnx.ModelProto, feeds: Values) -> Values:
+def _at_other_sizes(start: Sample) -> Values:
     """Every tensor, with each named dimension changed by another amount, or failing that, doubled."""
+    model, feeds = start.model, start.feeds
     sizes = symbols(model, feeds)
     for doubled in (False, True) if sizes else ():
         other = feeds
         for more, (symbol, size) in enumerate(sizes.items(), 1):
             other = with_length(other, axes_named(model, feeds, symbol), 2 * size if doubled else size + more)
-        if (sample := Sample(engine, model, other, traced=True)).sound:
+        if (sample := start.with_feeds(other, traced=True)).sound:
             return {**sample.evaluation.values, **other}
     return {}
 

@@ -1,5 +1,6 @@
 """Makes up inputs that a model accepts: indices in range, masks, lengths and token ids."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -130,7 +131,7 @@ def make_inputs(
     `sizes` fixes named dimensions and `shapes` whole inputs. Others get `size`, a first one `leading`,
     and one that is called a batch 1.
     """
-    given, random, view = given or {}, np.random.default_rng(seed), View(model)
+    given, random, view = given or {}, np.random.default_rng(seed), functools.cache(lambda: View(model))
     known = {**symbols(model, given), **(sizes or {})}
 
     def tensor(name: str, kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any]:
@@ -153,7 +154,7 @@ def make_inputs(
             return np.asarray(random.uniform(low, high, shape)).astype(dtype)
         if LENGTH.search(name):
             return np.full(shape, size, dtype)
-        bound = _index_bound(view, name)
+        bound = _index_bound(view(), name)
         low, high = (0, bound) if bound else (0, 128) if dtype.name.endswith("int8") else (1, 3)
         return np.asarray(random.integers(low, high, shape)).astype(dtype)
 
@@ -170,7 +171,8 @@ def make_inputs(
         each.name: given[each.name] if each.name in given else value(each.name, each.type)
         for each in free_inputs(model.graph)
     }
-    return {**made, **{name: each for name, each in given.items() if name in view.inputs}}
+    declared = {each.name for each in model.graph.input}
+    return {**made, **{name: each for name, each in given.items() if name in declared}}
 
 
 def misfits(model: onnx.ModelProto, feeds: Values) -> dict[str, str]:
