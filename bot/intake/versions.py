@@ -103,7 +103,8 @@ def versions_of(
     stated: dict[str, str] = {}
     at_a_commit = {name for source, name, _ in found if dated and source is _Source.COMMIT}
     for source, name, version in sorted(found, key=lambda one: one[0]):
-        if source < _Source.COMMIT or name not in at_a_commit:
+        passed = source is _Source.SAID_TO_WORK and name == package
+        if not passed and (source < _Source.COMMIT or name not in at_a_commit):
             stated.setdefault(name, version)
     good = [version for source, name, version in found if source is _Source.SAID_TO_WORK and name == package]
     imply = runtime and runtime.mentions.implied_version

@@ -23,7 +23,7 @@ from workers.contracts.paths import Refused
 from workers.contracts.subject import Claim, Materials, Prepared, Subject
 from workers.contracts.symptom import is_said
 from workers.contracts.text import quoted
-from workers.prepare.attached import MOST_SUBJECTS, Attached
+from workers.prepare.attached import MOST_SUBJECTS, Attached, past_the_limit
 from workers.prepare.inventory import Item
 from workers.prepare.kinds import kind_of
 from workers.prepare.models import whole_model
@@ -45,7 +45,7 @@ _INEXACT = Deviation(
     "options", "The script also applies passes of its own or with arguments, which were left out."
 )
 _TOO_MANY = Deviation(
-    "inputs", f"Of the script's models and sets of inputs, the likeliest {MOST_SUBJECTS} were run."
+    "stopped", f"Of the script's models and sets of inputs, the likeliest {MOST_SUBJECTS} were run."
 )
 
 
@@ -87,7 +87,7 @@ def _for_backends(
             kept = Kept(recipe=recipe, backend=backend.name, releases=releases, record=record)
             path = keep(kept, attached.out)
             script = Subject(kind="script", path=attached.relative(path), name=path.name)
-            subjects = (script, *models) if place == "first" else (*models[: MOST_SUBJECTS - 1], script)
+            subjects = (script, *models) if place == "first" else (*_all_but_one(models), script)
             return replace(found, subjects=(*exports, *subjects), backends=(backend.name,))
     if models or exports:
         return replace(found, subjects=(*exports, *models))
@@ -96,6 +96,12 @@ def _for_backends(
     lacking = next(iter([*attached.refusals, *attached.inventory.refusals]), None)
     lacking = lacking or (why.reason if why.missing else None) or _why_no_model(attached)
     return replace(found, missing=lacking, not_run=None if lacking else why.reason)
+
+
+def _all_but_one(models: Sequence[Subject]) -> list[Subject]:
+    """Of the most that are run, to leave room for the script."""
+    kept, beyond = models[: MOST_SUBJECTS - 1], [one.name for one in models[MOST_SUBJECTS - 1 :]]
+    return [replace(one, deviations=(*one.deviations, *past_the_limit(beyond))) for one in kept]
 
 
 def _failed_export(kept: Kept, attached: Attached) -> tuple[Subject, ...]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from workers.contracts.deviation import Deviation
 from workers.contracts.notebook import cells_of
 from workers.contracts.subject import Materials, Script
-from workers.contracts.text import decode
+from workers.contracts.text import decode, quoted
 from workers.prepare.inventory import Inventory, Item
 from workers.scripts.recipe import Recipe, ScriptStep
 from workers.scripts.syntax import tree_of
@@ -19,19 +20,22 @@ MOST_SCRIPTS = 4
 # GitHub's largest body is 64 KiB. Generated TVMScript reaches a megabyte or two.
 LARGEST_SCRIPT = 4 << 20
 _USES_A_MODEL = re.compile(r"\b(onnx|onnxruntime|tvm|coremltools|onnx_coreml|skl2onnx)\b")
+# `pip` lines are not lost, and other magics change nothing that is run.
+_SHELL_LEFT_OUT = re.compile(r"^ *pass  # (!(?!pip)|%cd)", re.M)
 _DATA = ("npz", "npy", "pickle", "json")
 
 
 def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Recipe | None:
     """None if there is no script."""
     code = {item.place: _source(item) for item in inventory.of("python", "notebook")}
-    scripts = materials.scripts or _attached(code, materials.named_files)
+    scripts = materials.scripts or _attached(code)
     if not scripts:
         return None
     models, data = inventory.of("onnx"), inventory.of(*_DATA)  # type: ignore[arg-type]
     imported = {name for script in scripts for name in _imported(script.source)}
     steps: list[ScriptStep] = []
     deviations = [one for script in scripts[:MOST_SCRIPTS] for one in script.deviations]
+    deviations += _not_run(inventory, code, scripts, imported)
     if len(scripts) > MOST_SCRIPTS:
         deviations.append(
             Deviation("stopped", f"Only the first {MOST_SCRIPTS} of the report's scripts were run.")
@@ -69,6 +73,24 @@ def recipe_for(materials: Materials, inventory: Inventory, folder: Path) -> Reci
     )
 
 
+def _not_run(
+    inventory: Inventory, code: dict[str, str], scripts: tuple[Script, ...], imported: set[str]
+) -> Iterator[Deviation]:
+    """Attached code that is left out, whole or in part."""
+    texts = {"".join(script.source.split()) for script in scripts}
+    names = {script.name for script in scripts}
+    for one in _attached(code):
+        known = one.name in names or _module(one.name) in imported or "".join(one.source.split()) in texts
+        if not known:
+            yield Deviation("stopped", f"The attached {quoted(one.name)} was not run, only what is pasted.")
+    for item in inventory.of("python", "notebook"):
+        if item.path.stat().st_size > LARGEST_SCRIPT:
+            limit = f"{LARGEST_SCRIPT >> 20} MiB"
+            yield Deviation("stopped", f"{quoted(item.place)} is over {limit}, so it was not run.")
+        elif item.place in names and _SHELL_LEFT_OUT.search(code[item.place]):
+            yield Deviation("repaired", "The script's shell commands were left out.")
+
+
 def _source(item: Item) -> str:
     if item.path.stat().st_size > LARGEST_SCRIPT:
         return ""
@@ -79,15 +101,13 @@ def _source(item: Item) -> str:
     if item.kind == "python":
         return text
     cells = [cell.source for cell in cells_of(text) if cell.is_code]
-    return re.sub(r"(?m)^( *)[!%][a-zA-Z%].*$", r"\1pass", "\n".join(cells))
+    return re.sub(r"(?m)^( *)([!%][a-zA-Z%].*)$", r"\1pass  # \2", "\n".join(cells))
 
 
-def _attached(code: dict[str, str], named: tuple[str, ...]) -> tuple[Script, ...]:
+def _attached(code: dict[str, str]) -> tuple[Script, ...]:
     """The scripts to run among attached ones: those that use a model, and that no other imports."""
     imported = {part for source in code.values() for name in _imported(source) for part in name.split(".")}
     mains = [p for p, source in code.items() if _USES_A_MODEL.search(source) and _module(p) not in imported]
-    spelled = {PurePosixPath(name).name for name in named}
-    mains = [place for place in mains if PurePosixPath(place).name in spelled] or mains
     # One that makes a model goes before one that runs it.
     mains.sort(key=lambda place: (bool(re.search(r"InferenceSession|from_onnx", code[place])), place))
     return tuple(Script(source=code[place], name=place) for place in mains)

@@ -77,6 +77,7 @@ def layout(recipe: Recipe, claim: Claim, folder: Path, scratch: str) -> dict[str
             "guesses": recipe.guesses,
             "modules": sorted(recipe.modules),
             "export_defaults": packages.export_defaults(recipe),
+            "model_defaults": packages.model_defaults(recipe),
             "newest_ir": packages.newest_ir(recipe),
         },
     }

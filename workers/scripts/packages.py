@@ -82,6 +82,11 @@ _DEFAULT_OPSET = {"2.8": 18, "2.1": 17, "1.13": 14, "1.12": 13, "0": 9}
 _LOADS_NEW_EXPORTS = Version("1.18")
 # An older onnxruntime release, the default opset of a torch of its time, and the newest IR version it loads.
 _LOADED_OPSET = {"1.13": 17, "1.12": 14, "0": 9}
+# An older onnxruntime release, and the opset that `make_model` of the onnx of its time wrote.
+_MADE_OPSET = {
+    "1.17": 20, "1.15": 19, "1.14": 18, "1.12": 17, "1.11": 16, "1.9": 15, "1.8": 14, "1.6": 13, "1.3": 12,
+    "1.0": 11, "0.4": 10, "0": 9,
+}  # fmt: skip
 _LOADED_IR = {"1.15": 9, "1.9": 8, "1.3": 7, "0": 6}
 
 
@@ -144,6 +149,12 @@ def newest_ir(recipe: Recipe) -> int | None:
     # A version that the script sets, or that came with an attached model, is the reporter's own.
     theirs = "ir_version" in recipe.source or recipe.files or recipe.hub_models
     return _since(_LOADED_IR, runtime) if runtime and not theirs else None
+
+
+def model_defaults(recipe: Recipe) -> dict[str, int] | None:
+    """For `make_model`, where the script's other libraries rule out an onnx as old as its onnxruntime."""
+    runtime = _old_runtime(recipe)
+    return {"opset": _since(_MADE_OPSET, runtime), "ir": _since(_LOADED_IR, runtime)} if runtime else None
 
 
 def needs_an_old_converter(recipe: Recipe) -> bool:

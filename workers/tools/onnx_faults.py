@@ -24,6 +24,7 @@ from runners.errors import NotRun
 from runners.spec import Values
 from runners.symptom import Symptom, SymptomKind, observed
 from workers.contracts.observation import FindingKind
+from workers.contracts.text import quoted
 from workers.onnx.graph.inputs import is_fixed, make_inputs
 from workers.onnx.graph.view import View
 from workers.search.budget import OutOfTime
@@ -127,12 +128,13 @@ class Caller:
     def run(self, model: onnx.ModelProto, feeds: Values | None = None) -> Executed:
         """On made-up inputs, which are the same for equal models, unless `feeds` are given."""
         key = model.SerializeToString()
-        if feeds is not None or key not in self._executed:
-            with self.saved(model) as path:
-                self._executed = {
-                    key: executed(self.toolbox, path, inputs_for(model) if feeds is None else feeds)
-                }
-        return self._executed[key]
+        if feeds is None and key in self._executed:
+            return self._executed[key]
+        with self.saved(model) as path:
+            found = executed(self.toolbox, path, inputs_for(model) if feeds is None else feeds)
+        if feeds is None:
+            self._executed = {key: found}
+        return found
 
     def fault(self, model: onnx.ModelProto, results: bool = True) -> Fault | None:
         """With `results`, an answer is checked too. An error is a fault here even if the model earns it."""
@@ -153,7 +155,7 @@ class Caller:
             return None
         for name, value in values.items():
             if name in types and contradicts(types[name], value):
-                said = f"the shape of `{name}` is inferred as {spelled(types[name])}"
+                said = f"the shape of {quoted(name)} is inferred as {spelled(types[name])}"
                 return Fault("mismatch", f"{said}, and is {list(value.shape)}", tensor=name)
         return None
 
@@ -166,7 +168,7 @@ class Caller:
         after = self.run(answer, inputs_for(model)).agreed
         outputs = [one.name for one in model.graph.output if one.name in before and one.name in after]
         apart = differences(after, {name: before[name] for name in outputs}, ROUNDING)
-        return next((Fault("mismatch", f"`{name}` {one.text}") for name, one in apart.items()), None)
+        return next((Fault("mismatch", f"{quoted(name)} {one.text}") for name, one in apart.items()), None)
 
 
 def inputs_for(model: onnx.ModelProto) -> Values:

@@ -183,7 +183,7 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
         try:
             model = onnx.ModelProto.FromString(path.read_bytes())  # as it is, in whatever order
         except DecodeError:
-            raise NotRun(f"`{assignment.subject.name}` is not a whole ONNX model") from None
+            raise NotRun(f"{quoted(assignment.subject.name)} is not a whole ONNX model") from None
         caller = Caller(guest, version, toolbox, path.parent, function, arguments, deadline)
         found, fault, small = _observed(caller, model, assignment, folder)
         if not found.findings and (assignment.beside_runtime or found.runs[0].outcome == "fails"):

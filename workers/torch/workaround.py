@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from runners.errors import NotRun
+from workers.contracts.text import quoted
 from workers.torch.agreement import Outputs, agreement
 from workers.torch.catalogue import decomposition_rule, rules_for
 from workers.torch.cut import Cut, cut_of
@@ -111,7 +112,7 @@ class WorkaroundSearch:
             loose = equal.differs_where_not_finite or bool(alone and alone.differs_where_not_finite)
             largest = max(equal.largest, trial.values.largest if trial.values else 0)
             return Cured(edits, trial, equal.probes, largest, loose, _keeps_sizes(program))
-        said = f"it then says `{trial.message.strip().partition(chr(10))[0][:120]}`"
+        said = f"it then says {quoted(trial.message.strip().partition(chr(10))[0][:120])}"
         if not trial.fails or len(edits) >= MOST_CURES:
             raise _Rejected(said)
         following = find_fault(program, trial, self.release)

@@ -27,19 +27,23 @@ _COMPARISONS = {
     "torch.testing": ("assert_allclose", "assert_close"),
     **{name: ("assert_allclose",) for one in backends.scripted() for name in one.scripting.comparers},
 }
+_gross = False  # A check has found more than rounding.
 
 
 def _note(agree: bool, values: list[Any]) -> None:
-    """One entry for those that agree and one for the last that does not, however long the script loops."""
+    """However long the script loops, one entry for those that agree and one for the first gross gap."""
+    global _gross
     if agree:
         journal.write("checks", "agree", agree=True)
         return
+    if _gross:
+        return
+    _gross = True
     journal.write("checks", "differ", agree=False, numbers=None, rounding=False)
     with harmless():
         first, second = (plain(value) for value in values[:2])
-        journal.write(
-            "checks", "differ", numbers=largest_gap(first, second), rounding=distance(first, second) <= 1
-        )
+        _gross = not distance(first, second) <= 1
+        journal.write("checks", "differ", numbers=largest_gap(first, second), rounding=not _gross)
 
 
 def _watched(compare: Any) -> Any:

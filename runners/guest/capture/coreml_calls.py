@@ -67,13 +67,18 @@ def _convert(original: Any, *args: Any, **kwargs: Any) -> Any:
             given = arguments(original, args, kwargs)
             _fill_in(given)
             args, kwargs = (), given
-    number = _hand_over(arguments(original, args, kwargs))
+    number = None
+    with harmless():
+        number = _hand_over(arguments(original, args, kwargs))
     converting = stage("coremltools", "convert", program=torch_calls.key_of(number))
-    with converting, warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        converted = original(*args, **kwargs)
+    try:
+        with warnings.catch_warnings(record=True) as said, converting:
+            warnings.simplefilter("always")
+            converted = original(*args, **kwargs)
+    finally:
+        for warning in said:
+            warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
     for warning in said:
-        warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
         # On a Mac, this is all that a failed compilation gives.
         if "not be able to run predict()" in str(warning.message):
             failed(RuntimeWarning(str(warning.message)), caught=True, backend="coremltools", stage="compile")

@@ -49,6 +49,8 @@ last_feeds: dict[str, dict[str, Any]] = {}
 quantized_from: dict[str, str] = {}
 # By a model's file: what its framework computes for a set of feeds.
 witnesses: dict[str, Callable[[dict[str, Any]], dict[str, Any] | None]] = {}
+# The opset and IR version that `make_model` wrote in the reporter's time.
+defaults: dict[str, int] | None = None
 _kept: dict[str, CapturedModel] = {}
 _names: dict[int, str] = {}
 _built: list[Any] = []
@@ -214,6 +216,18 @@ def _make(original: Any, *args: Any, **kwargs: Any) -> Any:
     return _built[0]
 
 
+def _make_as_then(original: Any, *args: Any, **kwargs: Any) -> Any:
+    from onnx import defs, helper
+
+    if defaults and defs.onnx_opset_version() > defaults["opset"]:
+        then = {"ir_version": defaults["ir"], "opset_imports": [helper.make_opsetid("", defaults["opset"])]}
+        added = sorted(then.keys() - kwargs.keys())
+        if added:
+            journal.deviate("packages", f"`make_model` was given its older `{'` and `'.join(added)}`.")
+        kwargs = {**then, **kwargs}
+    return _make(original, *args, **kwargs)
+
+
 @when_imported("onnx")
 def _watch_onnx(onnx: Any) -> None:
     for name, hook in (("load", _load), ("load_model", _load), ("save", _save), ("save_model", _save)):
@@ -222,5 +236,6 @@ def _watch_onnx(onnx: Any) -> None:
 
 @when_imported("onnx.helper", "onnx.parser")
 def _watch_builders(module: Any) -> None:
-    for name in ("make_model", "make_model_gen_version", "parse_model"):
+    wrap(module, "make_model", _make_as_then)
+    for name in ("make_model_gen_version", "parse_model"):
         wrap(module, name, _make)

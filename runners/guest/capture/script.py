@@ -70,6 +70,7 @@ def watch() -> None:
     capture.repairs = settings["repairs"]
     capture.repairing = "surroundings" in capture.repairs
     culprits.second_runs = settings["second_runs"]
+    onnx_models.defaults = settings["model_defaults"]
     checks.install()
     torch_exports.install(settings)
     onnx_calls.install()

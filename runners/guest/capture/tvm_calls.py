@@ -128,12 +128,11 @@ def _from_onnx(original: Any, *args: Any, **kwargs: Any) -> Any:
 def _from_fx(graph: Any, ports: Any) -> torch_calls.Captured:
     import torch
 
-    torch.manual_seed(0)
-    example = []
+    random, example = torch.Generator().manual_seed(0), []  # The script's own seed is left alone.
     for shape, dtype in ports:
         zeros = torch.zeros([size if isinstance(size, int) else 2 for size in shape])
         zeros = zeros.to(getattr(torch, str(dtype).replace("torch.", "")))
-        example.append(torch.rand_like(zeros) if zeros.is_floating_point() else zeros)
+        example.append(zeros.uniform_(generator=random) if zeros.is_floating_point() else zeros)
     return torch_calls.Captured(graph, (tuple(example), {}), Capture("fx"))
 
 

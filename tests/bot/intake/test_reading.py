@@ -260,3 +260,8 @@ def test_a_question_with_a_model_and_an_expectation_is_a_bug():
 
 def test_source_that_handles_errors_is_not_the_error():
     assert read("It stops where I handle the error:\n\n    api.Release(status);").claim.error is None
+
+
+def test_the_release_that_worked_is_not_the_one_to_run():
+    report = read(f"It worked with onnxruntime 1.17.0. On the latest it crashes.\n\n{SCRIPT}")
+    assert (report.targets[0].version, report.claim.worked_on) == (None, "1.17.0")

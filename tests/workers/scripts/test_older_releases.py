@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import onnx
 import pytest
 
-from runners.guest.capture import coreml_ops, journal, onnxruntime_calls, torch_exports
+from runners.guest.capture import coreml_ops, journal, onnx_models, onnxruntime_calls, torch_exports
 from runners.guest.programs import eager
 from tests.support.materials import model_bytes
 from workers.scripts.execution import imported_backends
+from workers.scripts.packages import model_defaults
 from workers.scripts.recipe import Recipe
 
 
@@ -60,3 +61,12 @@ def test_a_models_ir_version_is_lowered_and_never_raised(tmp_path, monkeypatch):
 def test_onnxscript_brings_the_onnxruntime_that_runs_its_ops():
     (backend,) = imported_backends(Recipe(steps=(), imports=("onnxscript.opset18",)))
     assert backend.name == "onnxruntime"
+
+
+def test_make_model_writes_what_it_wrote_then_unless_it_is_told(monkeypatch):
+    monkeypatch.setattr(journal, "write", lambda *_, **__: "")
+    recipe = Recipe(steps=(), imports=(), versions={"onnxruntime": "1.7.0"})
+    monkeypatch.setattr(onnx_models, "defaults", model_defaults(recipe))
+    graph, told = onnx.GraphProto(), {"opset_imports": [onnx.helper.make_opsetid("", 11)]}
+    made = [onnx_models._make_as_then(onnx.helper.make_model, graph, **more) for more in ({}, told)]
+    assert [(one.ir_version, one.opset_import[0].version) for one in made] == [(7, 13), (7, 11)]

@@ -256,3 +256,16 @@ main()
 def test_lines_stay_in_where_leaving_them_out_gives_no_model(tmp_path):
     script = "import onnxruntime\nonnxruntime.InferenceSession(open('net.bin', 'rb').read())"
     assert "`net.bin`, which is not attached" in prepared(tmp_path, script=script, claim=WRONG).missing
+
+
+def test_a_gross_gap_is_not_forgotten_for_a_later_one_of_rounding(tmp_path):
+    script = f"{SESSION}import onnxruntime\nonnxruntime.InferenceSession(model)\n"
+    script += "np.allclose(np.ones(1), [5.0])\nnp.array_equal(np.ones(1), [1 + 1e-9])"
+    assert "5" in prepared(tmp_path, script=script).script.numbers
+
+
+def test_an_attached_script_that_a_pasted_one_displaces_is_named(tmp_path):
+    script = f"{SESSION}import onnxruntime\nonnxruntime.InferenceSession(model)\n"
+    files = {"same.py": script.encode(), "whole.py": b"import onnxruntime\nprint(1)"}
+    (stopped,) = prepared(tmp_path, files, script).subjects[0].deviations
+    assert (stopped.kind, "`whole.py` was not run" in stopped.text) == ("stopped", True)
