@@ -206,7 +206,11 @@ def _rebuilt(result: Result) -> list[str]:
             optimizer,
             f"The standard does not allow that, so it is not a bug in {where}." if invalid else "",
         ),
-        _joined(sentence(finding.trigger or "", 600), _stand_in(result.runs[0]), _on_newest(result)),
+        _joined(
+            sentence(finding.trigger, 600) if finding.trigger else "",
+            _stand_in(result.runs[0]),
+            _on_newest(result),
+        ),
         _joined(advice, "If your model differs, that may not hold for it."),
     ]
 
