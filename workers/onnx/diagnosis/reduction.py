@@ -95,6 +95,8 @@ def _with_guilty_sizes(sample: Sample, failure: Failure, best: Reduced, support:
 
 def smallest(sample: Sample, failure: Failure, guesses: Sequence[Units] = ()) -> Reduced:
     """When the budget ends, the smallest failing graph so far."""
+    if failure.converting and failure.converting in sample.view.producer:
+        sample.relate_up_to(failure.converting)
     best = Reduced(sample.trace, tuple(sample.view.units), Cut(sample.model, sample.feeds))
     # Wrong values are a fault in any cut. An error may be of the cut's own making.
     dynamics = sample.trace.dynamics if failure.kind == "error" else None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -99,6 +101,15 @@ class Sample:
             return Trace(self.view, values, types, ())
         dynamics = Dynamics(self.view, values, types, partial(_at_other_sizes, self.with_feeds(self.feeds)))
         return Trace(self.view, values, types, symbols(self.model, self.feeds), dynamics)
+
+    def relate_up_to(self, tensor: str) -> None:
+        """Have the run at other sizes end here. An importer never sees what follows the node that raises."""
+        if dynamics := self.trace.dynamics:
+            head = deepcopy(self.model)
+            del head.graph.node[self.view.producer[tensor] + 1 :], head.graph.output[:]
+            head.graph.output.add(name=tensor)
+            elsewhere = partial(_at_other_sizes, Sample(self.engine, head, self.feeds))
+            self.trace = replace(self.trace, dynamics=replace(dynamics, elsewhere=elsewhere))
 
 
 def _at_other_sizes(start: Sample) -> Values:
