@@ -108,7 +108,8 @@ def _place(report: Report, run: Run) -> Iterator[Deviation]:
         yield Deviation("device", f"The report is about {claim.device}, and this ran on {where}.")
     if report.targets and run.backend not in report.backends and not _is_upstream(report, backend):
         titles = " and ".join(one.title for one in backends.every() if one.name in report.backends)
-        yield Deviation("backend", f"The report is about {titles}, and this ran on {backend.title}.")
+        ours = f"{backend.title} on the CPU" if run.pool == "cpu" and backend.run else f"on {backend.title}"
+        yield Deviation("backend", f"The report is about {titles}, and this ran {ours}.")
     if run.pool != backend.real_pool and run.outcome == "passes" and not about_conversion(claim):
         yield Deviation("stopped", "It was only converted, and compiling and predicting need a Mac.")
     if claim.processor and run.processor and claim.processor != run.processor:

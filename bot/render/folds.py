@@ -121,7 +121,10 @@ def _change(title: str, rewrite: Workaround, use: str, result: Result, link: Fil
     ]
     checked = ""
     if rewrite.inputs:
-        within = f", within {prose(rewrite.tolerance, 100)}" if rewrite.tolerance else ""
+        exact = rewrite.tolerance == "no tolerance"
+        within = (
+            f", {'with' if exact else 'within'} {prose(rewrite.tolerance, 100)}" if rewrite.tolerance else ""
+        )
         checked = f"Checked on {listed([prose(words, 100) for words in rewrite.inputs], 8)}{within}."
     return fold(
         title,
@@ -164,7 +167,7 @@ def _error(finding: Finding) -> str:
 def _ran(run: Run) -> str:
     machine = ", ".join(plain(part, 100) for part in dict.fromkeys((run.device, run.processor)) if part)
     details = [
-        f"ran on {machine}" if machine else "ran",
+        ("fails" if run.outcome == "fails" else "runs") + (f" on {machine}" if machine else ""),
         "generated inputs" if run.made_up_inputs else "",
         *(
             prose(f"`{gap.output}` holds {gap.got} where {gap.witness} has {gap.wanted}")
@@ -186,7 +189,7 @@ def _environment(result: Result) -> str:
     if result.rewrites_tried and not (result.rewrite or result.workaround):
         tried = "\n".join(
             [
-                "Rewrites that did not help:",
+                "Rewrites that were rejected:",
                 *(f"- {prose(one, 200)}" for one in result.rewrites_tried[:MOST_LISTED]),
             ]
         )

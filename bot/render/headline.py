@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from bot.judge import Result, Verdict
 from bot.render import question, unfinished
 from bot.render.phrases import COMMIT, STAGES, device, failure, history, release, title, tracker
@@ -128,8 +130,8 @@ def _advice(result: Result) -> str:
         return so_far
     if _is_script(result) and not (finding.minimal or result.rewrites_tried):
         return "The report's script shows it."
-    repro = "The minimal repro below shows it." if finding.minimal else ""
-    return _joined("No rewrite that was tried avoids it." if result.rewrites_tried else "", repro)
+    repro = "A minimal repro is below." if finding.minimal else ""
+    return _joined("No rewrite was found." if result.rewrites_tried else "", repro)
 
 
 def _explanation(finding: Finding) -> str:
@@ -199,12 +201,16 @@ def _rebuilt(result: Result) -> list[str]:
     gives = "gives the same error" if finding.same_as_reported else "fails in another way"
     optimizer = f"The optimizer {code(finding.optimizers[0])} causes it." if finding.optimizers else ""
     invalid = finding.kind == "invalid-model"
-    advice = _advice(result) if result.rewrite or not invalid else "Correct it where the model is exported."
+    if finding.trigger:  # Beside what is at fault, guessed shapes would be taken for a part of it.
+        finding = replace(finding, culprit=tuple(replace(node, inputs=()) for node in finding.culprit))
+    advice = (
+        _advice(result) if result.rewrite or not invalid else "Correct it in the tool that wrote the model."
+    )
     return [
         _joined(
             f"**A model rebuilt from this report, not yours, {gives} on {where}:** {failure(finding)}.",
             optimizer,
-            f"The standard does not allow that, so it is not a bug in {where}." if invalid else "",
+            "The standard does not allow it, so the runtime is right to refuse it." if invalid else "",
         ),
         _joined(
             sentence(finding.trigger, 600) if finding.trigger else "",

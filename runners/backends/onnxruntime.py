@@ -104,10 +104,13 @@ def run(trial: Trial) -> list[Values]:
 
     from runners.adapters import ort_values
 
-    options = session_options(trial.options)
     keywords = session_keywords(trial.options)
-    if release(onnxruntime.__version__) >= (1,):  # Before that, a build had no choice of providers.
-        keywords["providers"] = ["CPUExecutionProvider"]
+    if release(onnxruntime.__version__) >= (1,):
+        options, keywords["providers"] = session_options(trial.options), ["CPUExecutionProvider"]
+    else:  # There was no choice of providers, and levels were numbers, if there were any.
+        options, level = onnxruntime.SessionOptions(), trial.options.get("level")
+        if level in LEVELS and hasattr(options, "set_graph_optimization_level"):
+            options.set_graph_optimization_level(min(list(LEVELS).index(level), 2))
     trial.stage("load")
     try:
         session = onnxruntime.InferenceSession(str(trial.model), options, **keywords)

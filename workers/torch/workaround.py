@@ -153,7 +153,7 @@ class WorkaroundSearch:
         # A rule may put off its work until a later call, and then only the whole module shows it.
         runs = {name: one for name, one in runs.items() if one.got != [] or not cut}
         if not (runs or cut):
-            raise _Rejected("the module's outputs vary from run to run, so nothing can be shown to equal it")
+            raise _Rejected("it cannot be checked, since the module's outputs are random or are not tensors")
         found = {name: agreement(one, not cut, typed=True, finite=True) for name, one in runs.items()}
         for name, one in found.items():
             if one.wrong:

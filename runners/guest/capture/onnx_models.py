@@ -23,7 +23,7 @@ _LARGEST_PROTO = (1 << 31) - (1 << 20)
 _PATIENCE_SECONDS = 120
 # A benchmark loop feeds a model thousands of times. Past this many, only the last feeds are kept.
 _MOST_FEEDS = 8
-LED_ON = "The script was led past the backend's error, to learn its inputs and options."
+LED_ON = "The script was kept going after the backend's error, to learn its inputs and options."
 
 
 @dataclass(frozen=True)

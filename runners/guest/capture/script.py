@@ -164,7 +164,8 @@ def _run_tests(script: Path) -> int:
         @staticmethod
         def pytest_exception_interact(call: Any) -> None:
             error = call.excinfo.value
-            failures.failed(error.__cause__ or error if call.when == "collect" else error, caught=False)
+            wrapped = error.__cause__ or error.__context__ if call.when == "collect" else None
+            failures.failed(wrapped or error, caught=False)
 
         @staticmethod
         def pytest_runtest_logreport(report: Any) -> None:

@@ -233,6 +233,17 @@ def test_a_failed_install_is_not_tried_again_unless_the_index_was_down(tmp_path,
     assert not installs(NotInstallable)
 
 
+def test_a_file_that_a_left_out_line_would_write_is_not_asked_for(tmp_path):
+    script = """
+import onnxruntime
+from my_networks import make_net
+make_net().save("net.onnx")
+onnxruntime.InferenceSession("net.onnx")
+"""
+    found = prepared(tmp_path, script=script, claim=Claim(error="RuntimeError: It cannot be loaded"))
+    assert "my_networks" in found.missing and not found.script.missing_model
+
+
 def test_a_script_gets_past_its_gpu_its_weights_and_its_own_variables(tmp_path):
     export = """
 def main():

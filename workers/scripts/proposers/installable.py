@@ -40,7 +40,10 @@ def _on_todays_release(candidate: Candidate, context: Context) -> Iterator[Candi
     loose = [name for name in candidate.releases if name == BASELINE or name not in context.stated]
     todays = {name: resolve(context.host, backends.find(name), None).version for name in loose}
     deviations = [
-        Deviation("packages", f"The script's packages do not suit {name} {old}, so it ran with {new}.")
+        Deviation(
+            "packages",
+            f"The script cannot be installed beside {name} {old}, so it made its model beside {new}.",
+        )
         for name, new in todays.items()
         if (old := candidate.releases[name]) != new
     ]

@@ -29,4 +29,7 @@ def paid_off(before: CandidateRun, after: CandidateRun) -> bool:
     A first model is worth its trials, as another release than the reported one may have run the script.
     """
     had_a_model = before.record.handoffs or before.record.stages or before.recipe.files
-    return after.shows_symptom or bool(not had_a_model and (after.record.handoffs or after.record.stages))
+    # The line that writes a file may be among those left out, and the reporter must not be asked for that.
+    lost_a_file = after.obstacle and after.obstacle.cause == "file"
+    has_one = after.record.handoffs or (after.record.stages and not lost_a_file)
+    return after.shows_symptom or bool(has_one and not had_a_model)

@@ -98,5 +98,5 @@ def _deviation(draft: ModelDraft) -> Deviation:
     return Deviation(
         "rebuilt",
         f"The model is only {ops}, at opset {draft.opset} and on `{dtype}`. "
-        "Whatever the report does not state was guessed.",
+        "What the report does not state was guessed.",
     )
