@@ -3,10 +3,10 @@
 python benchmarks/whole.py [--backend tvm|openvino]... [--budget SECONDS] [MODEL...]
 
 The models are Piper, Kokoro, and eight that are exported with a dynamic batch and length. The output of
-`rewrite.py` is run without whichop at three sizes, and must give torch's outputs. So must onnxslim's. CPU is
-the processor time of all of `whichop run`'s processes, sampled every 0.3 s. The floor is one compile and run
-of the cured model, and one on onnxruntime. The aim is at most 3 times the floor, and 1 GiB plus five times
-the model's size.
+`rewrite.py` is run without whichop at several sizes, and must give torch's outputs. So must onnxslim's. CPU
+is the processor time of all of `whichop run`'s processes, sampled every 0.3 s. The floor is one compile and
+run of the cured model, and one on onnxruntime. The aim is at most 3 times the floor, and 1 GiB plus five
+times the model's size.
 """
 
 from __future__ import annotations
@@ -129,8 +129,8 @@ def measure(name: str, backend: str, budget: str, folder: Path) -> float | None:
             "rewritten" if floor else f"rewritten, at a cost: {'; '.join(cure['costs']) or 'it is wrong'}"
         )
     elif result["verdict"] == "not-reproduced":
-        floor = checked(backend, model, sets[:1])
-        outcome = "passes" if result["runs"][0]["values_checked"] else "runs, unchecked"
+        floor = checked(backend, model, sets)
+        outcome = "runs, unchecked" if name in PUBLISHED else "passes" if floor else "wrong at another size"
     else:
         why = result["stopped"] or result["reason"] or "no rule helps"
         outcome = f"{'partial' if cure else 'no'} rewrite: {why}"
@@ -143,7 +143,7 @@ def measure(name: str, backend: str, budget: str, folder: Path) -> float | None:
     row += [f"{spent.memory >> 20} of {1024 + (5 * size >> 20)} MiB"]
     row += [slimmed(backend, model, sets, folder) if result["findings"] else ""]
     print("|", " | ".join(row), "|", flush=True)
-    return floor and spent.seconds / floor
+    return spent.seconds / floor if floor and name in EXPORTED else None  # Only torch gives a truth.
 
 
 def main() -> None:
