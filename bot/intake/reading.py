@@ -80,7 +80,8 @@ def read(
     gives_a_model = attached or links or hub_models or model_texts or points_at_a_model(clues)
     prose = prose_of(blocks, title, claim)
     told_inputs = inputs_in(prose)
-    sketch = None if gives_a_model else sketch_of(blocks, title, prose, claim)
+    making = "\n".join(script.source for script in scripts) if _makes_model(scripts) else ""
+    sketch = None if gives_a_model else sketch_of(blocks, title, prose, claim, making)
     return Report(
         title=title,
         topic=topic,

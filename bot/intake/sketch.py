@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from bot.intake.blocks import Block
 from runners.symptom import Symptom, SymptomKind
-from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Sizes, Sketch, standard_ops
+from workers.contracts.sketch import MOST_NODES, Attribute, Operand, PrintedNode, Sizes, Sketch
+from workers.contracts.standard_ops import BY_LOWER_CASE
 from workers.contracts.subject import Claim
 from workers.contracts.symptom import reported
 
@@ -58,8 +59,11 @@ _DECLARED = re.compile(
 )
 
 
-def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim) -> Sketch | None:
-    """None unless an error is pasted that a particular op can be the cause of."""
+def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim, making: str) -> Sketch | None:
+    """None unless an error is pasted that a particular op can be the cause of.
+
+    `making` is the report's code that makes its model, if it has any.
+    """
     errors = [one for one in reported(claim) if one.kind == SymptomKind.ERROR]
     if not errors or errors[0].any_model or not (errors[0].lines or errors[0].ops):
         return None
@@ -74,6 +78,8 @@ def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim) -> 
         return None
     opset = re.search(r"(?i)\bopset(?:[ _]version)?(?: is| of)?\W{0,4}(\d\d?)\b", f"{prose}\n{pasted}")
     in_error = re.findall(r"tensor\((\w{1,20})\)", error.text)
+    # A model that the report spells out has the types that it spells, so no other is guessed.
+    in_code = tuple(dict.fromkeys(("float", *_dtypes_in(making)))) if making else ()
     # People also list an op's parameters in a block of their own.
     told = "\n".join([prose, *(one.text for one in blocks if one.by_reporter and _is_list(one))])
     return Sketch(
@@ -81,7 +87,7 @@ def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim) -> 
         fused=bool(error.ops and ops) and error.ops.isdisjoint(ops),
         nodes=nodes if len(nodes) <= MOST_NODES else (),
         opset=int(opset[1]) if opset else None,
-        dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or _dtypes_in(prose),
+        dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or _dtypes_in(prose) or in_code,
         shapes=tuple(dict.fromkeys([*_shapes_in(error.text), *_shapes_in(told)]))[:_MOST_HINTS],
         attributes=_attributes(told),
     )
@@ -105,8 +111,7 @@ def _ops(error: Symptom, title: str, prose: str) -> tuple[str, ...]:
         words = re.findall(rf"\b{_OP}(?![a-zA-Z0-9])", f"{error.text} {title}" if is_a_backends else title)
         named = [word for word in (*raised, *words) if not _EVERYDAY.fullmatch(word)]
         named += [a or b for a, b in _TOLD_OP.findall(prose if is_a_backends else title)]
-    known = standard_ops() if named else {}
-    return tuple(dict.fromkeys(known[op.lower()] for op in named if op.lower() in known))[:MOST_NODES]
+    return tuple(dict.fromkeys(filter(None, (BY_LOWER_CASE.get(op.lower()) for op in named))))[:MOST_NODES]
 
 
 def prose_of(blocks: Sequence[Block], title: str, claim: Claim) -> str:

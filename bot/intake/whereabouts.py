@@ -11,6 +11,7 @@ from bot.intake.wording import Clause
 # The model is the project's own, or cannot run without the reporter's code, or no fault of it is claimed.
 _NO_FILE_TITLE = re.compile(
     r"(?i)\b(unit ?)?tests\b|\b(sample|example|notebook|tutorial|benchmark)|\.ipynb|io_?\s?binding"
+    r"|\b(improve|unclear|better|misleading)\b.{0,30}\bmessage"
     r"|^(\[\w+\] *)?(how (to|do|can)|question|document|support)\b"
 )
 _NO_FILE_TEXT = re.compile(r"(?i)\bcustom[ _-]?(\w+ )?op(erator)?s?\b|model zoo|\[ +FAILED +\]|\bany model\b")

@@ -19,7 +19,7 @@ MOST_POINTS = 5
 MOST_ROWS = 24  # every backend, and a second release of each that was asked for
 # Deviations that stand only in a fold: the first lines tell of the release, and the others change no result.
 FOLDED = ("release", "paths", "continued")
-FOLDED_BESIDE_A_FINDING = (*FOLDED, "system", "processor", "language", "packages")
+FOLDED_BESIDE_A_FINDING = (*FOLDED, "system", "processor", "language", "packages", "rebuilt")
 
 
 def comment(

@@ -106,6 +106,8 @@ def _tests(finding: Finding, result: Result, link: FileLinker) -> str:
 
 def _rewrite(rewrite: Rewrite, result: Result, link: FileLinker) -> str:
     use = f"Save it as {link(rewrite.script)} and run `python {rewrite.script} model.onnx {rewrite.model}`."
+    if any(one.kind == "rebuilt" for one in result.deviations):
+        use = f"{link(rewrite.script)} fits only the rebuilt model: make the same change in yours."
     if rewrite.remaining:
         use += " That was checked with the references only, since the backend still fails on the result."
     return _change(

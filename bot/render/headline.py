@@ -206,18 +206,18 @@ def _rebuilt(result: Result) -> list[str]:
     advice = (
         _advice(result) if result.rewrite or not invalid else "Correct it in the tool that wrote the model."
     )
+    what = failure(finding)
+    if invalid:
+        ops = listed([code(node.op, 60) for node in finding.culprit]) or "graph"
+        what = f"its {ops} breaks the ONNX standard, so the runtime is right to refuse it"
     return [
+        _joined(f"**A model rebuilt from this report, not yours, {gives} on {where}:** {what}.", optimizer),
         _joined(
-            f"**A model rebuilt from this report, not yours, {gives} on {where}:** {failure(finding)}.",
-            optimizer,
-            "The standard does not allow it, so the runtime is right to refuse it." if invalid else "",
-        ),
-        _joined(
-            sentence(finding.trigger, 600) if finding.trigger else "",
+            sentence(finding.trigger, 900) if finding.trigger else "",
             _stand_in(result.runs[0]),
             _on_newest(result),
         ),
-        _joined(advice, "If your model differs, that may not hold for it."),
+        _joined(advice, "What the report does not state was guessed, so your model may differ."),
     ]
 
 
@@ -262,6 +262,8 @@ def _what_passed(result: Result) -> str:
     values = "and its outputs match the references, up to rounding"
     if not run.values_checked:
         values = "though its outputs could not be checked"
+    elif run.gaps:
+        values = "and its outputs differ from the references, but no more than rounding can explain"
     elif _is_script(result):
         values = "and its values pass the checks that were made"
     return f"{subject} runs{device(run)}{inputs}, {values}"
@@ -300,7 +302,7 @@ def _not_reproduced(result: Result) -> list[str]:
 
 
 def _needs_info(result: Result) -> list[str]:
-    targets = listed([release(run.backend, run.version) for run in result.runs])
+    targets = listed(list(dict.fromkeys(title(run.backend) for run in result.runs)))
     opening = f"**Nothing to run{f' on {targets}' if targets else ''} yet:**"
     if result.private:
         return [

@@ -105,9 +105,11 @@ def run(trial: Trial) -> list[Values]:
     from runners.adapters import ort_values
 
     keywords = session_keywords(trial.options)
+    if release(onnxruntime.__version__) >= (1, 1):  # Before that, a session took no providers.
+        keywords["providers"] = ["CPUExecutionProvider"]
     if release(onnxruntime.__version__) >= (1,):
-        options, keywords["providers"] = session_options(trial.options), ["CPUExecutionProvider"]
-    else:  # There was no choice of providers, and levels were numbers, if there were any.
+        options = session_options(trial.options)
+    else:  # Levels were numbers, if there were any.
         options, level = onnxruntime.SessionOptions(), trial.options.get("level")
         if level in LEVELS and hasattr(options, "set_graph_optimization_level"):
             options.set_graph_optimization_level(min(list(LEVELS).index(level), 2))

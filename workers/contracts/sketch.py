@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from msgspec import Struct
 
 # A larger graph is a model, and is asked for.
@@ -38,14 +36,6 @@ class Sketch(Struct, frozen=True, kw_only=True):
     dtypes: tuple[str, ...] = ()
     shapes: tuple[Sizes, ...] = ()
     attributes: dict[str, Attribute] = {}  # or an operand's values, such as `starts`
-
-
-@functools.cache
-def standard_ops() -> dict[str, str]:
-    """By their names in lower case."""
-    from onnx import defs  # Late, since most issues name no op.
-
-    return {one.name.lower(): one.name for one in defs.get_all_schemas() if not one.domain}
 
 
 class ToldValues(Struct, frozen=True):

@@ -104,6 +104,8 @@ def _by_what_is_missing(stop: Raised) -> Stop | None:
         if package and not packages.allowed(package):
             return Stop(f"{imports}, which is not allowed here", broken=True)
         return Stop(f"{imports}, which is neither attached nor in a `pip install` line", True, True)
+    if stop.exception == "NameError" and (name := re.match(r"name '(\w+)'", stop.message)):
+        return Stop(f"the script uses {quoted(name[1])}, which the report does not give", True, True)
     if stop.cause == "network":
         return Stop("the script downloads a file, which must be attached since it runs offline", True, True)
     return None

@@ -199,10 +199,10 @@ def test_converting_on_the_newest_release_is_not_called_passing():
     assert "It converts on the newest" in answer(attempt("tvm", "fails", finding(), more=[newest]))[1]
 
 
-def test_a_commit_is_not_shown_as_a_release():
+def test_a_request_repeats_no_version_that_may_have_been_misread():
     report = Report(targets=(Target(backend="tvm", version="0a1b2c3d4"),))
     text = comment(judge(report, Prepared(missing="the script imports `mine`"), []))
-    assert "on TVM at commit `0a1b2c3d4` yet" in text
+    assert "on TVM yet" in text and "0a1b2c3d4" not in text
     assert "the script imports `mine`" in text
 
 

@@ -17,6 +17,7 @@ from runners.calls.guest import Guest
 from runners.host import this_host
 from runners.symptom import particulars
 from workers.contracts.sketch import Operand, Sketch
+from workers.contracts.standard_ops import BY_LOWER_CASE
 from workers.prepare.prepare import prepare
 from workers.prepare.proposers.rebuilt import search
 from workers.prepare.proposers.rebuilt.drafts import drafts
@@ -139,6 +140,18 @@ def test_optional_operands_and_outputs_are_tried():
     assert any("axes" in feeds_of(one) for one in sums)
     pools = itertools.islice(drafts(Sketch(ops=("MaxPool",), opset=12), ""), 50)
     assert any(len(one.nodes[0].outputs) == 2 for one in pools)
+
+
+def test_the_list_of_standard_ops_is_onnxs():
+    assert set(BY_LOWER_CASE.values()) == {one.name for one in onnx.defs.get_all_schemas() if not one.domain}
+
+
+def test_a_model_that_the_report_spells_out_gets_only_its_own_types():
+    code = (
+        "\n\n```python\nimport torch\ntorch.onnx.export(torch.nn.Tanh(), torch.ones(2).{}(), 'a.onnx')\n```"
+    )
+    assert report(NO_KERNEL, code.format("clone")).sketch.dtypes == ("float",)
+    assert report(NO_KERNEL, code.format("double")).sketch.dtypes == ("float", "double")
 
 
 def test_a_fused_op_is_drafted_with_a_neighbour():

@@ -42,7 +42,7 @@ def _on_todays_release(candidate: Candidate, context: Context) -> Iterator[Candi
     deviations = [
         Deviation(
             "packages",
-            f"The script cannot be installed beside {name} {old}, so it made its model beside {new}.",
+            f"The script's packages clash with {name} {old}, so the model was made with {new}.",
         )
         for name, new in todays.items()
         if (old := candidate.releases[name]) != new

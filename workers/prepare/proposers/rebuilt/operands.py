@@ -97,6 +97,8 @@ def attribute_values(attribute: OpSchema.Attribute, rank: int) -> Sequence[Attri
         return (1, 0, 2, -1)
     if attribute.type == OpSchema.AttrType.FLOAT:
         return (0.5,)
+    if attribute.name == "equation":
+        return ("...i,...i->...",)
     if attribute.type == OpSchema.AttrType.STRING:
         words = re.findall(r"(?<=['\"`])\w+(?=['\"`])|\b[A-Z][A-Z_]{2,}\b", attribute.description)
         return list(dict.fromkeys(words))[:_MOST_WORDS]

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -85,7 +84,7 @@ def _explained(draft: ModelDraft, trials: Trials) -> tuple[bool, str | None]:
     """Any op fails on operands that do not fit, so an unsound draft is kept only for its opset or type."""
     if not trials.is_sound(draft):
         trigger = triggers.of_opsets(draft, trials)
-        if not trigger and len(set(re.findall(r"tensor\(\w+\)", trials.reported.text))) == 1:
+        if not trigger and trials.reported.lacks_op:
             trigger = triggers.of_types(draft, trials)
         return trigger is not None, trigger
     finders = (triggers.of_types, triggers.of_attributes, triggers.of_opsets)
@@ -97,6 +96,5 @@ def _deviation(draft: ModelDraft) -> Deviation:
     dtype = operands.spelled(next(iter(draft.leaves.values())).dtype or "float")
     return Deviation(
         "rebuilt",
-        f"The model is only {ops}, at opset {draft.opset} and on `{dtype}`. "
-        "What the report does not state was guessed.",
+        f"The model is only {ops}, at opset {draft.opset} and on `{dtype}`.",
     )

@@ -43,5 +43,5 @@ def module_script(materials: Materials, folder: Path, host: Host) -> Script | No
     script = with_usual_lines(
         Script(source=source, name="rebuilt.py"), replace(materials, told_inputs=inputs)
     )
-    text = f"The model is only one call of `{op}`. Its arguments were guessed."
+    text = f"The model is only one call of `{op}`."
     return script and replace(script, deviations=(Deviation("rebuilt", text),))

@@ -1,6 +1,6 @@
 """Finds the type, attribute or opset that a draft fails for: a neighbour without it must pass."""
 
-from workers.contracts.text import quoted, quoted_list
+from workers.contracts.text import quoted
 from workers.prepare.proposers.rebuilt import operands
 from workers.prepare.proposers.rebuilt.model import ModelDraft, opsets, parameter, schema_of
 from workers.prepare.proposers.rebuilt.trials import Trials
@@ -33,7 +33,9 @@ def of_types(draft: ModelDraft, trials: Trials) -> str | None:
 
 
 def _any_of(dtypes: list[str]) -> str:
-    return quoted_list(list(map(operands.spelled, dtypes))).replace(" and ", " or ")
+    """All of them, since the reader looks for their own."""
+    *first, last = (quoted(operands.spelled(one)) for one in dtypes)
+    return f"{', '.join(first)} or {last}" if first else last
 
 
 def of_attributes(draft: ModelDraft, trials: Trials) -> str | None:
