@@ -4,7 +4,6 @@ import pytest
 
 from bot.service.store.tables import Case, Delivery, History, Job
 from tests.support.inline_service import FEATURE_REQUEST, fails, passes, report
-from workers.contracts.subject import Prepared
 
 
 @pytest.mark.parametrize("inline", ["sqlite", "postgresql"], indirect=True)
@@ -42,7 +41,6 @@ def test_a_report_that_lacks_only_its_model_is_asked_for_it(inline, repository):
     vague = repository.open("My model fails in TVM 0.26.0:\n```\nValueError: bad value\n```")
     error = "Error converting operator Twist, with inputs: [x]\nValueError: the turn must be a constant"
     issue = repository.open(f"My model fails to import in TVM 0.26.0:\n```\n{error}\n```")
-    inline.answer(inline.take(), prepared=Prepared())  # No model can be rebuilt around an op that ONNX lacks.
     assert inline.run() == [] and vague.bodies == []
     assert len(issue.bot_comments) == 1 and inline.rows(Job)[0].verdict == "needs-info"
 

@@ -136,7 +136,7 @@ def test_scripts_run_in_turn_and_a_placeholder_path_means_the_attached_model(tmp
             None,
         ),
         ("import my_models\nmy_models.net()", "the script imports `my_models`, which is neither", None),
-        ("ort.InferenceSession(path)", "name 'path' is not defined", None),
+        ("ort.InferenceSession(path)", "uses `path`, which the report does not give", None),
         ("ort.make_session()", None, "an API that the installed release does not have"),
         ("print(ort.__version__)", None, "gives no model"),
     ],
