@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 from bot.intake.backends import Clues, Failing
 from bot.intake.fields import answer
+from bot.intake.python import IMPORT
 from workers.contracts.subject import Claim
 
 Complaint = Literal["error", "crash", "hang", "mismatch", "speed"]
@@ -127,7 +128,7 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
         complaint=complaint,
         told=None if told == "error" else told,
         compares=complaint == "mismatch" and bool(_PASTED_COMPARISON.search(clues.error) or _compares(title)),
-        language=_language(clues),
+        language=_language(clues, title),
         platform=platform,
         processor=_first(_PROCESSORS, where),
         device=failing.elsewhere or (named[0] if named else None),
@@ -141,11 +142,12 @@ def _compares(title: str) -> bool:
     return bool(_DIFFERS.search(title) and _OUTPUTS.search(title))
 
 
-def _language(clues: Clues) -> str | None:
-    if any(block.kind == "python" and block.by_reporter for block in clues.blocks):
-        return None
+def _language(clues: Clues, title: str) -> str | None:
+    if code := [block.text for block in clues.blocks if block.kind == "python" and block.by_reporter]:
+        # A call in most languages is valid Python too.
+        return None if any(map(IMPORT.search, code)) else _first(_LANGUAGES, [title])
     foreign = [block.text for block in clues.blocks if block.kind == "foreign" and block.by_reporter]
-    stated = _first(_LANGUAGES, [answer(clues.fields, r".* api"), said_in(clues), *foreign])
+    stated = _first(_LANGUAGES, [answer(clues.fields, r".* api"), title, said_in(clues), *foreign])
     return stated or ("another language" if foreign else None)
 
 

@@ -103,11 +103,12 @@ def versions_of(
     ]
     stated: dict[str, str] = {}
     at_a_commit = {name for source, name, _ in found if dated and source is _Source.COMMIT}
+    good = [version for source, name, version in found if source is _Source.SAID_TO_WORK and name == package]
     for source, name, version in sorted(found, key=lambda one: one[0]):
-        passed = source is _Source.SAID_TO_WORK and name == package
+        # "Since 1.5" does not outweigh "1.5 works".
+        passed = name == package and version in good and source not in (_Source.FORM, _Source.SAID_TO_FAIL)
         if not passed and (source < _Source.COMMIT or name not in at_a_commit):
             stated.setdefault(name, version)
-    good = [version for source, name, version in found if source is _Source.SAID_TO_WORK and name == package]
     imply = runtime and runtime.mentions.implied_version
     if package and package not in stated and imply and (implied := imply(stated)):
         stated[package] = implied

@@ -117,6 +117,12 @@ def _model_would_add(case: Evidence) -> bool:
     return case.refused_model or not any(one.lacks_op for one in case.symptoms)
 
 
+def _is_fed_by_a_program(case: Evidence) -> bool:
+    """Its inputs were refused before any op ran. The model cannot show what a program does to them."""
+    refused = any(one.tensor and one.stage == "run" and not one.ops for one in case.symptoms)
+    return refused and bool(case.report.claim.language)
+
+
 def _can_be_run(case: Evidence) -> bool:
     return case.could_run and case.report.claim.platform not in PHONES
 
@@ -194,6 +200,10 @@ ROWS = (
             Condition(lambda case: not case.about_speed or case.symptoms, "the report is about speed"),
             Condition(_reached_a_model, "nothing shows that a particular model was reached"),
             Condition(_model_would_add, "the error already says which op is lacking"),
+            Condition(
+                lambda case: not _is_fed_by_a_program(case),
+                "the inputs that are refused come from a program that whichop cannot run",
+            ),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
             Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),
             Condition(lambda case: not case.script.missing_module, "the script may only lack a package"),

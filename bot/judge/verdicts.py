@@ -88,13 +88,13 @@ def _verdict(case: Evidence) -> Verdict:
 def _rank(case: Evidence) -> tuple[object, ...]:
     """The reporter's own failure first, and then by the order of verdicts.
 
-    A tool that stopped the script comes first. A graph that it spoilt comes after a runtime's own bug,
+    A tool that stopped the script comes first. A wrong graph that it made comes after a runtime's own bug,
     and before the invalid model that it accounts for.
     """
     other_failure = not case.finding or case.as_reported is False
     if case.of_tool and case.finding:
-        spoilt = case.finding.kind in ("mismatch", "invalid-model")
-        return other_failure, _ORDER.index("reproduced") if spoilt else -1, True
+        bad_graph = case.finding.kind in ("mismatch", "invalid-model")
+        return other_failure, _ORDER.index("reproduced") if bad_graph else -1, True
     if case.run and case.run.explanation:
         return other_failure, _ORDER.index("predicted"), True
     verdict = _verdict(case)
@@ -224,10 +224,11 @@ def _lacking(report: Report, unfetched: bool) -> str:
         return "what the report links to could not be fetched"
     if report.named_files:
         return f"the report names `{report.named_files[0]}`, which is not attached"
-    if report.lacking:
-        return report.lacking
     if report.scripts:
         return "the report has no model, and its script builds none"
+    # A line of another language is often valid Python too, so this comes before what that code lacks.
     if language := report.claim.language:
         return f"the report has no model, and whichop does not run programs in {language}"
+    if report.lacking:
+        return report.lacking
     return "the report has no model, and no script that builds one by itself"

@@ -348,3 +348,10 @@ def test_a_refusal_with_other_libraries_needs_words_of_failure(words, found, spe
     ran = attempt(ORT, "fails", found, subject=changed("packages"))
     report = read(f"# About onnxruntime\n\n{words}")
     assert judge(report, Prepared(subjects=(MODEL,)), [ran]).quiet is not speaks
+
+
+def test_no_model_is_asked_for_when_a_program_in_another_language_feeds_it_wrongly():
+    error = "Got invalid dimensions for input: pixels for the following indices"
+    assert not judge(complaining(error=error), Prepared(), []).quiet
+    assert judge(complaining(error=error, language="C++"), Prepared(), []).quiet
+    assert not judge(complaining(error=RUNNING, language="C++"), Prepared(), []).quiet
