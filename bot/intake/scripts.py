@@ -17,7 +17,7 @@ from bot.intake.names import USUAL_IMPORTS, Names, names_of
 from bot.intake.wording import corrected_posts
 from runners.guest.capture import USUAL_VALUES
 from workers.contracts.deviation import Deviation
-from workers.contracts.subject import Script
+from workers.contracts.subject import UNNAMED_SCRIPT, Script
 from workers.contracts.text import quoted, quoted_list
 
 # Code that is introduced like this is not the repro.
@@ -142,7 +142,8 @@ def scripts_of(blocks: Sequence[Block], cuts: Sequence[Deviation]) -> tuple[Scri
     scripts: dict[str, Script] = {}
     for source, draft in list(by_source.items())[:_MOST_SCRIPTS]:
         # One script and one command belong together, whatever the file is called.
-        name = draft.name or (next(iter(commands)) if len(commands) == len(by_source) == 1 else "repro.py")
+        only = next(iter(commands)) if len(commands) == len(by_source) == 1 else UNNAMED_SCRIPT
+        name = draft.name or only
         unique = name if name not in scripts else f"{name.removesuffix('.py')}_{len(scripts) + 1}.py"
         scripts[unique] = Script(
             source=source,

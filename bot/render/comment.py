@@ -97,7 +97,7 @@ def _points(result: Result, duplicate_of: int | None) -> str:
         notes = [*first.notes, *notes]
     cure = result.rewrite or result.workaround or result.partial_rewrite
     if cure and (costs := [prose(cost).rstrip(".") for cost in cure.costs[:MOST_POINTS]]):
-        points.append(f"The rewrite has {'a cost' if len(costs) == 1 else 'costs'}: {'; '.join(costs)}.")
+        points.append(f"The rewrite has {'a caveat' if len(costs) == 1 else 'caveats'}: {'; '.join(costs)}.")
     points += question.points(result) if result.question else ()
     # One that is the reason for `not-run` stands in the first line.
     notes = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from bot.judge import Result
-from bot.render.phrases import node_name, release, run_title, typed
+from bot.render.phrases import is_long, node_name, release, run_title, typed
 from bot.render.picture import picture
 from bot.render.text import block, clipped, code, counted, fold, listed, plain, prose, sentence
 from bot.render.workarounds import USE
@@ -66,7 +66,8 @@ def _repro(finding: Finding, title: str, result: Result, link: FileLinker) -> st
     minimal = finding.minimal
     if minimal is None:
         return ""
-    size = f" ({minimal.nodes:,} of {counted(minimal.of_nodes, 'node')})" if minimal.of_nodes else ""
+    reduced = minimal.of_nodes and minimal.nodes < minimal.of_nodes
+    size = f" ({minimal.nodes:,} of {counted(minimal.of_nodes, 'node')})" if reduced else ""
     use = "Open it in a browser with WebGPU." if minimal.script.endswith(".html") else ""
     if not use and finding.evidence == "executed":
         use = f"It exits with an error on {release(finding.backend, finding.version)}."
@@ -121,20 +122,24 @@ def _change(title: str, rewrite: Workaround, use: str, result: Result, link: Fil
         for sign, text in (("-", rewrite.before), ("+", rewrite.after))
         for line in _ends(text.splitlines())
     ]
-    checked = ""
-    if rewrite.inputs:
-        exact = rewrite.tolerance == "no tolerance"
-        within = (
-            f", {'with' if exact else 'within'} {prose(rewrite.tolerance, 100)}" if rewrite.tolerance else ""
-        )
-        checked = f"Checked on {listed([prose(words, 100) for words in rewrite.inputs], 8)}{within}."
+    changes = rewrite.changes[: 2 * MOST_LISTED] if is_long(rewrite) else ()
     return fold(
         title,
+        "\n".join(f"{number}. {sentence(text)}" for number, text in enumerate(changes, 1)),
         block("\n".join(lines), "diff") if lines else "",
-        checked,
+        _checks(rewrite),
         use,
         _script(rewrite.script, result, link),
     )
+
+
+def _checks(rewrite: Workaround) -> str:
+    if not rewrite.inputs:
+        return ""
+    inputs = f"Checked on {'; '.join(prose(words, 100) for words in rewrite.inputs[:MOST_LISTED])}."
+    if rewrite.tolerance == "no tolerance":
+        return f"{inputs} The outputs are equal."
+    return f"{inputs} The tolerance is {prose(rewrite.tolerance, 100)}." if rewrite.tolerance else inputs
 
 
 def _tensor(tensor: Tensor) -> str:
@@ -196,7 +201,7 @@ def _environment(result: Result) -> str:
             ]
         )
     changes = [f"- {sentence(one.text)}" for one in result.deviations[: 3 * MOST_LISTED]]
-    changed = "\n".join(["How this run differs from the reporter's:", *changes]) if changes else ""
+    changed = "\n".join(["How this run differs from the report:", *changes]) if changes else ""
     if not (errors or ran or tried or changed):
         return ""
     return fold("Error and environment" if errors else "Environment", *errors, ran, changed, tried)

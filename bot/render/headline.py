@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from bot.judge import Result, Verdict
 from bot.render import question, unfinished
-from bot.render.phrases import COMMIT, STAGES, device, failure, history, release, title, tracker
+from bot.render.phrases import COMMIT, STAGES, change, device, failure, history, release, title, tracker
 from bot.render.text import code, counted, listed, plain, prose, sentence
 from bot.render.workarounds import checked
 from workers.contracts.observation import Finding, Rewrite, Run
+from workers.contracts.subject import UNNAMED_SCRIPT
 from workers.contracts.symptom import shown, state
 
 # Of the other exporters, opsets and options that a tool's finding offers.
@@ -114,13 +115,13 @@ def _advice(result: Result) -> str:
     setting = prose(finding.settings[0].description, 200) if finding.settings else ""
     if result.workaround:
         return _joined(
-            f"{opening} {prose(result.workaround.summary, 600)}: {checked(result.workaround)}.",
+            f"{opening} {change(result.workaround)}: {checked(result.workaround)}.",
             setting and f"It also passes if you {setting}.",
         )
     if rewrite:
-        change = prose(rewrite.summary.rstrip(".")) or "apply the rewrite below"
         return _joined(
-            f"{opening} {change}: {_checked(rewrite)}.", setting and f"It also passes if you {setting}."
+            f"{opening} {change(rewrite)}: {_checked(rewrite)}.",
+            setting and f"It also passes if you {setting}.",
         )
     if setting:
         return f"{opening} {setting}: the whole model then passes."
@@ -250,7 +251,7 @@ def _invalid(result: Result) -> list[str]:
 
 def _what_passed(result: Result) -> str:
     run = result.runs[0]
-    subject = code(result.subject or "the model", 80)
+    subject = "your script" if result.subject == UNNAMED_SCRIPT else code(result.subject or "the model", 80)
     if tracker(run.backend):
         tool = STAGES.get(run.stage or "")
         return f"{subject} passes {tool}" if run.stage != "run" and tool else f"{subject} gives a right graph"
@@ -303,7 +304,7 @@ def _not_reproduced(result: Result) -> list[str]:
 
 def _needs_info(result: Result) -> list[str]:
     targets = listed(list(dict.fromkeys(title(run.backend) for run in result.runs)))
-    opening = f"**Nothing to run{f' on {targets}' if targets else ''} yet:**"
+    opening = f"**More is needed to reproduce this{f' on {targets}' if targets else ''}:**"
     if result.private:
         return [
             f"{opening} the report says that the model cannot be shared.",

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from bot.render.text import code, listed, plain, prose
+from bot.render.text import code, counted, listed, plain, prose
 from runners import backends
-from workers.contracts.observation import LOSSY, Finding, Node, Run, Tensor
+from workers.contracts.observation import LOSSY, Finding, Node, Run, Tensor, Workaround
 from workers.releases.versions import ordinal
 
 FAILS = {
@@ -39,6 +39,7 @@ STAGES = {
 # More shapes than this make a first line that nobody reads. The fold has them all.
 MOST_INPUTS = 4
 MOST_NAMED, MOST_OPS = 3, 5
+LONGEST_CHANGE = 160  # characters: about a line of a comment
 COMMIT = re.compile(r"[0-9a-f]{7,40}")
 POOL_WORDS = {"cpu": "CPU", "browser": "browser", "linux-gpu": "GPU", "macos-arm": "macOS"}
 COMPARISON = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/compare/[\w.+-]+", re.ASCII)
@@ -84,7 +85,7 @@ def shapes(node: Node) -> str:
         elif one.role and not one.name and any(later.name for later in node.inputs[at:]):
             spans.append(f"no {code(one.role, 80)}")  # A hole among the inputs is often the trigger.
     more = len(spans) - MOST_INPUTS
-    return ", ".join(spans[:MOST_INPUTS]) + (f" and {more} more" if more > 0 else "")
+    return ", ".join(spans[:MOST_INPUTS]) + (f" and {counted(more, 'more input')}" if more > 0 else "")
 
 
 def node_name(node: Node) -> str:
@@ -131,6 +132,18 @@ def failure(finding: Finding) -> str:
     given = next(filter(None, map(shapes, finding.culprit)), "")
     pause = "," if finding.kind == "mismatch" and finding.stage in LOSSY else ""
     return f"{who} {verb}" + (f"{pause} with {given}" if given else "")
+
+
+def is_long(cure: Workaround) -> bool:
+    """Its changes are then listed in the fold, and only counted in the first lines."""
+    return len(cure.changes) > 2 or (len(cure.changes) > 1 and len(cure.summary) > LONGEST_CHANGE)
+
+
+def change(cure: Workaround) -> str:
+    """What to do, as a command."""
+    if is_long(cure):
+        return f"use the script below, which makes {len(cure.changes)} changes"
+    return prose(cure.summary.rstrip("."), 600) or "use the script below"
 
 
 def _changes(url: str | None) -> str:

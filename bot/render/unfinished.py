@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bot.judge import Result
+from bot.render.phrases import change
 from bot.render.text import code, prose
 
 
@@ -12,7 +13,7 @@ def advice(result: Result) -> str:
     if partial := result.partial_rewrite:
         remaining = code((partial.remaining or "").rstrip("."), 200)
         return (
-            f"A partial rewrite gets further: {prose(partial.summary.rstrip('.'), 600)}. "
+            f"A partial rewrite gets further: {change(partial)}. "
             f"**The model then still fails**, with {remaining}." + (f" {why}" if result.stopped else "")
         )
     return f"No rewrite was found. {why}" if result.stopped else ""

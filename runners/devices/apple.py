@@ -10,7 +10,7 @@ from runners import devices
 from runners.errors import NotRun
 from runners.spec import Access
 
-NO_MAC = "needs a Mac with Apple silicon: start `whichop worker --pool macos-arm` on one"
+NO_MAC = "needs a Mac with Apple silicon"
 
 
 def is_mac() -> bool:

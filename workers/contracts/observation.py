@@ -175,6 +175,7 @@ class Workaround(Struct, frozen=True, kw_only=True):
     script: str
     verified_on: Literal["backend", "reference"]
     summary: str = ""  # imperative: "reshape the slope to [1,6,1,1]"
+    changes: tuple[str, ...] = ()  # the same, one by one
     before: str = ""  # the changed nodes as text
     after: str = ""
     inputs: tuple[str, ...] = ()  # each set that it was verified on, in words

@@ -20,9 +20,13 @@ class Target(Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}  # read from the report's text; they win over captured ones
 
 
+# For a script that its report does not name. The minimal repro has that name too, so comments avoid it.
+UNNAMED_SCRIPT = "repro.py"
+
+
 class Script(Struct, frozen=True, kw_only=True):
     source: str
-    name: str = "repro.py"
+    name: str = UNNAMED_SCRIPT
     arguments: tuple[str, ...] = ()
     deviations: tuple[Deviation, ...] = ()  # from the text that was pasted
     unbound: tuple[str, ...] = ()  # the names that it leaves undefined, and that a package may export

@@ -37,7 +37,7 @@ MAIN_WITH_SIZES = """if __name__ == "__main__":
             SHAPES[name][:] = [int(size) for size, _ in zip(sizes.split(","), SHAPES[name], strict=True)]
             require(min(SHAPES[name]) >= 0)
     except (ValueError, KeyError, NotApplicable):
-        sys.exit(f"usage: python rewrite.py IN.onnx OUT.onnx [INPUT=2,7]..., where the default is {SHAPES}")
+        sys.exit(f"usage: python rewrite.py IN.onnx OUT.onnx [NAME=SIZE,SIZE]..., by default {SHAPES}")
     try:
         convert(rewrite, source, target)
     except (NotApplicable, OSError, onnx.shape_inference.InferenceError) as error:
@@ -63,7 +63,11 @@ class Step:
     @property
     def cost(self) -> str:
         def words(value: Any) -> Any:
-            return ", ".join(f"{k} = {v}" for k, v in value.items()) if isinstance(value, dict) else value
+            if not isinstance(value, dict):
+                return value
+            if self.rule.given == "shapes":  # as the script takes them
+                return ", ".join(f"`{name}={','.join(map(str, shape))}`" for name, shape in value.items())
+            return ", ".join(f"{k} = {v}" for k, v in value.items())
 
         return self.rule.cost.format(op=self.op, **{k: words(v) for k, v in self.arguments.items()})
 
@@ -179,10 +183,10 @@ def assemble(steps: Sequence[Step]) -> str:
     rules = rules.replace("@at_places\n", "")  # applied at the call, so that the rules can stand first
     return "".join(
         [
-            HEAD.replace(USAGE, f"{USAGE} [INPUT=2,7]...") if shapes else HEAD,
+            HEAD.replace(USAGE, f"{USAGE} [NAME=SIZE,SIZE]...") if shapes else HEAD,
             "\nfrom __future__ import annotations\n",
             "\n" + "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
-            f"\n\n# An argument such as INPUT=2,7 changes one.\nSHAPES = {literal(shapes)}" if shapes else "",
+            f"\n\n# An argument NAME=SIZE,SIZE changes one.\nSHAPES = {literal(shapes)}" if shapes else "",
             "\n\n\ndef rewrite(model: onnx.ModelProto) -> None:\n" + "\n".join(_calls(steps)),
             rules,
             f"\n\n\n{DIVIDER}{text(support)}",

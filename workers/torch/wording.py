@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from runners.spec import Backend
 from runners.symptom import op_key
 from workers.contracts.observation import Finding, Node, Tensor, Workaround
+from workers.contracts.subject import UNNAMED_SCRIPT
 from workers.contracts.symptom import shown
 from workers.contracts.text import quoted
 from workers.search.comparison import BOUNDS
@@ -55,7 +56,8 @@ def _node(recording: Recording, number: int) -> Node:
 def _origin(call: Call) -> str | None:
     if call.line is None:
         return None
-    return f"line {call.line} of {quoted(call.file or '')}" + (f", {quoted(call.text)}" if call.text else "")
+    file = "your script" if call.file == UNNAMED_SCRIPT else quoted(call.file or "")
+    return f"line {call.line} of {file}" + (f", {quoted(call.text)}" if call.text else "")
 
 
 def _notes(fault: Fault, whole: TorchTrial, program: TorchProgram) -> list[str]:
@@ -149,6 +151,7 @@ def workaround(
         script=script,
         verified_on="backend" if cured.trial.values else "reference",
         summary=", and ".join(map(_told, own)),
+        changes=tuple(map(_told, own)),
         before="\n".join(edit.before for edit in own if edit.after),
         after="\n".join(edit.after for edit in own if edit.after),
         inputs=cured.probes,

@@ -77,7 +77,7 @@ class WorkaroundSearch:
     def search(self, fault: Fault, edits: tuple[Edit, ...] = ()) -> Cured | None:
         """Depth first. `fault` is that of the module with `edits` made. Raises OutOfTime."""
         for number, cure in self._candidates(fault, [edit.cure for edit in edits]):
-            label = f"`{cure.rule.name}` for `{cure.rule.op}`"
+            label = f"`{cure.rule.op}` ({cure.rule.name.replace('_', ' ')})"
             log.info("Trying %s", label.replace("`", ""))
             try:
                 if cured := self._attempt(fault, number, cure, edits):

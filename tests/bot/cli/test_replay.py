@@ -68,7 +68,7 @@ def test_every_issue_gets_a_result_and_no_process_is_started(monkeypatch, capsys
     issues = rest(1, LACKS_MODEL, state="closed"), rest(2, None), rest(3, WISH + SCRIPT), rest(4, linked)
     assert replay(*issues, rest(5, LACKS_MODEL, pull_request={})) == 0
     assert posted() == {1: True, 2: False, 3: False, 4: False}
-    assert "Nothing to run on onnxruntime" in Path("out/1/comment.md").read_text()
+    assert "More is needed to reproduce this on onnxruntime" in Path("out/1/comment.md").read_text()
     printed = capsys.readouterr()
     assert "1 of 4 issues" in printed.out and "3/5 #3 " in printed.err
 
@@ -202,7 +202,7 @@ def test_the_page_has_comments_first_and_shows_text_as_text():
     with browser_page() as page:
         page.goto(Path("out/index.html").resolve().as_uri())
         commented, silent = page.locator("article").all()
-        assert "Nothing to run on onnxruntime" in commented.locator(".comment").inner_text()
+        assert "More is needed to reproduce this on onnxruntime" in commented.locator(".comment").inner_text()
         assert silent.locator("h3").inner_text() == f"#1 {title}"
         assert "feature request" in silent.inner_text()
         assert page.locator("script, b, h3 a:not([href^='https://github.com/'])").count() == 0

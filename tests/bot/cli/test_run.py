@@ -193,7 +193,7 @@ def test_a_report_with_nothing_to_run_is_answered_without_loading_the_heavy_libr
         input=Path("report.md").read_text(),
         env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
     )
-    assert (done.returncode, done.stdout.startswith("**Nothing to run on TVM yet:**")) == (0, True)
+    assert done.returncode == 0 and done.stdout.startswith("**More is needed to reproduce this on TVM:**")
     assert "bot.pipeline" in imported(done)
     assert not imported(done) & {"numpy", "onnx", "celery", "sqlalchemy", "httpx", "github"}
 

@@ -202,7 +202,7 @@ def test_converting_on_the_newest_release_is_not_called_passing():
 def test_a_request_repeats_no_version_that_may_have_been_misread():
     report = Report(targets=(Target(backend="tvm", version="0a1b2c3d4"),))
     text = comment(judge(report, Prepared(missing="the script imports `mine`"), []))
-    assert "on TVM yet" in text and "0a1b2c3d4" not in text
+    assert "on TVM:" in text and "0a1b2c3d4" not in text
     assert "the script imports `mine`" in text
 
 
@@ -216,3 +216,11 @@ def test_a_pass_on_the_newest_release_asks_which_one_fails():
     passed = attempt("tvm", "passes", newest=True, claim=Claim(complaint="crash"))
     lines = comment(judged(passed, named=False)).splitlines()
     assert (lines[1], "say which release" in lines[2]) == ("That is the newest release.", True)
+
+
+def test_many_changes_are_counted_in_the_first_lines_and_listed_in_the_fold():
+    changes = ("fold the constants", "split the Pad", "widen the indices")
+    rewrite = replace(REWRITE, changes=changes, summary=", then ".join(changes))
+    first, rest = comment(judged(attempt("tvm", "fails", finding(), rewrite=rewrite))).split("\n\n", 1)
+    assert "use the script below, which makes 3 changes" in first and "Pad" not in first
+    assert "1. Fold the constants.\n2. Split the Pad.\n3. Widen the indices." in rest

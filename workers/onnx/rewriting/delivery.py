@@ -1,6 +1,5 @@
 """A verified draft as a Rewrite: its files, its costs, and its change in words and as text."""
 
-import itertools
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -102,9 +101,9 @@ def deliver(
     if unchecked := sorted(problem.view.outputs.keys() - problem.probes[0].expected.keys()):
         costs.append(f"random outputs were not compared: {', '.join(unchecked)}")
     if problem.noisy and not any(step.rule.only == "noise" for step in draft.steps):
-        costs.append("its values were compared on a copy that takes the noise as inputs, and it was only run")
+        costs.append("the model has random ops, so values were compared on a copy that is given their noise")
     old, new = _as_text(problem.original), _as_text(draft.model)
-    changes = [summary for summary, _ in itertools.groupby(step.summary for step in draft.steps)]
+    changes = tuple(dict.fromkeys(step.summary for step in draft.steps))
     return Rewrite(
         backend=engine.backend.name,
         version=engine.version,
@@ -115,7 +114,8 @@ def deliver(
         model=str(hand_over(engine, draft, folder).relative_to(engine.folder)),
         script=str((folder / "rewrite.py").relative_to(engine.folder)),
         verified_on=on,
-        summary=", then ".join(dict.fromkeys(changes)),
+        summary=", then ".join(changes),
+        changes=changes,
         before=_only_in(old, new),
         after=_only_in(new, old),
         inputs=tuple(probe.words for probe in verdict.matched),

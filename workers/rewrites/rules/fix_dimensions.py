@@ -8,7 +8,7 @@ from workers.rewrites.editing import SMALL, Place, inferred, prune, require, sto
 
 FAMILY = "interface"
 GIVEN = "shapes"
-COST = "the model takes only these shapes: {shapes}. For others, give them to the script as `INPUT=2,7`"
+COST = "the model takes only {shapes}. To fix other shapes, add them to the script's arguments in that form"
 
 
 def fold_shapes(model: onnx.ModelProto) -> bool:
