@@ -1,6 +1,5 @@
 """Adds what other releases do to an investigation, given a way to try one."""
 
-import functools
 import logging
 import time
 from collections.abc import Callable
@@ -73,8 +72,13 @@ def follow_with(
                 else on_whole
             )
             hint = assignment.claim.worked_on and nearest(assignment.claim.worked_on, known)
-            searched = _searched(finding, backend, older, newer, hint, small, on_whole, ran)
-            observation = replace(observation, findings=(searched, *observation.findings[1:]))
+            # The fix is stored at once, since time may run out among the older releases.
+            fixed = _confirmed(finding.version, newer, hint, small, on_whole)
+            finding, rest = _with_fix(finding, fixed, backend, newer, on_whole, ran), observation.findings[1:]
+            observation = replace(observation, findings=(finding, *rest))
+            broke = _confirmed(finding.version, older, hint, small, on_whole)
+            finding = _with_first_bad(finding, broke, backend, on_whole, ran)
+            observation = replace(observation, findings=(finding, *rest))
         elif oldest_passes and (assignment.bisect or (stated and stated < Version(known[0]))):
             # A bug of a version before the oldest package can only be answered this way.
             first = replace(first, every_release=all(on_whole(one) == "good" for one in newer[::-1]))
@@ -115,46 +119,53 @@ def _confirmed(failing: str, outwards: list[str], hint: str | None, small: Test,
     return found
 
 
-def _searched(
-    finding: Finding,
-    backend: Backend,
-    older: list[str],
-    newer: list[str],
-    hint: str | None,
-    small: Test,
-    whole: Test,
-    ran: dict[str, Run],
+def _with_fix(
+    finding: Finding, fixed: Edge, backend: Backend, newer: list[str], whole: Test, ran: dict[str, Run]
 ) -> Finding:
-    side = functools.partial(_confirmed, finding.version, hint=hint, small=small, whole=whole)
-    fixed, broke = side(newer), side(older)
     newest = newer[-1] if newer else finding.version
     if newer and fixed.good is None and whole(newest) == "good":
         fixed = edge(finding.version, newer, whole)
     fails_on_newest = fixed.bad == newest or ran[newest].outcome == "fails"
-
-    notes = [
-        f"On {one} only the minimal model is known to pass. As for the whole one, {why_unknown(ran[one])}."
-        for one in (broke.good, fixed.good)
-        if one and whole(one) == "unknown"
-    ]
+    notes = _doubts(fixed, whole, ran)
     if fixed.good and whole(newest) == "bad":
         notes.append(f"It came back later, and fails on the newest release, {newest}.")
-
-    def compared(old: str | None, new: str | None) -> str | None:
-        return backend.compare_url.format(old=old, new=new) if backend.compare_url and old and new else None
-
     return replace(
         finding,
-        first_bad=broke.bad if broke.good else None,
         fixed_in=fixed.good or (None if fails_on_newest else UNSET),
         releases=Releases(
-            last_good=broke.good,
             last_bad=fixed.bad,
-            oldest=None if broke.good else broke.bad,
             newest=newest,
-            untested=(*reversed(broke.untested), *fixed.untested),
-            broke_url=compared(broke.good, broke.bad),
-            fixed_url=compared(fixed.bad, fixed.good),
+            untested=fixed.untested,
+            fixed_url=_compare_url(backend, fixed.bad, fixed.good),
         ),
         notes=(*finding.notes, *notes),
     )
+
+
+def _with_first_bad(
+    finding: Finding, broke: Edge, backend: Backend, whole: Test, ran: dict[str, Run]
+) -> Finding:
+    later = finding.releases or Releases()
+    return replace(
+        finding,
+        first_bad=broke.bad if broke.good else None,
+        releases=replace(
+            later,
+            last_good=broke.good,
+            oldest=None if broke.good else broke.bad,
+            untested=(*reversed(broke.untested), *later.untested),
+            broke_url=_compare_url(backend, broke.good, broke.bad),
+        ),
+        notes=(*finding.notes, *_doubts(broke, whole, ran)),
+    )
+
+
+def _doubts(found: Edge, whole: Test, ran: dict[str, Run]) -> list[str]:
+    if not found.good or whole(found.good) != "unknown":
+        return []
+    why = why_unknown(ran[found.good])
+    return [f"On {found.good} only the minimal model is known to pass. As for the whole one, {why}."]
+
+
+def _compare_url(backend: Backend, old: str | None, new: str | None) -> str | None:
+    return backend.compare_url.format(old=old, new=new) if backend.compare_url and old and new else None

@@ -10,17 +10,23 @@ from tests.support.results import MODEL, finding
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment, Claim, Target
 from workers.releases import history
+from workers.search.budget import OutOfTime
 
 STATES = {"x": ("bad", "fails"), ".": ("good", "passes"), "o": ("unknown", "fails")}
 
 
 @pytest.fixture
 def follow(monkeypatch):
-    """A letter for each of 1.0, 1.1...: fails (x), passes (.), fails otherwise (o), no package (-)."""
+    """A letter for each of 1.0, 1.1...: fails (x), passes (.), fails otherwise (o), no package (-).
+
+    Time runs out on a `t`.
+    """
 
     def run(letters, version):
         if (letter := letters[int(version[2:])]) == "-":
             raise NotInstallable("no wheel")
+        if letter == "t":
+            raise OutOfTime
         state, outcome = STATES[letter]
         return state, Run(backend="tvm", version=version, pool="cpu", outcome=outcome)
 
@@ -111,6 +117,13 @@ def test_without_a_search_only_the_newest_is_run_and_no_edge_is_claimed(follow):
 def test_running_out_of_time_claims_nothing(follow):
     found, _ = follow("xx..", "1.1", seconds=-1)
     assert (found.findings[0].fixed_in, "Time ran out" in found.runs[0].notes[0]) == (UNSET, True)
+
+
+def test_a_fix_is_kept_when_time_runs_out_among_the_older_releases(follow):
+    found, _ = follow("txx..", "1.2")
+    [kept] = found.findings
+    assert (kept.fixed_in, kept.first_bad, kept.releases.oldest) == ("1.3", UNSET, None)
+    assert "Time ran out" in found.runs[0].notes[0]
 
 
 @pytest.mark.parametrize(("whole", "every"), [("....", True), (".-..", False), (".o..", False)])
