@@ -76,14 +76,16 @@ def _export(original: Any, settings: dict[str, Any], *args: Any, **kwargs: Any) 
         given["f"] = paths.writable(given["f"])
     default = inspect.signature(original).parameters.get("dynamo")
     dynamo = bool(given.get("dynamo", default and default.default))
-    source = _source(given, dynamo)
+    source = None
+    with harmless():
+        source = _source(given, dynamo)
     further = {name: value for name, value in given.items() if name not in ("model", "args", "f", "kwargs")}
     # The exporter's fault is another question for a graph that is meant for training.
     evaluated = "EVAL" in str(given.get("training") or "EVAL")
     number = torch_calls.hand_over(EXPORTER, source if evaluated else None, lambda how: Onnx(how, further))
     key = journal.write("exports", f"{chosen} {dynamo}", chosen=chosen, dynamo=dynamo, done=False)
     with contextlib.ExitStack() as watched:
-        if number is not None:
+        if source and number is not None:
             # A module that fails by itself is not the exporter's to blame.
             watched.enter_context(
                 stage(EXPORTER, "export", program=torch_calls.key_of(number), blamed=lambda: _runs(source))
@@ -96,7 +98,9 @@ def _export(original: Any, settings: dict[str, Any], *args: Any, **kwargs: Any) 
             model = onnx_models.keep(file)
         else:
             model = onnx_models.keep(file.getvalue() if file is not None else result.model_proto)
-        _keep_example(model, onnx_models.hand_off(model), source, given, number, evaluated)
+        handoff = onnx_models.hand_off(model)
+        if source:
+            _keep_example(model, handoff, source, given, number, evaluated)
     return result
 
 

@@ -52,3 +52,11 @@ def test_a_module_that_fails_by_itself_is_not_the_exporters_fault(tmp_path):
 
 def test_a_right_graph_is_not_examined_again(tmp_path):
     assert blamed(tmp_path, "x.mean(0) * x.shape[0]", DYNAMIC) is None
+
+
+def test_a_fault_in_capturing_the_module_does_not_stop_the_script(tmp_path):
+    # Capture takes it for torch's class of that name, and asks for attributes that it lacks.
+    script = SCRIPT.format(body="x.exp()", more="").replace("Net", "ExportedProgram")
+    (subject,) = prepared(tmp_path, script=script).subjects
+    assert (subject.kind, subject.name) == ("onnx", "net.onnx")
+    assert "stopped" not in [one.kind for one in subject.deviations]
