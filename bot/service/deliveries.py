@@ -13,6 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from bot.github.payloads import Event
 from bot.service.context import Service
+from bot.service.publish import MARKER
 from bot.service.retries import schedule, wake
 from bot.service.store.tables import Delivery
 
@@ -66,9 +67,12 @@ def _matters(service: Service, event: Event) -> bool:
         return False
     if comment is None:
         return True
+    if comment.author.is_bot:
+        by_a_person = event.sender is not None and not event.sender.is_bot
+        return event.action == "deleted" and by_a_person and MARKER in (comment.body or "")
     before = event.changes and event.changes.body and event.changes.body.text
     commanding = "/whichop" in f"{comment.body} {before}".lower()
-    return not comment.author.is_bot and (commanding or comment.author.login == issue.author.login)
+    return commanding or comment.author.login == issue.author.login
 
 
 def delivery_of(service: Service, guid: str, name: str, event: Event | None) -> Delivery:

@@ -104,6 +104,10 @@ def _on_issue(service: Service, session: Session, delivery: Delivery, event: Eve
     if delivery.name == "issues" and event.action in ("deleted", "transferred"):
         # The comment moves with a transferred issue, and the `opened` at its new place finds it.
         return erase.case(service, session, case)
+    if event.comment and event.comment.author.is_bot:
+        if case and event.action == "deleted" and case.comment_id == event.comment.id:
+            case.comment_digest = None  # The id stays, so that the next write knows not to bring it back.
+        return None
     command = command_of(event)
     if event.issue.pull_request is not None and not command:
         return None

@@ -48,7 +48,9 @@ FILTERS: dict[str, Callable[[Facts], Sequence[str]]] = {
 def state(job: Job) -> str:
     if job.withdrawn_at:
         return "withdrawn"
-    return "posted" if job.case.shown_job == job.id else "would be posted" if job.wanted else "quiet"
+    if job.case.shown_job == job.id:
+        return "posted" if job.case.shows(job) else "deleted"
+    return "would be posted" if job.wanted else "quiet"
 
 
 def _facts(settings: Settings, case: Case) -> Facts:

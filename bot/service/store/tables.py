@@ -102,7 +102,7 @@ class Case(Scheduled, Base):
     )
 
     def shows(self, job: Job) -> bool:
-        return self.comment_id is not None and self.shown_job == job.id
+        return self.comment_id is not None and self.comment_digest is not None and self.shown_job == job.id
 
     @property
     def job(self) -> Job | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.service import overview
 from bot.service.store.tables import Case, Delivery, History, Job
 from tests.support.inline_service import FEATURE_REQUEST, fails, passes, report
 
@@ -208,6 +209,22 @@ def test_a_comment_that_someone_deleted_stays_deleted_until_a_command(inline, re
     issue.comment("/whichop rerun")
     inline.run()
     assert len(issue.bot_comments) == 1
+
+
+def test_a_comment_that_someone_deleted_is_not_listed_as_posted(inline, repository):
+    def state():
+        inline.run()
+        with inline.service.session() as session:
+            return overview.state(session.query(Case).one().job)
+
+    issue = repository.open(report())
+    assert state() == "posted"
+    issue.delete_comment(issue.comments[0])
+    assert state() == "deleted"
+    issue.edit(report("2, 3"))
+    assert state() == "deleted"
+    issue.comment("/whichop rerun")
+    assert state() == "posted"
 
 
 def test_a_forged_marker_is_not_taken_for_the_bots_comment(inline, repository):
