@@ -12,6 +12,7 @@ from bot.action.artifacts import PlannedCase
 from bot.action.context import ActionContext
 from bot.action.marks import short_hash
 from bot.action.threads import ThreadState
+from bot.digest import offers
 from bot.github.commands import RUNNING, STOPPED, STOPPING, USAGE, WITHDRAWN, Command
 from bot.github.configuration import Configuration
 from bot.github.errors import Missing
@@ -120,6 +121,8 @@ def _on_command(
         return replied(REFUSAL, False)
     if command.mistake:
         return replied(f"{sentence(command.mistake, 600)}\n\n{USAGE}", False)
+    if refusal := offers.refusal(command.targets):
+        return replied(refusal, False)
     later = {name for at, name in state.given if at > comment.id}
     if command.name in STOPPING:
         return dataclasses.replace(

@@ -8,39 +8,17 @@ from msgspec.structs import replace
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from bot.digest.cases import build_name
 from bot.intake import Report
-from bot.render.phrases import COMMIT
 from bot.service import orders, quotas
 from bot.service.context import Service
 from bot.service.digest import stored
 from bot.service.replies import history_row
 from bot.service.retries import schedule
 from bot.service.store.tables import Case, Job
-from runners import backends
-from runners.environments import builds
-from runners.errors import NotRun
 from workers.contracts.messages import Reply
 from workers.contracts.observation import Observation
 from workers.contracts.subject import Assignment, Target
 from workers.releases.history import FLAKY_REPEATS
-from workers.releases.versions import ordinal
-
-
-def unknown_build(targets: Sequence[Target]) -> str | None:
-    """Why one cannot be run. A release in its place would read as a fix that failed."""
-    for target in targets:
-        version, package = target.version or "newest", backends.find(target.backend).package
-        if version == "newest" or COMMIT.fullmatch(version) or (ordinal(version) and not build_name(version)):
-            continue
-        try:
-            if builds.named(package, version) is None:
-                names = ", ".join(f"`{build.name}`" for build in builds.builds(package))
-                offer = f"There are {names}" if names else "The operator has set up none"
-                return f"{target.backend} has no build named `{version}`. {offer}"
-        except NotRun as reason:
-            return str(reason)
-    return None
 
 
 def _answer(case: Case) -> Job | None:

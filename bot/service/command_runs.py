@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from sqlalchemy.orm import Session
 
+from bot.digest import offers
 from bot.github.commands import STOPPED, USAGE, WITHDRAWN, Command
 from bot.github.payloads import IssueComment
 from bot.github.thread import Thread
 from bot.github.triggers import REFUSAL
-from bot.render.text import prose, sentence
+from bot.render.text import sentence
 from bot.service import checks, erase, jobs, orders, quotas
 from bot.service.context import Service
 from bot.service.digest.stored import CHECK
@@ -51,8 +52,8 @@ def run_command(
         answer, understood = REFUSAL, False
     elif command.mistake:
         answer, understood = f"{sentence(command.mistake, 600)}\n\n{USAGE}", False
-    elif unknown := checks.unknown_build(command.targets):
-        answer, understood = f"Not run: {prose(unknown, 600).rstrip('.')}.", False
+    elif refusal := offers.refusal(command.targets):
+        answer, understood = refusal, False
     elif comment.id >= case.last_command:  # or else a later command has overtaken it
         case.last_command = comment.id
         if command.name == "forget":

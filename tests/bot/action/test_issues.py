@@ -75,6 +75,16 @@ def test_help_and_a_mistake_get_a_reply(repository, start, line, said):
     assert [said in body for body in written_on(issue)] == [True]
 
 
+def test_an_unknown_build_is_refused(repository, start):
+    issue = repository.add(REPORT)
+    command = issue.comment("/whichop rerun tvm@pr-132")
+    run = start().plan()
+    assert run.outputs["pools"] == []
+    run.post()
+    assert ["no build named `pr-132`" in body for body in written_on(issue)] == [True]
+    assert issue.reactions == {command["id"]: {"confused"}}
+
+
 def test_a_feature_request_ends_at_the_plan(repository, start):
     issue = repository.open(FEATURE_REQUEST)
     run = start().plan()
