@@ -19,7 +19,7 @@ from runners.errors import NotRun
 from runners.spec import Backend
 from workers.contracts.paths import Refused, inside
 from workers.contracts.subject import Claim
-from workers.scripts import packages
+from workers.scripts import model_formats
 from workers.scripts.recipe import Recipe
 from workers.scripts.record import Record
 
@@ -76,9 +76,9 @@ def layout(recipe: Recipe, claim: Claim, folder: Path, scratch: str) -> dict[str
             "stand_ins": recipe.stand_ins,
             "guesses": recipe.guesses,
             "modules": sorted(recipe.modules),
-            "export_defaults": packages.export_defaults(recipe),
-            "model_defaults": packages.model_defaults(recipe),
-            "newest_ir": packages.newest_ir(recipe),
+            "export_defaults": model_formats.export_defaults(recipe),
+            "model_defaults": model_formats.model_defaults(recipe),
+            "newest_ir": model_formats.newest_ir(recipe),
         },
     }
 

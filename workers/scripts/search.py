@@ -17,9 +17,10 @@ from runners.calls.guest import Guest
 from runners.errors import IndexDown, NotInstallable, NotRun, SandboxUnavailable, UnknownRelease
 from workers.contracts.text import quoted
 from workers.scripts.candidate import Candidate, CandidateRun, Context
+from workers.scripts.choices import NeedsCuda
+from workers.scripts.environments import environments
 from workers.scripts.execution import execute
-from workers.scripts.packages import NeedsCuda
-from workers.scripts.proposers import PROPOSERS, Proposer, installable, needless_lines
+from workers.scripts.proposers import PROPOSERS, Proposer, needless_lines
 from workers.scripts.record import Text
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ def _attempt(wanted: Candidate, context: Context, deadline: float) -> CandidateR
     """In the first of its environments that installs."""
     problems: list[NotInstallable] = []
     options = []
-    for candidate, choice in installable.environments(wanted, context):
+    for candidate, choice in environments(wanted, context):
         options += [] if choice.refused else [choice]
         with ExitStack() as held:
             try:

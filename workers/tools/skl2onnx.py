@@ -32,7 +32,7 @@ from workers.scripts.candidate import Candidate, Context
 from workers.scripts.ending import early_stop, script_run
 from workers.scripts.findings import kind_of
 from workers.scripts.kept import Kept, kept_for
-from workers.scripts.packages import needs_an_old_converter
+from workers.scripts.model_formats import needs_an_old_converter
 from workers.scripts.record import Conversion, Record, ToolCall
 from workers.scripts.search import search
 from workers.search.comparison import difference

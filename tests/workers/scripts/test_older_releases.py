@@ -9,7 +9,7 @@ from runners.guest.capture import coreml_ops, journal, onnx_models, onnxruntime_
 from runners.guest.programs import eager
 from tests.support.materials import model_bytes
 from workers.scripts.execution import imported_backends
-from workers.scripts.packages import model_defaults
+from workers.scripts.model_formats import model_defaults
 from workers.scripts.recipe import Recipe
 
 

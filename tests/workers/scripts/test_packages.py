@@ -11,8 +11,10 @@ from workers.contracts.subject import Claim, Materials, Script
 from workers.prepare.inventory import Inventory
 from workers.prepare.recipes import recipe_for
 from workers.scripts.candidate import Candidate, Context
-from workers.scripts.packages import choices, export_defaults, newest_ir, without_library_versions
-from workers.scripts.proposers.installable import environments
+from workers.scripts.choices import choices
+from workers.scripts.environments import environments
+from workers.scripts.model_formats import export_defaults, newest_ir
+from workers.scripts.packages import without_library_versions
 from workers.scripts.recipe import Recipe
 
 BACKEND = Requirements(("onnxruntime==1.21.1", "onnx"))

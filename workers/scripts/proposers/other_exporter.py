@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from workers.contracts.deviation import Deviation
-from workers.scripts import packages
+from workers.scripts import model_formats
 from workers.scripts.candidate import Candidate, CandidateRun
 
 HOW = "with torch's other exporter"
@@ -16,7 +16,11 @@ def _refused(trial: CandidateRun) -> bool:
 def propose(trial: CandidateRun) -> Iterator[Candidate]:
     recipe = trial.recipe
     export = next((one for one in trial.record.exports if not one.chosen), None)
-    if export is None or recipe.dynamo is not None or not packages.may_export_with(recipe, not export.dynamo):
+    if (
+        export is None
+        or recipe.dynamo is not None
+        or not model_formats.may_export_with(recipe, not export.dynamo)
+    ):
         return
     if _refused(trial) and trial.obstacle and trial.obstacle.cause is None:
         why = "The default exporter refuses the model"

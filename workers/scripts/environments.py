@@ -7,9 +7,9 @@ from runners import backends
 from runners.backends import BASELINE
 from workers.contracts.deviation import Deviation
 from workers.releases import resolve
-from workers.scripts import packages
 from workers.scripts.candidate import Candidate, Context
-from workers.scripts.packages import Choice
+from workers.scripts.choices import Choice, choices
+from workers.scripts.model_formats import needs_an_old_converter
 
 
 def environments(wanted: Candidate, context: Context) -> Iterator[tuple[Candidate, Choice]]:
@@ -17,13 +17,13 @@ def environments(wanted: Candidate, context: Context) -> Iterator[tuple[Candidat
         used = [backends.find(name) for name in candidate.releases]
         needs = [one.requirements(candidate.releases[one.name]) for one in used if one.scripting.installed]
         onnxruntime = candidate.releases.get(BASELINE) or backends.default_version(backends.find(BASELINE))
-        for choice in packages.choices(candidate.recipe, needs, onnxruntime, context.host):
+        for choice in choices(candidate.recipe, needs, onnxruntime, context.host):
             yield candidate, choice
 
 
 def _of_its_day(candidate: Candidate, context: Context) -> Iterator[Candidate]:
     recipe = candidate.recipe
-    if context.capturing and recipe.date and not recipe.before and packages.needs_an_old_converter(recipe):
+    if context.capturing and recipe.date and not recipe.before and needs_an_old_converter(recipe):
         day = recipe.date[:10]
         text = f"The packages that the report does not state are from {day}."
         yield candidate.changed(Deviation("packages", text), before=day)
