@@ -18,7 +18,7 @@ from tests.support.inline_service import download_site
 from tests.support.service import Service
 from tests.support.waiting import alive
 from workers.fleet.client import BROKER_FILE
-from workers.steps import child
+from workers.steps import entry
 
 pytestmark = pytest.mark.xdist_group("faults")
 
@@ -134,7 +134,7 @@ def test_a_step_killed_under_a_worker_that_lives(service, github):
 
     def step():
         with suppress(psutil.Error):
-            return [one for one in worker.children(recursive=True) if one.cmdline()[3:4] == [child.__name__]]
+            return [one for one in worker.children(recursive=True) if one.cmdline()[3:4] == [entry.__name__]]
 
     service.wait_for(step, "a step")[0].kill()
     report.meets("killed")

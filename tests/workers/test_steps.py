@@ -14,15 +14,15 @@ from runners.host import Host, Limits, this_host
 from runners.sandbox import bubblewrap
 from runners.variables import for_runners, for_steps
 from workers.contracts.subject import Materials
-from workers.steps import child
+from workers.steps import child, entry
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it is about bubblewrap")
 
 
 def test_a_child_whose_worker_is_gone_leaves_without_a_traceback(tmp_path):
-    request = child._Request(str(tmp_path), str(tmp_path), True, Limits(), materials=Materials())
+    request = entry.Request(str(tmp_path), str(tmp_path), True, Limits(), materials=Materials())
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-m", "workers.steps.child"], **pipes) as process:
+    with subprocess.Popen([sys.executable, "-m", entry.__name__], **pipes) as process:
         process.stdout.close()
         process.stdin.write(msgspec.json.encode(request) + b"\n")
         process.stdin.close()
@@ -30,7 +30,7 @@ def test_a_child_whose_worker_is_gone_leaves_without_a_traceback(tmp_path):
 
 
 def test_a_step_that_breaks_is_marked_as_our_own_fault(tmp_path, monkeypatch):
-    broken = "import workers.prepare.prepare as p, workers.steps.child as c; p.prepare = None; c._child()"
+    broken = "import workers.prepare.prepare as p, workers.steps.entry as e; p.prepare = None; e.main()"
     pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     monkeypatch.setattr(child, "_start", lambda *_: subprocess.Popen([sys.executable, "-c", broken], **pipes))
     prepared = child.prepare(Materials(), tmp_path, this_host())

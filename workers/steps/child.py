@@ -4,13 +4,9 @@ A step parses strangers' protobufs and archives, so its death is a result, never
 """
 
 import contextlib
-import ctypes
-import importlib
 import logging
 import os
-import resource
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -22,13 +18,13 @@ from typing import TypeVar
 import msgspec
 
 from runners import backends, errors
-from runners.environments import outages
-from runners.host import Host, Limits
+from runners.host import Host
 from runners.sandbox import step
-from runners.settings import local_settings
 from runners.variables import for_steps
 from workers.contracts.observation import Observation, Setback, not_run
 from workers.contracts.subject import Assignment, Materials, Prepared
+from workers.steps import entry
+from workers.steps.entry import Line, Request
 
 log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
@@ -48,7 +44,6 @@ RAISED = {
     )
 }
 SETBACKS: dict[type[errors.NotRun], Setback] = {errors.IndexDown: "index", errors.Killed: "killed"}
-PR_SET_PDEATHSIG = 1
 INTERRUPTED = "it was interrupted"
 
 
@@ -59,25 +54,6 @@ class Interrupted(KeyboardInterrupt):
         self.found = found
 
 
-class _Request(msgspec.Struct):
-    folder: str
-    cache: str
-    sandboxed: bool
-    limits: Limits
-    materials: Materials | None = None
-    assignment: Assignment | None = None
-
-
-class _Line(msgspec.Struct, omit_defaults=True):
-    """What the child writes: progress and what it has found so far, then an answer or an error."""
-
-    progress: str | None = None
-    so_far: Observation | None = None
-    answer: msgspec.Raw = msgspec.Raw()
-    error: str | None = None
-    raised: str | None = None
-
-
 def _enclosing(folder: Path, host: Host) -> list[str]:
     return step.command([folder, host.cache], for_steps(os.environ)) if host.sandboxed else []
 
@@ -85,7 +61,7 @@ def _enclosing(folder: Path, host: Host) -> list[str]:
 def _start(folder: Path, host: Host, *imported: str) -> StepProcess:
     variables = for_steps(os.environ) | {"OPENBLAS_NUM_THREADS": "1"}
     # -P: a reporter's file in the working folder must never be imported.
-    command = [*_enclosing(folder, host), sys.executable, "-P", "-m", __name__, *imported]
+    command = [*_enclosing(folder, host), sys.executable, "-P", "-m", entry.__name__, *imported]
     pipe = subprocess.PIPE
     # A session of its own, so that it cannot type into our terminal.
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=variables, start_new_session=True)
@@ -104,7 +80,7 @@ def ahead(folder: Path, host: Host) -> Iterator[list[StepProcess]]:
             child.communicate()
 
 
-def _death(request: _Request, late: bool) -> errors.NotRun:
+def _death(request: Request, late: bool) -> errors.NotRun:
     """Raises SandboxUnavailable if the child never started."""
     if late:
         return errors.NotRun("whichop ran out of time")
@@ -113,7 +89,7 @@ def _death(request: _Request, late: bool) -> errors.NotRun:
 
 
 def _run(
-    child: StepProcess, request: _Request, kind: type[Answer], seconds: float, told: list[Observation]
+    child: StepProcess, request: Request, kind: type[Answer], seconds: float, told: list[Observation]
 ) -> tuple[Answer, list[str]]:
     """The answer and the progress. Raises NotRun without an answer. `told` gets what was found so far."""
     progress: list[str] = []
@@ -125,7 +101,7 @@ def _run(
         timer.start()
         child.stdin.write(msgspec.json.encode(request) + b"\n")
         child.stdin.flush()
-        for line in (msgspec.json.decode(text, type=_Line) for text in child.stdout):
+        for line in (msgspec.json.decode(text, type=Line) for text in child.stdout):
             if line.error is not None:
                 raise RAISED.get(line.raised or "", errors.NotRun)(line.error)
             if line.so_far:
@@ -152,7 +128,7 @@ def _run(
 
 def prepare(materials: Materials, folder: Path, host: Host) -> Prepared:
     """Raises only SandboxUnavailable."""
-    request = _Request(
+    request = Request(
         str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, materials=materials
     )
     try:
@@ -183,7 +159,7 @@ def investigate(
     """
     told = list[Observation]()
     backends.find(assignment.target.backend)
-    request = _Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
+    request = Request(str(folder.resolve()), str(host.cache), host.sandboxed, host.limits, None, assignment)
     try:
         child = spares.pop() if spares else _start(folder, host)
         found, progress = _run(child, request, Observation, assignment.seconds, told)
@@ -210,65 +186,3 @@ def _stopped(found: Observation, why: str) -> Observation:
             found, runs=(msgspec.structs.replace(first, reason=f"{first.reason} when {why}"),), stopped=why
         )
     return found if found.rewrite or found.stopped else msgspec.structs.replace(found, stopped=why)
-
-
-def _stop_when_told() -> None:
-    """bubblewrap passes no signal on, so the end of our input stands for one."""
-    os.read(0, 1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-
-
-def _child() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    for number in (signal.SIGTERM, signal.SIGINT):  # Unwind, so that sandboxes are closed.
-        signal.signal(number, lambda *_: sys.exit(1))
-    parent = os.fdopen(os.dup(1), "wb", buffering=0)
-    os.dup2(2, 1)
-
-    def say(line: _Line) -> None:
-        try:
-            parent.write(msgspec.json.encode(line) + b"\n")
-        except BrokenPipeError:  # The worker was killed. A traceback would clutter its log.
-            sys.exit(1)
-
-    class Progress(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            say(_Line(progress=record.getMessage().encode(errors="replace").decode()))
-
-    logging.basicConfig(level=logging.INFO, handlers=[Progress()])
-    for module in sys.argv[1:]:
-        importlib.import_module(module)
-    if not (asked := sys.stdin.buffer.readline()):
-        return
-    request = msgspec.json.decode(asked, type=_Request)
-    threading.Thread(target=_stop_when_told, daemon=True).start()
-    if sys.platform == "linux":
-        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        if hard == resource.RLIM_INFINITY:  # Traces are mapped from disk, and count here too.
-            resource.setrlimit(resource.RLIMIT_DATA, (request.limits.memory + request.limits.reply, hard))
-    host, folder = Host(Path(request.cache), request.sandboxed, request.limits), Path(request.folder)
-    try:
-        if request.assignment:
-            answer = importlib.import_module("workers.steps.investigate").investigate(
-                request.assignment, folder, host, lambda found: say(_Line(so_far=found))
-            )
-        else:
-            answer = importlib.import_module("workers.prepare.prepare").prepare(
-                request.materials, folder, host
-            )
-        if outages.met:
-            answer = msgspec.structs.replace(answer, setback="index")
-        say(_Line(answer=msgspec.Raw(msgspec.json.encode(answer))))
-    except errors.NotRun as error:
-        say(_Line(error=str(error), raised=type(error).__name__))
-    except Exception as error:
-        if local_settings().debug:
-            sys.excepthook(type(error), error, error.__traceback__)
-        reason = f"whichop itself failed ({type(error).__name__}: {str(error)[:300]})"
-        say(_Line(error=reason, raised=errors.OwnFault.__name__))
-    os._exit(0)  # Nothing is left to flush, and tearing down numpy and onnx takes a tenth of a second.
-
-
-if __name__ == "__main__":
-    _child()
