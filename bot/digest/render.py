@@ -118,8 +118,7 @@ def _fix(change: Change) -> str:
 
 
 def _ops(case: StoredCase) -> str:
-    finding = case.finding
-    ops = dict.fromkeys(node.op for node in finding.culprit) if finding else {}
+    ops = case.finding.ops if case.finding else ()
     return listed([code(op, 40) for op in ops], 3) or "the whole model"
 
 

@@ -32,7 +32,7 @@ class Retested(Struct, frozen=True, kw_only=True):
 
 
 def _ops(finding: Finding | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(node.op for node in finding.culprit)) if finding else ()
+    return finding.ops if finding else ()
 
 
 def compare(name: str, finding: Finding | None, past: Sequence[PastRun], ran: CaseRun) -> Retested:

@@ -182,7 +182,7 @@ def subjects(target: Target, pool: str, prepared: Prepared) -> list[Subject]:
     """The likeliest subject that a backend can take, and the others of its kind: one may be a control."""
     backend = backends.find(target.backend)
     if backend.tool:
-        own = [one for one in prepared.subjects if (one.tool or "").partition("@")[0] == backend.name]
+        own = [one for one in prepared.subjects if one.tool_name == backend.name]
         return own or [one for one in prepared.subjects if one.kind == "onnx" and backend.tool.takes_models]
     scripted = backends.find(prepared.backends[0]).family if prepared.backends else backend.family
     takes = {"onnx": True, "script": scripted == backend.family, "coreml": "coreml" in backend.package}

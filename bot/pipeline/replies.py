@@ -14,7 +14,7 @@ def fits(assignment: Assignment | None, reply: Reply) -> bool:
         known = {backend.name for backend in backends.every()}
         if reply.prepared is None:
             return False
-        tools = [one.tool.partition("@")[0] for one in reply.prepared.subjects if one.tool]
+        tools = [one.tool_name for one in reply.prepared.subjects if one.tool]
         return known.issuperset((*reply.prepared.backends, *tools))
     if found is None:
         return False

@@ -65,7 +65,7 @@ def _facts(settings: Settings, case: Case) -> Facts:
         verdict=job.verdict or "running",
         state=state(job),
         backend=entry.stored.backend if entry else finding.backend if finding else None,
-        ops=tuple(dict.fromkeys(node.op for node in finding.culprit)) if finding else (),
+        ops=finding.ops if finding else (),
         releases=tuple(entry.stored.strip()) if entry else (),
         started_at=job.created_at,
         page=results.page_url(settings, job) or f"/runs/{job.page}",

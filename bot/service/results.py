@@ -112,7 +112,7 @@ def downloads(job: Job, result: Result) -> Manifest:
 def likeness(finding: Finding | None) -> str | None:
     if finding is None or not finding.culprit or not finding.signature:
         return None
-    ops = sorted({node.op for node in finding.culprit})
+    ops = sorted(finding.ops)
     return hashlib.sha256(repr((finding.backend, ops, finding.signature)).encode()).hexdigest()
 
 

@@ -118,6 +118,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     cleared: str | None = None  # NAME@VERSION of a runtime that ran the graph as a reference does
     notes: tuple[str, ...] = ()
 
+    @property
+    def ops(self) -> tuple[str, ...]:
+        """The culprit's, each once."""
+        return tuple(dict.fromkeys(node.op for node in self.culprit))
+
 
 class Gap(Struct, frozen=True, kw_only=True):
     """The value of a passing run's outputs that is farthest from a witness's, relative to its size."""

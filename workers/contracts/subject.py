@@ -84,6 +84,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     trigger: str | None = None  # of a rebuilt model: see `Finding`
     tool: str | None = None  # it is for this tool alone: NAME@VERSION as the script ran it, or NAME
 
+    @property
+    def tool_name(self) -> str | None:
+        return self.tool.partition("@")[0] if self.tool else None
+
 
 class Prepared(Struct, frozen=True, kw_only=True):
     subjects: tuple[Subject, ...] = ()  # the likeliest first
@@ -114,3 +118,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     prove: bool = False  # not run unless known-good models pass on this release: nobody has tried it yet
     shapes: dict[str, tuple[int, ...]] = {}  # of an ONNX model's inputs, as the user asked
     seconds: float = 900  # the budget for all of it
+
+    def options_for(self, family: str) -> dict[str, Any]:
+        """Those that the script passed to this family of backends, and over them the report's."""
+        return {**self.subject.options.get(family, {}), **self.target.options}

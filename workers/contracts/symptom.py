@@ -108,7 +108,7 @@ def why_unknown(run: Run, finding: Finding | None = None) -> str:
     if run.outcome == "not-run":
         return run.reason or "it could not be run"
     if run.outcome == "fails":
-        ops = ", ".join(dict.fromkeys(node.op for node in finding.culprit)) if finding else ""
+        ops = ", ".join(finding.ops) if finding else ""
         return "it fails in another way" + (f", at {ops}" if ops else "")
     if any(one.kind == "stopped" for one in run.deviations):
         return "not all of it was run"

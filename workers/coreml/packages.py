@@ -102,7 +102,7 @@ def _on_a_mac(
     given: Values = wire.load(folder / subject.inputs) if subject.inputs else {}
     expected: Values = wire.load(folder / subject.expected) if subject.expected else {}
     feeds = made_up(description.inputs, given)
-    options = {**subject.options.get("coremltools", {}), **assignment.target.options}
+    options = assignment.options_for("coremltools")
     units = str(options.get("compute_units", "ALL"))
 
     def predict(chosen: str) -> Outcome:

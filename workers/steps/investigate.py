@@ -43,7 +43,7 @@ def _onnx(assignment: Assignment, version: str, folder: Path, host: Host, tell: 
         from workers.onnx.limits.prediction import predicted
 
         return predicted(assignment, version, folder, host)
-    options = {**subject.options.get(backend.family, {}), **assignment.target.options}
+    options = assignment.options_for(backend.family)
     path = folder / subject.path
     with start_engine(host, backend, version, folder, path, options, assignment.seconds) as engine:
         from workers.onnx.graph.files import load

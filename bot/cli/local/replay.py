@@ -90,7 +90,7 @@ class Replay:
         record = replace(
             record,
             verdict=result.verdict,
-            ops=tuple(dict.fromkeys(node.op for one in result.findings[:1] for node in one.culprit)),
+            ops=result.findings[0].ops if result.findings else (),
             quiet=result.quiet,
             silence=result.silence,
             ran=any(run.outcome != "not-run" for run in result.runs),

@@ -144,7 +144,7 @@ def _in_context(finding: Finding, survey: Survey, error: str | None) -> Finding:
 def _started(assignment: Assignment, version: str, folder: Path, host: Host) -> Iterator[ReportedModel]:
     """The reporter's release is started where it shows something: how it converts, or optimizes."""
     subject, backend = assignment.subject, backends.find(assignment.target.backend)
-    options = {**subject.options.get(backend.family, {}), **assignment.target.options}
+    options = assignment.options_for(backend.family)
     path, started = folder / subject.path, backend.run is not None
     arguments = (host, dataclasses.replace(backend, access=Access), version, folder, path, options)
     with contextlib.ExitStack() as stack:
