@@ -16,6 +16,7 @@ from bot.fetch import Gathered
 from bot.intake import Report
 from bot.judge import Attempt
 from bot.pipeline import Choices
+from runners.atomic import write_atomically
 from runners.settings import MIB
 from workers.contracts.messages import LONGEST_MESSAGE
 from workers.contracts.subject import Prepared
@@ -74,9 +75,7 @@ def _is_plain(path: Path, folder: Path, most_bytes: int) -> bool:
 def write(path: Path, value: Struct) -> None:
     """Never half of it, since a job that runs out of time is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}")
-    partial.write_bytes(msgspec.json.encode(value))
-    partial.replace(path)
+    write_atomically(path, msgspec.json.encode(value))
 
 
 def read(path: Path, folder: Path, kind: type[T]) -> T | None:

@@ -7,7 +7,6 @@ import itertools
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from bot.action.threads import ThreadState
 from bot.digest import render
 from bot.digest.cases import StoredCase, in_order
 from bot.digest.news import NewReport, news
+from bot.digest.week import week_of
 from bot.github.errors import Missing
 from bot.github.payloads import Issue
 from bot.judge import Attempt
@@ -34,10 +34,6 @@ MOST_CASES = 50
 
 class _Listed(Issue, frozen=True):
     comments: int = 1
-
-
-def _week() -> str:
-    return datetime.now(UTC).strftime("%G-W%V")
 
 
 def _last(context: ActionContext) -> DigestMark | None:
@@ -88,7 +84,9 @@ def _case(context: ActionContext, state: ThreadState, last: DigestMark | None) -
 
 
 def plan(context: ActionContext) -> Plan:
-    if not context.read_configuration().digest or ((last := _last(context)) and last.week == _week()):
+    if not context.read_configuration().digest or (
+        (last := _last(context)) and last.week == week_of(time.time())
+    ):
         return Plan(run_id=context.run_id)
     states = list(_states(context, last))
     # The first digest does not list every report that was ever made.
@@ -125,7 +123,7 @@ def post(context: ActionContext, planned: Plan) -> str:
     configured = context.read_configuration()
     if not configured.digest:
         return "The digest is not turned on."
-    if (last := _last(context)) and last.week == _week():
+    if (last := _last(context)) and last.week == week_of(time.time()):
         return "This week has its digest."
     cases, tested = [], {}
     for number in dict.fromkeys(one.number for one in planned.cases[:MOST_CASES]):
@@ -136,9 +134,9 @@ def post(context: ActionContext, planned: Plan) -> str:
     found = news(cases, [one for one in planned.reports if one.verdict in render.VERDICTS])
     if not found.changed:
         return "Nothing has changed since the last digest."
-    title, body = render.heading(found, _week()), render.body(found, f"{context.url}/issues")
+    title, body = render.heading(found, week_of(time.time())), render.body(found, f"{context.url}/issues")
     runner.summarize(f"## {title}\n\n{body}")
     if configured.shadow:
         return "The digest is in this job's summary, and is not posted."
-    mark = DigestMark(run_id=context.run_id, week=_week(), at=time.time(), tested=tested)
+    mark = DigestMark(run_id=context.run_id, week=week_of(time.time()), at=time.time(), tested=tested)
     return f"Opened the digest, #{context.remote.create_issue(title, marks.marked(body, mark)).number}."

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import msgspec
 
+from workers.contracts.text import printable
+
 
 def for_log(text: str) -> str:
     """One line that holds no command. The runner obeys `::` at the start of a line, and `##[` anywhere."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return re.sub(r"(?<=:)(?=:)|(?<=#)(?=#)", " ", printable)
+    return re.sub(r"(?<=:)(?=:)|(?<=#)(?=#)", " ", printable(text))
 
 
 @contextlib.contextmanager

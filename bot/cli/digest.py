@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from bot.digest.week import week_of
 from bot.errors import BadInput
 from bot.github.errors import GitHubError
 from bot.service.context import Service, open_service
@@ -62,7 +63,7 @@ def _chosen(session: Session, names: list[str]) -> list[Repository]:
 
 
 def _show(service: Service, session: Session, repository: Repository) -> None:
-    week = weekly.week_of(time.time())
+    week = week_of(time.time())
     while (news := rounds.advance(service, session, repository.id, week, patient=False)) is None:
         time.sleep(POLL_SECONDS)
     if not news.changed:

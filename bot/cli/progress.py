@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from workers.contracts.text import printable
+
 PACKAGES = ("bot", "workers", "runners")
 # A CI job that is silent for longer looks hung.
 LONGEST_SILENCE = 25
@@ -47,7 +49,7 @@ class Progress(logging.Handler):
         if budget := getattr(record, "budget", None):
             self.deadline = record.created + budget
         # Names come from strangers' models, and must not steer the terminal.
-        message = "".join(letter if letter.isprintable() else " " for letter in record.getMessage())
+        message = printable(record.getMessage())
         if self.live and record.levelno <= logging.INFO:
             self.step = message
             self.tick(record.created)

@@ -12,6 +12,7 @@ from bot.service.hosting.state import ServiceState, survey
 from bot.service.store.database import connect
 from runners.settings import GIB
 from workers.contracts.messages import Presence
+from workers.contracts.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,5 +56,5 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         # Workers' words are not to be trusted with the terminal.
         for line in _lines(now):
-            print("".join(letter if letter.isprintable() else " " for letter in line))
+            print(printable(line))
     return 0 if now.healthy else 1

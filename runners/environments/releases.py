@@ -8,12 +8,12 @@ import itertools
 import json
 import re
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 
 from packaging.version import InvalidVersion, Version
 
 from runners import backends
+from runners.atomic import write_atomically
 from runners.environments import npm, outages
 from runners.environments.uv import PYTHONS, best_release, find_python, upload_day
 from runners.errors import NotInstallable, NotRun
@@ -134,9 +134,7 @@ def remembered(host: Host, key: str, ask: Callable[[list[str]], Sequence[str]]) 
         outages.made_up_for(error)
         return stored
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(uuid.uuid4().hex)
-    draft.write_text(json.dumps(found))
-    draft.replace(path)
+    write_atomically(path, json.dumps(found).encode())
     return found
 
 

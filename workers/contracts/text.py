@@ -33,6 +33,11 @@ def decode(data: bytes) -> str:
     return text
 
 
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def quoted(text: str) -> str:
     """A stranger's text, fit to stand in a clause."""
     shown = re.sub(r"[\x00-\x1f\ud800-\udfff]", "?", text.replace("`", "'"))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bot.errors import BadInput
 from bot.judge import Result, result_json
+from runners.atomic import write_atomically
 
 
 def make_folder(out: Path) -> None:
@@ -49,9 +50,7 @@ def write(result: Result, comment: str, folder: Path, out: Path, sources: Sequen
 
 def write_whole(target: Path, content: bytes) -> None:
     """Never half of it, even if this process is killed."""
-    partial = target.with_name(f".{target.name}.partial")
     try:
-        partial.write_bytes(content)
-        partial.replace(target)
+        write_atomically(target, content)
     except OSError as error:
         raise BadInput(f"{target} cannot be written: {error.strerror or error}") from None

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from bot.digest import render
 from bot.digest.news import News
+from bot.digest.week import week_of
 from bot.github.addresses import web_url
 from bot.github.errors import GitHubError, GitHubRefused
 from bot.service.context import Service
@@ -27,10 +28,6 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 3600
 # A digest that is begun on Monday is out by Tuesday, with whatever could be run.
 LONGEST_SECONDS = 86400
-
-
-def week_of(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%G-W%V")
 
 
 def _monday(moment: float) -> float:

@@ -32,7 +32,7 @@ def test_a_release_that_fixes_an_answered_issue_is_told_of_once(repository, star
     )
     assert not start("workflow_dispatch").plan().outputs["post"]
 
-    monkeypatch.setattr(digest, "_week", lambda: "2999-W01")
+    monkeypatch.setattr(digest, "week_of", lambda _: "2999-W01")
     assert start("schedule", WHICHOP_NEWEST="tvm@0.27.0").finish().outputs["pools"] == ["cpu"]
     assert len(repository.issues) == 3 and written_on(issue) == [comment]
 

@@ -16,6 +16,7 @@ import onnx
 from onnx import helper
 
 from runners.formats import graphs
+from workers.contracts.text import printable
 from workers.onnx.graph import files
 from workers.onnx.graph.view import SHAPE_OPS, View
 from workers.onnx.rewriting.parameters import parameters_of
@@ -214,9 +215,8 @@ def _script(original: onnx.ModelProto, target: onnx.ModelProto, steps: Sequence[
     changes = _changes(old, new)
     removed = [node for nodes, _ in changes for node in nodes]
     constants = _constants_near(view, removed, folder)
-    words = ", then ".join(dict.fromkeys(step.summary for step in steps))
-    printable = "".join(letter if letter.isprintable() else " " for letter in words)
-    data = textwrap.wrap(f"The change: {printable}.", WIDTH, initial_indent="# ", subsequent_indent="# ")
+    words = printable(", then ".join(dict.fromkeys(step.summary for step in steps)))
+    data = textwrap.wrap(f"The change: {words}.", WIDTH, initial_indent="# ", subsequent_indent="# ")
     data += [
         "# The nodes that go, by their first outputs, and the nodes that take the place of some.",
         _wrapped("REMOVED = {", (f"{node.output[0]!r}: {node.op_type!r}" for node in removed), "}"),
