@@ -12,7 +12,8 @@ import psutil
 from runners.sandbox.enclosure import Enclosure, ResourceUse, Started, spawn
 
 
-def size_of(folder: Path) -> int:
+def disk_used(folder: Path) -> int:
+    """Folders count too, since a guest could fill the disk with empty ones."""
     total = 0
     for path in folder.rglob("*"):
         with contextlib.suppress(OSError):
@@ -44,7 +45,7 @@ def start(
         for member in members:
             with contextlib.suppress(psutil.Error):
                 memory += member.memory_info().rss
-        return ResourceUse(memory, size_of(scratch), len(members))
+        return ResourceUse(memory, disk_used(scratch), len(members))
 
     def kill() -> None:
         for member in alive():

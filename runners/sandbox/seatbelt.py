@@ -132,7 +132,7 @@ def start(enclosure: Enclosure, cleanup: contextlib.ExitStack) -> Started:
     started = plain.start(enclosure, cleanup, wrap)
 
     def usage() -> ResourceUse:
-        used, cached = started.usage(), sum(map(plain.size_of, private))
+        used, cached = started.usage(), sum(map(plain.disk_used, private))
         return ResourceUse(
             used.memory, used.disk + cached, max(used.processes, len(_session(started.process.pid)))
         )

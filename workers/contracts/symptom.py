@@ -15,7 +15,7 @@ from workers.contracts.subject import Claim
 # "unknown": it did not run, it fails in another way, or its values were not checked.
 State = Literal["bad", "good", "unknown"]
 
-# Writing outside a buffer kills one run and only spoils the values of another.
+# Writing outside a buffer kills one run and only corrupts the values of another.
 _MEMORY_FAULTS = {SymptomKind.CRASH, SymptomKind.MISMATCH}
 
 

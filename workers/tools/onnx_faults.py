@@ -144,7 +144,7 @@ class Caller:
         if not results or (answer := parsed(outcome)) is None:
             return None
         with unless_not_run():
-            return (self._spoilt if self.stage in REWRITING else self.wrong_shape)(model, answer)
+            return (self._broken_by_tool if self.stage in REWRITING else self.wrong_shape)(model, answer)
         return None
 
     def wrong_shape(self, model: onnx.ModelProto, inferred: onnx.ModelProto) -> Fault | None:
@@ -159,7 +159,7 @@ class Caller:
                 return Fault("mismatch", f"{said}, and is {list(value.shape)}", tensor=name)
         return None
 
-    def _spoilt(self, model: onnx.ModelProto, answer: onnx.ModelProto) -> Fault | None:
+    def _broken_by_tool(self, model: onnx.ModelProto, answer: onnx.ModelProto) -> Fault | None:
         if self.complaint(model):
             return None
         if complaint := self.complaint(answer):

@@ -19,7 +19,7 @@ from workers.onnx.diagnosis.tolerance import tolerance_of
 from workers.onnx.engine import Engine
 from workers.onnx.graph.cut import Cut, Trace
 from workers.onnx.graph.dynamic import Dynamics
-from workers.onnx.graph.files import MAX_RANK
+from workers.onnx.graph.files import NUMPY_MAX_RANK
 from workers.onnx.graph.inputs import MAX_ELEMENTS, axes_named, has_fixed_shape, symbols, with_length
 from workers.onnx.graph.view import View
 from workers.search.comparison import Difference, Tolerance, differences
@@ -127,7 +127,7 @@ def _at_other_sizes(start: Sample) -> Values:
 
 def _ones(kind: onnx.TypeProto.Tensor) -> np.ndarray[Any, Any] | None:
     shape = [dim.dim_value for dim in kind.shape.dim]
-    numeric = kind.elem_type not in (0, onnx.TensorProto.STRING) and len(shape) <= MAX_RANK
+    numeric = kind.elem_type not in (0, onnx.TensorProto.STRING) and len(shape) <= NUMPY_MAX_RANK
     if not (numeric and has_fixed_shape(kind)) or np.prod(shape, dtype=float) > MAX_ELEMENTS:
         return None
     return np.ones(shape, helper.tensor_dtype_to_np_dtype(kind.elem_type))

@@ -24,8 +24,7 @@ LARGE_TENSOR = 16 << 10
 # A smaller model is copied whole in a few milliseconds.
 LARGE_MODEL = 4 << 20
 PAGE = 4096
-# numpy's own limit.
-MAX_RANK = 64
+NUMPY_MAX_RANK = 64
 MAX_PROTOBUF = (2 << 30) - (64 << 20)
 
 
@@ -129,8 +128,10 @@ def _check_ranks(model: onnx.ModelProto) -> None:
     for one in (*model.graph.input, *model.graph.output):
         ranks[one.name] = len(one.type.tensor_type.shape.dim)
     for name, rank in ranks.items():
-        if rank > MAX_RANK:
-            raise NotRun(f"{quoted(name)} has {rank} dimensions, and whichop handles at most {MAX_RANK}")
+        if rank > NUMPY_MAX_RANK:
+            raise NotRun(
+                f"{quoted(name)} has {rank} dimensions, and whichop handles at most {NUMPY_MAX_RANK}"
+            )
 
 
 def load(path: Path, aside: str | None = None) -> onnx.ModelProto:

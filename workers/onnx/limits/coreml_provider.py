@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from workers.onnx.limits import coreml_ops
+from workers.onnx.limits.coreml_converters import MAX_RANK
 from workers.onnx.limits.coreml_ops import NETWORK, PROGRAM
 from workers.onnx.limits.limit import Breach, Limit, Survey
 from workers.onnx.limits.partitions import partitions
 from workers.onnx.limits.typed import Typed, TypedNode, is_static
 
 SOURCE = "onnxruntime/core/providers/coreml/"
-MAX_RANK = 5
 MAX_DIMENSION = 16384
 # From 1.23 only Conv has a largest dimension, and weights may be external.
 RELAXED = 23

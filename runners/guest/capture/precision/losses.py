@@ -77,10 +77,10 @@ def loss(
     (first, message), after = far[0], before
     left_out: list[Any] = []
     while after > limit * _CURED:
-        # A node that is left out and still lost was given a spoilt value, or hands on to one that spoils it.
+        # A node that is left out and still lost reads an inaccurate value, or feeds a node that loses it.
         fresh = [node for node, _ in far if node not in left_out]
-        spoilt = {name for node, _ in far if node in left_out for name in node.output}
-        fresh += [node for node in nodes if node not in left_out and spoilt & set(node.input)]
+        inaccurate = {name for node, _ in far if node in left_out for name in node.output}
+        fresh += [node for node in nodes if node not in left_out and inaccurate & set(node.input)]
         read = {name for node in left_out for name in node.input}
         fresh += [node for node in nodes if node not in left_out and read & set(node.output)]
         if not fresh or len(left_out) == _MOST_LEFT_OUT or time.monotonic() > deadline:
