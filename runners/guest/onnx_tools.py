@@ -40,7 +40,3 @@ def newest() -> dict[str, int]:
 
     opsets = {domain: span[1] for domain, span in onnx.defs.C.schema_version_map().items()}
     return {**opsets, "ai.onnx": opsets[""], "ir": onnx.IR_VERSION}
-
-
-def script(source: str) -> None:
-    exec(compile(source, "repro.py", "exec"), {"__name__": "__main__"})

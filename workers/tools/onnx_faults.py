@@ -79,11 +79,11 @@ class Caller:
         finally:
             path.unlink()
 
-    def ask(self, name: str, **arguments: Any) -> Outcome:
+    def ask(self, name: str, module: str = CALLS, **arguments: Any) -> Outcome:
         """Raises NotRun for a fault of ours, and OutOfTime."""
         if (left := self.deadline - time.monotonic()) <= 0:
             raise OutOfTime
-        outcome = self.guest.call(f"{CALLS}:{name}", left, _PATIENCE, **arguments)
+        outcome = self.guest.call(f"{module}:{name}", left, _PATIENCE, **arguments)
         if outcome.status == "hang" and outcome.own_seconds < _PATIENCE:
             raise OutOfTime
         if outcome.status == "fault":

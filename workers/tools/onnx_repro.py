@@ -59,7 +59,7 @@ def write(
         text = _text(caller, fault, whole)
     except (ValueError, TypeError, LookupError):  # It is malformed in a way that `helper` cannot spell.
         return None
-    outcome, view = caller.ask("script", source=text), View(whole)
+    outcome, view = caller.ask("script", "runners.guest.trial", source=text), View(whole)
     if outcome.status == "pass":
         return None
     if fault.kind in ("mismatch", "invalid-model"):
