@@ -14,7 +14,7 @@ from runners.host import Host
 from runners.spec import Backend
 from workers.contracts.observation import Finding, Observation, Releases, Run, not_run
 from workers.contracts.subject import Assignment
-from workers.contracts.symptom import State, why_unknown
+from workers.contracts.symptom import State, shown, state, why_unknown
 from workers.releases.versions import nearest, ordinal, releases_around
 from workers.search.bisection import Edge, Test, edge, steady
 from workers.search.budget import OutOfTime
@@ -29,6 +29,19 @@ Try = Callable[[str], tuple[State, Run]]
 REPEATS, FLAKY_REPEATS = 2, 5
 # All of TVM's, but not all of onnxruntime's.
 MOST_FOR_EVERY = 8
+
+
+def rerunning(observe: Callable[[str], Observation], found: Observation) -> Try:
+    """For a subject that is tried by observing it anew, as it was for `found`."""
+    symptom = shown(found.findings[0]) if found.findings else None
+
+    def attempt(version: str) -> tuple[State, Run]:
+        there = observe(version)
+        run, seen = there.runs[0], next(iter(there.findings), None)
+        judged = state(symptom, run, shown(seen) if seen else None)
+        return judged, replace(run, reason=seen.message[:300]) if seen and judged == "unknown" else run
+
+    return attempt
 
 
 def follow_with(
@@ -97,16 +110,16 @@ def _guarded(attempt: Try, what: str, first: Run, deadline: float, ran: dict[str
         if version not in ran:
             log.info("Trying %s on %s %s", what, backends.find(first.backend).title, version)
         try:
-            state, ran[version] = attempt(version)
+            judged, ran[version] = attempt(version)
         except SandboxUnavailable:
             raise
         except NotRun as reason:
-            state = "unknown"
+            judged = "unknown"
             ran[version] = not_run(first.backend, version, first.pool, str(reason))
-        if state == "unknown" and ran[version].outcome == "fails" and not ran[version].reason:
+        if judged == "unknown" and ran[version].outcome == "fails" and not ran[version].reason:
             # The digest tells another failure from the finding's own by this.
             ran[version] = replace(ran[version], reason=why_unknown(ran[version]))
-        return state
+        return judged
 
     return test
 

@@ -16,7 +16,6 @@ from runners.host import Host
 from runners.spec import Backend
 from workers.contracts.observation import Observation, Run
 from workers.contracts.subject import Assignment
-from workers.contracts.symptom import State, shown, state
 from workers.contracts.text import quoted
 from workers.scripts.candidate import Candidate, CandidateRun, Context
 from workers.scripts.ending import early_stop, failed_check, only_converted, script_run
@@ -128,17 +127,10 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
             runs=(replace(script.run(version), reason=f"the script does not use {backend.title}"),)
         )
     found = script.on(version, deeply=assignment.asked)
-    symptom = shown(found.findings[0]) if found.findings else None
-
-    def attempt(other: str) -> tuple[State, Run]:
-        there = script.on(other)
-        run, seen = there.runs[0], next(map(shown, there.findings), None)
-        judged = state(symptom, run, seen)
-        return judged, replace(run, reason=seen.text[:300]) if seen and judged == "unknown" else run
-
     # Here, since it imports onnx, which preparing a script does not need.
-    from workers.releases.history import follow_with
+    from workers.releases.history import follow_with, rerunning
 
+    attempt = rerunning(script.on, found)
     if not assignment.asked:
         found = replace(found, findings=())
     return follow_with(assignment, found, host, script.deadline, attempt)

@@ -25,9 +25,9 @@ from runners.symptom import SymptomKind
 from workers.contracts.observation import Finding, Minimal, Node, Observation, Run, Setting
 from workers.contracts.source import raised_at
 from workers.contracts.subject import Assignment
-from workers.contracts.symptom import State, is_reported, reported, shown, state, with_own_check
+from workers.contracts.symptom import is_reported, reported, shown, with_own_check
 from workers.contracts.text import quoted
-from workers.releases.history import follow_with
+from workers.releases.history import follow_with, rerunning
 from workers.scripts.candidate import Candidate, Context
 from workers.scripts.ending import early_stop, script_run
 from workers.scripts.findings import kind_of
@@ -199,13 +199,9 @@ def investigate(assignment: Assignment, version: str, folder: Path, host: Host) 
     found = script.on(version)
     if not found.findings and (assignment.beside_runtime or found.runs[0].explanation):
         return found
-    first = next(iter(found.findings), None)
 
-    def attempt(other: str) -> tuple[State, Run]:
+    def unexplained(other: str) -> Observation:
         there = script.on(other)
-        run, seen = there.runs[0], next(iter(there.findings), None)
-        judged = state(shown(first) if first else None, run, shown(seen) if seen else None)
-        run = replace(run, explanation=None)
-        return judged, replace(run, reason=seen.message[:300]) if seen and judged == "unknown" else run
+        return replace(there, runs=(replace(there.runs[0], explanation=None),))
 
-    return follow_with(assignment, found, host, script.deadline, attempt)
+    return follow_with(assignment, found, host, script.deadline, rerunning(unexplained, found))
