@@ -1,7 +1,8 @@
-"""The manual agrees with the code: its settings, commands, flags and links."""
+"""The manual agrees with the code: its settings, limits, commands, flags and links."""
 
 import argparse
 import importlib
+import pkgutil
 import re
 from dataclasses import fields
 from pathlib import Path
@@ -15,11 +16,107 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 DECLARED = {variable(one.name): one.default for one in fields(AppSettings)}
 
+# For a row of the limits table, the constant behind each of its numbers. None: the number is derived, or is
+# in code that patches libraries when it is imported.
+LIMITS = {
+    "A report's text": ("bot.cli.local.text:_MOST_BYTES", "bot.intake.reading:MOST_CHARACTERS", None),
+    "Taken from one report": (
+        "bot.fetch.gathering:MOST_LINKS",
+        "bot.fetch.gathering:_MOST_HUB_MODELS",
+        "bot.intake.scripts:_MOST_SCRIPTS",
+        "bot.intake.tensors:MOST_TENSORS",
+    ),
+    "Run for one report": (
+        "workers.prepare.attached:MOST_SUBJECTS",
+        "workers.prepare.recipes:MOST_SCRIPTS",
+        "workers.prepare.recipes:LARGEST_SCRIPT",
+        "workers.scripts.search:MOST_CANDIDATES",
+    ),
+    "One download": (
+        "bot.fetch.download:_MOST_REDIRECTS",
+        "bot.fetch.download:_CONNECT_SECONDS",
+        "bot.fetch.policy:Policy.silence",
+        None,
+    ),
+    "A linked gist or Drive folder": ("bot.fetch.sites:_MOST_IN_FOLDER",),
+    "A linked repository": (
+        "bot.fetch.choice:_MOST_MODELS",
+        "bot.fetch.choice:_MOST_BESIDE",
+        "bot.fetch.choice:_MOST_BESIDE",
+        "bot.fetch.choice:_MOST_SETTINGS",
+        "bot.fetch.sites:_MOST_LISTING_BYTES",
+    ),
+    "Archives": (
+        "workers.prepare.unpack:UnpackLimits.files",
+        "workers.prepare.unpack:UnpackLimits.entries",
+        "workers.prepare.unpack:UnpackLimits.depth",
+        "workers.contracts.paths:_MOST_PARTS",
+    ),
+    "External data": (
+        "bot.fetch.gathering:_MOST_EXTERNAL_FILES",
+        "bot.fetch.gathering:_MOST_EXTERNAL_TENSORS",
+    ),
+    "Inputs": (
+        "workers.prepare.attached:_MOST_DATA_FILES",
+        "workers.prepare.arrays:_MOST_JSON",
+        "workers.prepare.sandboxed:_SECONDS",
+    ),
+    "A tensor": ("workers.onnx.graph.files:NUMPY_MAX_RANK", "workers.onnx.graph.inputs:MAX_ELEMENTS"),
+    "A model": (
+        "workers.prepare.attached:_MOST_TEXT",
+        None,
+        None,
+        "runners.guest.programs.recorder:MOST_CALLS",
+    ),
+    "Waiting for a model that may hang": (
+        "workers.onnx.engine:Engine.patience",
+        "workers.onnx.engine:SECONDS_PER_NODE",
+    ),
+    "Examining a converter's result": (None, None),
+    "Rebuilding a model from an error": (
+        "workers.prepare.proposers.rebuilt.search:MOST_DRAFTS",
+        "workers.prepare.proposers.rebuilt.search:SECONDS",
+    ),
+    "Installing one environment": (
+        "runners.environments.uv:INSTALL_SECONDS",
+        "runners.environments.npm:SECONDS",
+    ),
+    "A rewrite": (
+        "workers.onnx.rewriting.search:MOST_STEPS",
+        "workers.onnx.rewriting.attempts:MOST_TRIALS",
+        "workers.torch.workaround:MOST_CURES",
+    ),
+    "A repro script": ("workers.onnx.diagnosis.repro:MAX_BYTES",),
+    "A sandbox": (
+        "runners.host:Limits.processes",
+        None,
+        "runners.host:Limits.output",
+        "runners.host:Limits.reply",
+    ),
+    "A comment": ("bot.render.comment:LIMIT", "bot.render.folds:LONGEST_SCRIPT"),
+    "Replies to one person without triage rights": ("bot.github.commands:DAILY_REPLIES", None),
+    "The reason given to `/whichop wrong`": ("bot.github.commands:LONGEST_WHY",),
+    "`.github/whichop.yml`": ("bot.github.configuration:LARGEST",),
+    "Downloads that `run` caches": ("bot.cli.local.flow:KEPT_DOWNLOADS",),
+    "The service": (
+        "bot.service.listener:LARGEST",
+        "workers.contracts.messages:LONGEST_MESSAGE",
+        "workers.contracts.messages:MOST_FILES",
+    ),
+}
+UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
-def rows(heading):
+
+def rows(heading, start="| `"):
     """The cells of each table row under a heading of the reference page."""
     section = PAGES[ROOT / "docs/reference.md"].partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-    return [line[2:-2].split(" | ") for line in section.splitlines() if line.startswith("| `")]
+    return [line[2:-2].split(" | ") for line in section.splitlines() if line.startswith(start)]
+
+
+def numbers_in(text):
+    text = text.replace(",", "").replace("2²⁸", str(2**28)).replace("An hour", "3600 s")
+    found = re.findall(r"\b(\d+(?:\.\d+)?)\b ?([KMG]iB)?", text)
+    return [float(number) * UNITS[unit] for number, unit in found]
 
 
 def flags_in(text):
@@ -46,6 +143,14 @@ def test_one_table_has_every_setting_once_with_its_default():
             shown = [default.replace(",", "") for default in defaults.split(", ")]
             assert shown == [str(DECLARED[name]).lower() for name in names], names
     assert sorted(listed) == sorted(DECLARED)
+
+
+def test_the_limits_are_those_of_the_code():
+    _, *table = rows("Limits", start="| ")
+    assert [what for what, _ in table] == list(LIMITS)
+    for what, limit in table:
+        for shown, name in zip(numbers_in(limit), LIMITS[what], strict=True):
+            assert name is None or shown == pkgutil.resolve_name(name), (what, name)
 
 
 def test_no_page_names_an_unknown_setting():
