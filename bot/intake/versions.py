@@ -41,6 +41,8 @@ _STATED = re.compile(rf"{_START}(?:{_NAME}){_FILLER}v?(?P<version>{_NUMBER})", r
 _ALONE = re.compile(rf"(?<![\w.])v?({_NUMBER})", re.I)
 _LEFT_BEHIND = re.compile(r"(?i)\b((upgrad|updat|mov|bump|switch)\w* .{0,25}from|fixed in) (\S+ )?v?$")
 _LABEL = re.compile(rf"(?:{_NAME})(?:[ /_-]*(?:version|versi[oó]n|commit|hash|or|id|版本|\(s\)))*", re.I)
+# A printed output, as in `ORT: [0.5, 1.0]`, and not a link to a release.
+_ARRAY = re.compile(r"(?:[\w.]{1,20}\()?\[[\[ ]{0,20}-?\d(?![^\]]{0,80}\]\()")
 _PIP_SHOW = re.compile(r"^Name: (\S{1,40})\nVersion: ", re.M)
 _NOTEBOOK_INSTALL = re.compile(r"[!%]pip3? install .*")
 _SATISFIED = re.compile(r"already satisfied: ([\w.-]{1,60}).{0,400}\(([\w.+]{1,40})\) *$", re.M)
@@ -127,7 +129,7 @@ def _package(match: re.Match[str]) -> str:
 def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_Stated]:
     for label, value in fields:
         named = _LABEL.fullmatch(label)
-        if not named:
+        if not named or _ARRAY.match(value):
             continue
         package = _package(named)
         wrapped = runtime and runtime.mentions.wraps and backends.find(runtime.mentions.wraps)

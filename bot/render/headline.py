@@ -283,9 +283,8 @@ def _not_reproduced(result: Result) -> list[str]:
         releases = f"It {outcome} on the newest release, {plain(newest.version or '', 40)}."
     stand_in = _stand_in(run)
     if run.stated_version and run.oldest:
-        stand_in = (
-            f"The reported {code(run.stated_version, 40)} has no package, so the oldest release was run."
-        )
+        instead = "" if run.every_release else ", so the oldest release was run"
+        stand_in = f"The reported version, {code(run.stated_version, 40)}, has no package{instead}."
         advice = f"It may have been fixed since: please try {version} or later."
     elif COMMIT.fullmatch(run.stated_version or "") and not run.made_up_inputs:
         advice = f"That commit may differ from {version}: please try the release."
@@ -313,8 +312,8 @@ def _needs_info(result: Result) -> list[str]:
         ]
     return [
         f"{opening} {prose((result.reason or '').rstrip('.'))}.",
-        "Please attach the model and its inputs in a `.zip`, link to it, or paste a Python script that "
-        "builds it. whichop will then run it and look for the op at fault.",
+        "Please attach the model and its inputs in a `.zip`, link to it, or paste a whole Python script "
+        "that builds it. whichop will then run it and look for the op at fault.",
     ]
 
 

@@ -10,7 +10,7 @@ from runners import devices
 from runners.errors import NotRun
 from runners.spec import Access
 
-NO_MAC = "needs a Mac with Apple silicon"
+NO_MAC = "it needs a Mac with Apple silicon"
 
 
 def is_mac() -> bool:

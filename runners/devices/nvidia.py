@@ -63,7 +63,7 @@ def access() -> Access:
     number = devices.assigned()
     found = gpus() if sys.platform == "linux" and number is not None else []
     if number is None or not found:
-        raise NotRun("needs an NVIDIA GPU")
+        raise NotRun("it needs an NVIDIA GPU")
     if number >= len(found):
         raise NotRun(f"{devices.SETTING} is {number}, but the GPUs here are numbered 0 to {len(found) - 1}")
     gpu = found[number]

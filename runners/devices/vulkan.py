@@ -53,7 +53,7 @@ def _software(lavapipe: bool) -> Access:
 def access(lavapipe: bool) -> Access:
     """`lavapipe`: Mesa's software driver will do. Otherwise it is SwiftShader, which comes with Chromium."""
     if sys.platform != "linux":
-        raise NotRun("needs Linux")
+        raise NotRun("it needs Linux")
     lent = hardware() or _software(lavapipe)
     # Mesa's layer for choosing a device looks for a display.
     return dataclasses.replace(lent, variables={**lent.variables, "NODEVICE_SELECT": "1"})

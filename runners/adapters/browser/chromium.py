@@ -21,7 +21,7 @@ def requirements(package: str, version: str) -> Requirements:
 
 def access() -> Access:
     if sys.platform != "linux":
-        raise NotRun("needs Linux")
+        raise NotRun("it needs Linux")
     binary, gpu = find(), vulkan.hardware() or Access()
     variables = {**gpu.variables, SETTING: str(binary), HAS_GPU: "1" if gpu.devices else ""}
     return dataclasses.replace(gpu, read=(*gpu.read, str(binary.parent)), variables=variables)
