@@ -123,6 +123,7 @@ class Phrase:
     warns: bool = False  # its line is a warning
     any_model: bool = False  # a driver, a library, a file or a format is at fault, whatever the model
     lacks_op: bool = False  # it says that the op, or its type, is not there, so a model would add nothing
+    of_inputs: bool = False  # it says how the caller's inputs differ from those that the model declares
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, since it holds dicts

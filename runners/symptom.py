@@ -31,6 +31,8 @@ _NOISE = re.compile(
     r"|\[[\d\s,.-]*\]|\{[^{}]*\}"
     r"|(?<![^\s\]}])\S*\d\S*"
 )
+# A quote around a backend's own wrapping, whose place is marked, holds a whole message and not a name.
+_OPENS_A_MESSAGE = re.compile(r"(?<![^\s:(])['\"]\0")
 # Bindings spell an exception's type differently.
 _TYPE = re.compile(r"^\W*(?:E +)?(?:[\w.]*(?:Error|Exception|Fail|Warning) ?(?::\s*|$))+|Traceback \(most.*")
 _PLACE = re.compile(r"\b(\w+\.(?:cc|cpp|h|py|rs))\"?(?::|, line )(\d+)")
@@ -71,6 +73,7 @@ class Symptom:
     stage: str | None = None
     any_model: bool = False  # see Phrase
     lacks_op: bool = False  # likewise
+    of_inputs: bool = False
     place: str | None = None  # the line of the backend's source that raised it
     lines: tuple[tuple[str, ...], ...] = ()  # its words, without what varies between two reports of one bug
     worded_ops: frozenset[str] = frozenset()  # the program's ops that stand among those words
@@ -111,7 +114,8 @@ def _words(line: str, names: Collection[str]) -> tuple[str, ...]:
     line = line[: 4 * HEAD]
     for pattern, phrase in _grammar():
         if phrase.wraps:
-            line = pattern.sub(" ", line)
+            line = pattern.sub("\0", line)
+    line = _OPENS_A_MESSAGE.sub(" ", line).replace("\0", " ")
     line = WORD.sub(lambda word: "" if word[0].rstrip(".:") in names else word[0], _TYPE.sub(" ", line))
     return tuple(re.findall(r"[^\W\d]{2,}", _NOISE.sub(" ", line)[:HEAD]))
 
@@ -147,6 +151,7 @@ def _parsed(
         # An error at run time can quote one of loading, as when a subgraph is built late.
         stage="run" if "run" in stages else min(stages, default=None),
         any_model=any(phrase.any_model for phrase, _ in found),
+        of_inputs=any(phrase.of_inputs for phrase, _ in found),
         lacks_op=any(phrase.lacks_op for phrase, _ in found),
         place=":".join(place.groups()) if place else None,
         lines=tuple(tuple(word for word in words if word not in named | own) for words in worded),
@@ -255,7 +260,9 @@ def _is_cut_short(paste: Symptom, seen: Symptom) -> bool:
     if paste.release is not None:
         return False
     if not paste.lines:
-        return bool(paste.ops & seen.ops) and paste.stage == seen.stage
+        # Words that were taken for noise are still words, which this error may not have.
+        worded = re.search(r"(?:[^\W\d]{2,} ){2}[^\W\d]{2,}", _without_log_prefixes(paste.text))
+        return not worded and bool(paste.ops & seen.ops) and paste.stage == seen.stage
     if paste.place is None or paste.place != seen.place:
         return False
     theirs, ours = (_squeezed(one.text.partition(paste.place)[2]) for one in (paste, seen))

@@ -143,7 +143,7 @@ def _providers(runtime: Backend, clues: Clues) -> list[str]:
     failing = [name for name, one in candidates.items() if _said(clauses, one.prose) - {None} == {"fails"}]
     if not names or names[0] not in failing:
         return names[:1] or [runtime.name]
-    together = [*clues.title, *ticked, *(c for c in clauses if c.verdict == "fails" and _ALSO.search(c.text))]
+    together = [*clues.title, *ticked, *(c for c in clauses if c.sense == "fails" and _ALSO.search(c.text))]
     also = [name for name in failing if _said(together, candidates[name].prose)]
     return list(dict.fromkeys([names[0], *also]))
 
@@ -155,7 +155,7 @@ def _is_alike(clauses: Sequence[Clause], default: Mentions, failing: Mentions) -
         rf"(?i){ours} (?:does|behaves|fails) the same(?: way)?(?: as (?:the )?(?:{failing.prose})|\W*$)"
         rf"|same (?:thing )?(?:happens|occurs) (?:on|with) (?:the )?{ours}"
     )
-    return any(one.by_reporter and one.verdict != "works" and alike.search(one.text) for one in clauses)
+    return any(one.by_reporter and one.sense != "works" and alike.search(one.text) for one in clauses)
 
 
 def _names_another(clues: Clues, known: Sequence[Mentions]) -> bool:

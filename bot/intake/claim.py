@@ -104,9 +104,9 @@ def claim_of(clues: Clues, title: str, failing: Failing, worked_on: str | None) 
         " ".join(
             clause.text
             for clause in (*clues.title, *clues.clauses)
-            if clause.verdict == "fails" and not clause.post
+            if clause.sense == "fails" and not clause.post
         ),
-        " ".join(clause.text for clause in clues.clauses if clause.verdict is None and not clause.post),
+        " ".join(clause.text for clause in clues.clauses if clause.sense is None and not clause.post),
     ]
     in_browser = failing.runtime and failing.runtime.mentions.wraps and failing.runtime.real_pool == "browser"
     platform = "web" if in_browser else _first(_PLATFORMS, where)

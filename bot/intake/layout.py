@@ -6,8 +6,11 @@ is kept only if it compiles and uses no name before it is bound, and it says at 
 
 from __future__ import annotations
 
+import ast
 import keyword
 import re
+import textwrap
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -36,17 +39,39 @@ _CONTINUED = {
 }
 # How far ahead the end of a block is looked for. It also keeps the work linear.
 _LOOKAHEAD = 4
+# With more lines than this out of line, the script is not in blocks of four.
+_MOST_SLIPS = 3
 
 
 def restore(text: str) -> str | None:
     """The script with its layout, or None if that cannot be had with confidence."""
     if re.search(r"^[ \t]+\S", text, re.M) and text.strip().count("\n"):
-        return None  # it has its layout, and is wrong in some other way
+        return _realigned(text)  # it has its layout, and is wrong in some other way
     source = "".join(_indented(list(_statements(text))))
     tree = parse(source)
     if not tree or names_of(tree).unknown or not _compiles(source):
         return None
     return NOTICE + source
+
+
+def _realigned(text: str) -> str | None:
+    """Editing a paste leaves a line one space off. Among blocks of four, only one level is that near."""
+    lines = textwrap.dedent(text).split("\n")
+    for _ in range(_MOST_SLIPS):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse("\n".join(lines))
+        except IndentationError as error:
+            at = min(error.lineno or 1, len(lines)) - 1
+            content = lines[at].lstrip(" ")
+            depth = len(lines[at]) - len(content)
+            if depth % 2 == 0:
+                return None
+            lines[at] = " " * (4 * round(depth / 4)) + content
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+    source = "\n".join(lines)
+    return NOTICE + source if source != textwrap.dedent(text) and _compiles(source) else None
 
 
 def _compiles(source: str) -> bool:

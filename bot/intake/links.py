@@ -111,8 +111,8 @@ def named_files(blocks: Sequence[Block], clauses: Sequence[Clause], title: str) 
     """The models that the text names: first those that are said to fail, last those that are said to work."""
     text = _ADDRESS.sub(" ", "\n".join([title, *(block.text for block in blocks if block.by_reporter)]))
     names = Counter(name for name in MODEL_FILE.findall(text) if not _MODULE.search(name))
-    said = [(name, clause.verdict) for clause in clauses for name in MODEL_FILE.findall(clause.text)]
-    failing, working = ({name for name, verdict in said if verdict == sense} for sense in ("fails", "works"))
+    said = [(name, clause.sense) for clause in clauses for name in MODEL_FILE.findall(clause.text)]
+    failing, working = ({name for name, sense in said if sense == wanted} for wanted in ("fails", "works"))
     ranked = sorted(names, key=lambda name: (name not in failing, name in working, -names[name]))
     return tuple(ranked[:_MOST_NAMES])
 

@@ -165,7 +165,7 @@ def _options(backend: Backend, clues: Clues) -> dict[str, Any]:
         return {}
     text = "\n".join(block.text for block in clues.blocks if block.by_reporter)
     clauses = [clause for clause in (*clues.title, *clues.clauses) if not clause.post]
-    failing = [clause.text for clause in clauses if clause.verdict == "fails"]
+    failing = [clause.text for clause in clauses if clause.sense == "fails"]
     failing += [answer(clues.fields, PROVIDER_LABEL), clues.error[:200]]
-    working = [clause.text for clause in clauses if clause.verdict == "works"]
+    working = [clause.text for clause in clauses if clause.sense == "works"]
     return backend.mentions.options(text, " ".join(failing), " ".join(working))

@@ -63,7 +63,7 @@ _MOST_SCRIPTS = 8
 
 
 @dataclass
-class _Joined:
+class _Draft:
     post: int
     name: str | None
     sources: list[str] = field(default_factory=list)
@@ -115,7 +115,7 @@ class _Joined:
     def deviations(self) -> tuple[Deviation, ...]:
         texts = []
         if any(source.startswith(NOTICE) for source in self.sources):
-            texts.append("The script had lost its line breaks and indentation, which were restored.")
+            texts.append("The script's line breaks or indentation were damaged, and were restored.")
         if added := sorted(self.free & USUAL_IMPORTS.keys()):
             texts.append(f"Imports were added to the script for {', '.join(map(quoted, added))}.")
         if any(map(_SKIPPED_COMMAND.search, self.sources)):
@@ -209,8 +209,8 @@ def _requirements(words: Sequence[str]) -> Iterator[Requirement]:
             yield requirement
 
 
-def _drafts(blocks: Sequence[Block]) -> list[_Joined]:
-    drafts: list[_Joined] = []
+def _drafts(blocks: Sequence[Block]) -> list[_Draft]:
+    drafts: list[_Draft] = []
     for block in blocks:
         tree = python.parse(block.text) if block.kind == "python" else None
         if not tree:
@@ -223,12 +223,12 @@ def _drafts(blocks: Sequence[Block]) -> list[_Joined]:
         if last and _continues(last, block, names, name):
             last.add(block.text, tree, names)
         elif names.modules or not (last and last.modules):
-            drafts.append(_Joined(block.post, name))
+            drafts.append(_Draft(block.post, name))
             drafts[-1].add(block.text, tree, names)
     return drafts
 
 
-def _continues(draft: _Joined, block: Block, names: Names, name: str | None) -> bool:
+def _continues(draft: _Draft, block: Block, names: Names, name: str | None) -> bool:
     if (
         draft.post != block.post
         or block.text in draft.sources[-1:]

@@ -88,7 +88,7 @@ def sketch_of(blocks: Sequence[Block], title: str, prose: str, claim: Claim, mak
         nodes=nodes if len(nodes) <= MOST_NODES else (),
         opset=int(opset[1]) if opset else None,
         dtypes=tuple(dict.fromkeys(in_error))[:_MOST_HINTS] or _dtypes_in(prose) or in_code,
-        shapes=tuple(dict.fromkeys([*_shapes_in(error.text), *_shapes_in(told)]))[:_MOST_HINTS],
+        shapes=tuple(dict.fromkeys([*_shapes_in_error(error), *_shapes_in(told)]))[:_MOST_HINTS],
         attributes=_attributes(told),
     )
 
@@ -143,6 +143,11 @@ def _shapes_in(prose: str) -> tuple[Sizes, ...]:
         if not match[1] or "," in match[0] or re.search(r"shape\W{0,3}$", sentence[: match.start()][-9:])
     ]
     return tuple(found[:_MOST_HINTS])
+
+
+def _shapes_in_error(error: Symptom) -> tuple[Sizes, ...]:
+    """A backend's lists of numbers are shapes, whether or not it calls them that."""
+    return (*_shapes_in(error.text), *(_shape(one) for one in error.shapes if "-" not in one))
 
 
 def _dtype(word: str) -> str:

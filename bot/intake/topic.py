@@ -69,15 +69,15 @@ def topic_of(clues: Clues, title: str, has_model: bool) -> Topic:
         or (not has_model and (re.match(r"(?i)\W*(build|install\w*)\]", title) or "build script" in sections))
     ):
         return "build"
-    if clues.error or any(clause.verdict == "fails" for clause in clues.title):
+    if clues.error or any(clause.sense == "fails" for clause in clues.title):
         return "bug"
     asks = _QUESTION.search(title) or any(map(_QUESTION_FORM.fullmatch, sections))
     complaint = complaint_of(f"{title}. {said}", "")
     if complaint and not (asks and complaint == "speed"):
         return "bug"
-    verdicts = {clause.verdict for clause in clues.clauses if not clause.post}
-    if has_model and ("fails" in verdicts or re.search(r"\bI (would )?expect", pasted)):
+    senses = {clause.sense for clause in clues.clauses if not clause.post}
+    if has_model and ("fails" in senses or re.search(r"\bI (would )?expect", pasted)):
         return "bug"
     if _WISH.search(said):
         return "feature"
-    return "question" if asks or ("fails" not in verdicts and _ASKS_HOW.search(said)) else "bug"
+    return "question" if asks or ("fails" not in senses and _ASKS_HOW.search(said)) else "bug"

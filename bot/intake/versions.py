@@ -141,9 +141,9 @@ def _in_fields(fields: Sequence[Field], runtime: Backend | None) -> Iterator[_St
         ):
             package = package_of(runtime)  # they are released together, and share a form
         line = value.partition("\n")[0]
-        numbers = [(number, verdict) for text, verdict in judged(line) for number in _ALONE.findall(text)]
-        for version, verdict in numbers:
-            works = verdict == "works" and len(numbers) > 1
+        numbers = [(number, sense) for text, sense in judged(line) for number in _ALONE.findall(text)]
+        for version, sense in numbers:
+            works = sense == "works" and len(numbers) > 1
             yield _Source.SAID_TO_WORK if works else _Source.FORM, package, version
         if commit := _COMMIT.search(value[:120]):
             yield _Source.COMMIT, package, commit[0]
@@ -157,17 +157,17 @@ def _in_prose(clauses: Sequence[Clause], corrections: set[int], runtime: Backend
         found = {m.start("version"): (_Source.NAMED, _package(m), m) for m in _STATED.finditer(text)}
         if runtime and (series := runtime.mentions.releases):
             for match in _BARE.finditer(text):
-                if re.match(series, match["version"]) and (clause.verdict or match["version"].count(".") > 1):
+                if re.match(series, match["version"]) and (clause.sense or match["version"].count(".") > 1):
                     found.setdefault(match.start("version"), (_Source.BARE, package_of(runtime), match))
         for at, (source, package, match) in sorted(found.items()):
-            verdict = (
+            sense = (
                 "works" if _LEFT_BEHIND.search(text[max(0, at - 40) : at]) else clause.about(match.start())
             )
-            if verdict == "works":
+            if sense == "works":
                 source = _Source.SAID_TO_WORK
             elif clause.post in corrections:
                 source = _Source.CORRECTION
-            elif verdict == "fails" and not clause.post:  # "still fails on 1.22" replaces nothing
+            elif sense == "fails" and not clause.post:  # "still fails on 1.22" replaces nothing
                 source = _Source.SAID_TO_FAIL
             yield source, package, match["version"]
 

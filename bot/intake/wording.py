@@ -22,6 +22,7 @@ _CUE = re.compile(
     r"|没有?(?:问题|报错)|不报错|問題(?:な|あり|は?ありま)|문제\s?없)"
     rf"|(?P<fails>{_NOT} (?:be |seem to |even )?(?:work|run|load|convert|import|compil|match|support|build"
     rf"|correct|pass|agree)\w*"
+    r"|(?-i:(?<=[a-z])(?:Error|Exception)\b)"
     r"|\b(?:fail|crash|br(?:ea|o)k|wrong|incorrect|error|exception|segfault|(?<=segmentation )fault|abort"
     r"|throw|rais(?:e|ing)|reject"
     r"|refus|panic|regress|mismatch|garbage|inconsisten|diverg|unsupported|bug\b|bad\b|nans?(?![a-z])"
@@ -79,32 +80,32 @@ _ADDRESS = re.compile(r"https?://[!-~]+")
 
 class Clause(NamedTuple):
     text: str
-    verdict: Sense
+    sense: Sense
     post: int
     by_reporter: bool
 
     def about(self, start: int) -> Sense:
         """What it says of the thing that is named at this position."""
-        return "works" if _COMPARED.search(self.text[max(0, start - 60) : start]) else self.verdict
+        return "works" if _COMPARED.search(self.text[max(0, start - 60) : start]) else self.sense
 
 
 def clauses_of(blocks: Sequence[Block]) -> list[Clause]:
     return [
         # Urgency is about the reporter's project: "the CPU is too slow for us" reports no fault.
-        Clause(text, None if block.section == "urgency" else verdict, block.post, block.by_reporter)
+        Clause(text, None if block.section == "urgency" else sense, block.post, block.by_reporter)
         for block in blocks
         if block.kind == "prose"
-        for text, verdict in judged(block.text)
+        for text, sense in judged(block.text)
     ]
 
 
 def judged(prose: str) -> Iterator[tuple[str, Sense]]:
     """The clauses of some prose. One that says neither takes after its neighbour, as in a list."""
     for statement in _STATEMENT_END.split(EXAMPLE.sub(" ", _ADDRESS.sub(" ", plain(prose)))):
-        parts = [(part, _verdict(part)) for part in _PAUSE.split(statement)]
-        current = next((verdict for _, verdict in parts if verdict), None)
-        for part, verdict in parts:
-            current = verdict or current
+        parts = [(part, _sense(part)) for part in _PAUSE.split(statement)]
+        current = next((sense for _, sense in parts if sense), None)
+        for part, sense in parts:
+            current = sense or current
             yield part, current
 
 
@@ -117,6 +118,6 @@ def corrected_posts(blocks: Sequence[Block]) -> set[int]:
     }
 
 
-def _verdict(clause: str) -> Sense:
+def _sense(clause: str) -> Sense:
     kinds = {cue.lastgroup for cue in _CUE.finditer(clause)}
     return "fails" if "fails" in kinds else "works" if kinds else None

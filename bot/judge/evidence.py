@@ -115,7 +115,7 @@ class Evidence:
         if not run.values_checked:
             return "the report is about wrong values, and nothing here could say which values are right"
         if subject.quantized:
-            return "the quantized model is run rightly, and no node could be blamed for what quantizing loses"
+            return "the quantized model runs correctly, and no node could be blamed for what quantizing loses"
         if self.script.own_check == "passes":
             return None
         if claim.compared_with and subject.kind == "onnx" and not subject.expected:

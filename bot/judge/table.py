@@ -14,6 +14,7 @@ from bot.judge.evidence import Evidence
 from bot.judge.result import Verdict
 from runners import backends
 from runners.symptom import SymptomKind
+from workers.contracts.symptom import shown
 
 TOPICS = {
     "feature": "a feature request",
@@ -117,10 +118,10 @@ def _model_would_add(case: Evidence) -> bool:
     return case.refused_model or not any(one.lacks_op for one in case.symptoms)
 
 
-def _is_fed_by_a_program(case: Evidence) -> bool:
-    """Its inputs were refused before any op ran. The model cannot show what a program does to them."""
-    refused = any(one.tensor and one.stage == "run" and not one.ops for one in case.symptoms)
-    return refused and bool(case.report.claim.language)
+def _is_the_backends(case: Evidence) -> bool:
+    """Inputs that are refused are checked against a model, but cannot be inside a script's call of a tool."""
+    in_a_script = case.subject is not None and case.subject.kind == "script"
+    return not (in_a_script and case.finding and shown(case.finding).of_inputs)
 
 
 def _can_be_run(case: Evidence) -> bool:
@@ -130,6 +131,7 @@ def _can_be_run(case: Evidence) -> bool:
 NOT_THE_COMPLAINT = "the failure that was found is not the reported one"
 IS_THE_COMPLAINT = Condition(_is_the_complaint, NOT_THE_COMPLAINT)
 IS_WITNESSED = Condition(_is_witnessed, "only the script's own check finds the values wrong")
+IS_THE_BACKENDS = Condition(_is_the_backends, "the backend only refuses inputs that do not fit the model")
 REBUILT = (
     Condition(lambda case: case.paste_is_back, NOT_THE_COMPLAINT),
     Condition(_adds_to_the_error, "the rebuilt model shows no more than the pasted error says"),
@@ -150,9 +152,10 @@ ROWS = (
             Condition(lambda case: case.as_reported, "the script was changed, and nothing pasted came back"),
             IS_THE_COMPLAINT,
             IS_WITNESSED,
+            IS_THE_BACKENDS,
         ),
     ),
-    Row("Reproduced", "reproduced", _always, (IS_THE_COMPLAINT, IS_WITNESSED)),
+    Row("Reproduced", "reproduced", _always, (IS_THE_COMPLAINT, IS_WITNESSED, IS_THE_BACKENDS)),
     Row("Invalid model, rebuilt", "invalid-model", _is_rebuilt, (EXPLAINS_AN_ERROR, *REBUILT)),
     Row(
         "Invalid model",
@@ -201,8 +204,8 @@ ROWS = (
             Condition(_reached_a_model, "nothing shows that a particular model was reached"),
             Condition(_model_would_add, "the error already says which op is lacking"),
             Condition(
-                lambda case: not _is_fed_by_a_program(case),
-                "the inputs that are refused come from a program that whichop cannot run",
+                lambda case: case.refused_model or not any(one.of_inputs for one in case.symptoms),
+                "the error already says which input does not fit",
             ),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
             Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),

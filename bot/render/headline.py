@@ -8,7 +8,19 @@ from msgspec.structs import replace
 
 from bot.judge import Result, Verdict
 from bot.render import question, unfinished
-from bot.render.phrases import COMMIT, STAGES, change, device, failure, history, release, title, tracker
+from bot.render.phrases import (
+    COMMIT,
+    STAGES,
+    change,
+    device,
+    failure,
+    history,
+    nodes,
+    release,
+    shapes,
+    title,
+    tracker,
+)
 from bot.render.text import code, counted, listed, plain, prose, sentence
 from bot.render.workarounds import checked
 from workers.contracts.observation import Finding, Rewrite, Run
@@ -234,15 +246,21 @@ def _predicted(result: Result) -> list[str]:
 def _invalid(result: Result) -> list[str]:
     finding = result.findings[0]
     where = release(finding.backend, finding.version)
-    what = f"{failure(finding)}." if finding.culprit or finding.whole_graph else ""
-    violation = code(_gist(finding.message), 300) if finding.message.strip() else ""
-    raised = f"That is why it says {code(_gist(finding.error).rstrip('.'), 400)}." if finding.error else ""
+    what = f"{failure(finding)}." if finding.whole_graph and not finding.culprit else ""
+    if finding.culprit:
+        given = next(filter(None, map(shapes, finding.culprit)), "")
+        what = f"the fault is at {nodes(finding.culprit)}{given and f', which gets {given}'}."
+    violation = f"The violation is {code(_gist(finding.message), 300)}." if finding.message.strip() else ""
+    said = code(_gist(finding.error or "").rstrip("."), 400)
     return [
         _joined(
             f"**The model or its input is invalid, so this is not a bug in {where}{':' if what else '.'}**",
             what,
         ),
-        _joined(violation and f"{violation}.", raised),
+        _joined(
+            violation,
+            f"{title(finding.backend)} reports it as {said}." if finding.error else "",
+        ),
         _advice(result)
         if result.rewrite
         else "Correct it in the model, or in the code that exports or feeds it.",

@@ -95,7 +95,7 @@ def node_name(node: Node) -> str:
     return code(node.op, 60) + (f" ({', '.join(details)})" if details else "")
 
 
-def _who(culprit: tuple[Node, ...]) -> str:
+def nodes(culprit: tuple[Node, ...]) -> str:
     """Of many nodes, their ops say more than the first few names. The fold has those."""
     if len(culprit) <= MOST_NAMED:
         return listed([node_name(node) for node in culprit])
@@ -123,7 +123,7 @@ def failure(finding: Finding) -> str:
     if not finding.culprit:
         verb = verb.replace("is not supported", "needs something that is not supported")
         return f"it {verb}" + (f", because {prose(finding.whole_graph)}" if finding.whole_graph else "")
-    who = _who(finding.culprit)
+    who = nodes(finding.culprit)
     if finding.unfinished:
         who = f"a part of the graph with {who}"
         verb = verb.replace(FAILS[finding.kind][several], FAILS[finding.kind][0])

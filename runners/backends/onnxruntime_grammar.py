@@ -47,7 +47,11 @@ GRAMMAR = (
     ),
     Phrase(r"Status Message:", wraps=True),
     Phrase(rf'Kernel "\[{_OP}\] (?P<node>[^"]*)" failed\.', "run", wraps=True),
-    Phrase(r"(?:Got invalid dimensions|Invalid rank) for input: (?P<tensor>\S+)", "run"),
+    Phrase(r"(?:Got invalid dimensions|Invalid rank) for input: (?P<tensor>\S+)", "run", of_inputs=True),
+    Phrase(
+        r"Unexpected input data type|Invalid (?:Feed Input|input) [Nn]ame|are missing from input feed",
+        of_inputs=True,
+    ),
     Phrase(r"\b(?P<provider>[A-Z]\w+ExecutionProvider)\b"),
     Phrase(
         r"NO_?SUCH_?FILE|NoSuchFile|system error number|File doesn't exist"

@@ -145,3 +145,12 @@ def test_an_error_that_is_shown_as_a_tuple_keeps_its_words():
     constant = "bias must be const at compile time"
     assert matches(seen("12", constant, "3"), seen("y", constant, "c"))
     assert not matches(seen("12", constant, "3"), seen("12", "has a rank that no kernel takes", "3"))
+
+
+def test_a_message_in_quotes_keeps_its_words():
+    wrapping = "[ErrorCode:Fail] Node () Op (Pad) [ShapeInferenceError]"
+    paste = pasted(f"OnnxRuntimeException: '{wrapping} Pads has incorrect number of values'")
+    same = seen(f"{wrapping} Pads has incorrect number of values", stage="load")
+    other = seen("Could not find an implementation for Pad(11) node", stage="load")
+    assert matches(paste, same) and not matches(paste, other)
+    assert not matches(pasted(f"{wrapping} 'Pads has incorrect number of values'"), other)

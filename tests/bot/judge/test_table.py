@@ -350,8 +350,16 @@ def test_a_refusal_with_other_libraries_needs_words_of_failure(words, found, spe
     assert judge(report, Prepared(subjects=(MODEL,)), [ran]).quiet is not speaks
 
 
-def test_no_model_is_asked_for_when_a_program_in_another_language_feeds_it_wrongly():
-    error = "Got invalid dimensions for input: pixels for the following indices"
-    assert not judge(complaining(error=error), Prepared(), []).quiet
-    assert judge(complaining(error=error, language="C++"), Prepared(), []).quiet
-    assert not judge(complaining(error=RUNNING, language="C++"), Prepared(), []).quiet
+MISFED = [
+    "Got invalid dimensions for input: pixels for the following indices",
+    "Unexpected input data type. Actual: (tensor(double)) , expected: (tensor(float))",
+]
+
+
+@pytest.mark.parametrize("error", MISFED)
+def test_inputs_that_do_not_fit_need_no_model_and_are_no_reproduction(error):
+    error = f"[ONNXRuntimeError] : 2 : INVALID_ARGUMENT : {error}"
+    assert judge(complaining(error=error), Prepared(), []).quiet
+    refusal = finding(ORT, message=error, stage="quantize", culprit=())
+    assert not posted(refusal, Claim(error=error, complaint="error"), SCRIPT)
+    assert posted(COS, PASTED, SCRIPT)

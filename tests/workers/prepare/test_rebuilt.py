@@ -273,3 +273,8 @@ def test_the_first_draft_of_an_op_is_valid(op):
     inferred = onnx.shape_inference.infer_shapes(model_of(draft), strict_mode=True).graph
     types = {one.name: one.type for one in (*inferred.value_info, *inferred.output)}
     onnx.checker.check_model(model_of(draft, types), full_check=True)
+
+
+def test_an_errors_list_of_numbers_is_a_shape():
+    error = "1 : FAIL : Non-zero status code returned while running LRN node. Too many axes. X: {1,4,3,3,3}"
+    assert report(error).sketch.shapes == ((1, 4, 3, 3, 3),)
