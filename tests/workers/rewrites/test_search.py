@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from runners.errors import NotRun
 from tests.support.engines import floats, parse
@@ -345,7 +346,7 @@ def test_sizes_are_fixed_for_a_rule_that_fits_only_the_minimal_model(cure):
     }"""
     rewrite = cure(TVM, model, x=floats(2, 1, 2), w=floats(1, 2, 2))[0].rewrite
     assert rewrite.rules == ("fix_dimensions", "unroll_recurrence")
-    assert "x = [2, 1, 2]" in rewrite.costs[0]
+    assert "`x=2,1,2`" in rewrite.costs[0]
 
 
 def test_an_input_is_frozen_so_that_a_rule_fits(cure):
@@ -372,3 +373,20 @@ def test_a_model_that_is_too_new_for_a_release_is_lowered(cure):
     newer_op = "g (float[2] x) => (float[2] y) { a = Relu(x)  b = Swish(a)  y = Tanh(b) }"
     found, rewritten = cure("onnxruntime@1.20.1", parse(newer_op, opset=24, ir=10), x=floats(2))
     assert (found.rewrite.rules, rewritten.opset_import[0].version) == (("function_body", "change_opset"), 21)
+
+
+@pytest.mark.parametrize("alpha", [1.0, 0.5])
+def test_a_script_suits_another_export_whose_weights_are_single_numbers(warm, tmp_path, alpha):
+    def export(weight):
+        node = f"Gemm<transB = 1, alpha = {alpha}>(x, w)"
+        return parse(f"g (float[2, 1] x) => (float[2, 1] y) <float[1, 1] w = {{{weight}}}> {{ y = {node} }}")
+
+    engine, rule = warm.engine(ORT), catalogue()["gemm_as_matmul"]
+    (draft,) = drafts(engine, export(0.375), [(Step(rule, ("y",), rule.variants[0]),)])
+    onnx.save(export(8.0), tmp_path / "in.onnx")
+    assert (
+        run_script(patched(engine, export(0.375), draft).script, tmp_path, "in.onnx", "out.onnx").stderr == ""
+    )
+    x = np.float32([[1], [2]])
+    (y,) = ReferenceEvaluator(onnx.load(tmp_path / "out.onnx")).run(None, {"x": x})
+    np.testing.assert_allclose(y, alpha * 8 * x)

@@ -27,6 +27,12 @@ WIDTH = 110
 PARAMETER = 16
 # A longer table says less than the rule that computed it.
 LONGEST_TABLE = 128
+FLOATS = (
+    onnx.TensorProto.FLOAT,
+    onnx.TensorProto.DOUBLE,
+    onnx.TensorProto.FLOAT16,
+    onnx.TensorProto.BFLOAT16,
+)
 
 APPLY = """
 
@@ -106,6 +112,7 @@ class _Constants:
     folder: Path
     near: dict[str, onnx.TensorProto]  # the initializers that the removed nodes depend on
     weighty: bool  # there are weights among them, or among such nodes' own values
+    learnt: set[str] = field(default_factory=set)  # those that another export may hold other values in
     read: set[str] = field(default_factory=set)
 
     def spell(self, tensor: onnx.TensorProto) -> str:
@@ -151,7 +158,7 @@ class _Constants:
 
 
 def _constants_near(view: View, removed: Sequence[onnx.NodeProto], folder: Path) -> _Constants:
-    opset, near, weighty = graphs.opset(view.model), {}, False
+    opset, near, weighty, learnt = graphs.opset(view.model), {}, False, set()
     pending = [(name, name in parameters_of(node, opset)) for node in removed for name in graphs.reads(node)]
     seen = set(pending)
     while pending:
@@ -162,6 +169,8 @@ def _constants_near(view: View, removed: Sequence[onnx.NodeProto], folder: Path)
         )
         if name in view.weights:
             near[name] = view.weights[name]
+            if near[name].dims and near[name].data_type in FLOATS and not parameter:
+                learnt.add(name)
         for tensor in [view.weights[name]] if name in view.weights else own:
             most = PARAMETER if parameter or tensor.data_type == onnx.TensorProto.INT64 else 1
             weighty |= math.prod(tensor.dims) > most
@@ -169,7 +178,7 @@ def _constants_near(view: View, removed: Sequence[onnx.NodeProto], folder: Path)
             pending += (fresh := {(read, parameter) for read in view.reads[index]} - seen)
             seen |= fresh
     stored = any(a.floats or a.HasField("g") for node in removed for a in node.attribute)
-    return _Constants(folder, near, weighty or stored)
+    return _Constants(folder, near, weighty or stored or bool(learnt), learnt)
 
 
 def _changes(old: onnx.GraphProto, new: onnx.GraphProto) -> list[tuple[list[Any], list[Any]]]:
@@ -235,6 +244,8 @@ def _script(original: onnx.ModelProto, target: onnx.ModelProto, steps: Sequence[
             "    graph.initializer.extend([\n" + "".join(f"        {line},\n" for line in fresh) + "    ])\n"
         )
     left = {tensor.name for tensor in new.initializer}
+    if constants.learnt - left - constants.read:  # What became of their values would be written out.
+        raise _NoPatch
     if unused := [repr(name) for name in view.weights if name not in left]:
         data.append(_wrapped("UNUSED = [", unused, "]"))
         body += DROP
