@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from bot.intake.backends import Clues
 from bot.intake.wording import Clause
+from runners.symptom import pasted
 
 # The model is the project's own, or cannot run without the reporter's code, or no fault of it is claimed.
 _NO_FILE_TITLE = re.compile(
@@ -62,4 +63,8 @@ def needs_no_file(clues: Clues, title: str) -> bool:
     lines, offered = _prose_lines(clues), _places_of_models(clues)
     text = "\n".join([title, *lines, clues.error])
     diagnosed = any(map(_LINE_OF_SOURCE.search, lines))
-    return bool(offered or diagnosed or _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text))
+    # Only loading is the model's alone. After that, a program that cannot be run may be the cause.
+    foreign = any(block.kind == "foreign" and block.by_reporter for block in clues.blocks)
+    needs_program = foreign and pasted(clues.error).stage == "run"
+    said = _NO_FILE_TITLE.search(title) or _NO_FILE_TEXT.search(text)
+    return bool(offered or diagnosed or needs_program or said)

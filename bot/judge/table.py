@@ -15,6 +15,7 @@ from bot.judge.result import Verdict
 from runners import backends
 from runners.symptom import SymptomKind
 from workers.contracts.symptom import shown
+from workers.releases.versions import ordinal
 
 TOPICS = {
     "feature": "a feature request",
@@ -124,6 +125,12 @@ def _is_the_backends(case: Evidence) -> bool:
     return not (in_a_script and case.finding and shown(case.finding).of_inputs)
 
 
+def _knows_of_a_fix(case: Evidence) -> bool:
+    good = ordinal(case.report.claim.worked_on or "")
+    failing = [ordinal(one.version or "") for one in case.report.targets]
+    return any(good and bad and bad < good for bad in failing)
+
+
 def _can_be_run(case: Evidence) -> bool:
     return case.could_run and case.report.claim.platform not in PHONES
 
@@ -208,6 +215,7 @@ ROWS = (
                 "the error already says which input does not fit",
             ),
             Condition(lambda case: not case.unfetched, "a link was not fetched"),
+            Condition(lambda case: not _knows_of_a_fix(case), "the report says that a later release works"),
             Condition(lambda case: not case.report.needs_no_file, "the report's words speak against asking"),
             Condition(lambda case: not case.script.missing_module, "the script may only lack a package"),
             Condition(_can_be_run, "whichop could not run the model where it fails"),
