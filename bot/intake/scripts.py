@@ -178,7 +178,7 @@ def lacking(blocks: Sequence[Block]) -> str | None:
     """What keeps Python that is valid from being a script."""
     for draft in _drafts([block for block in blocks if block.by_reporter]):
         if draft.unknown:
-            return f"the report has no model, and its code does not define {quoted_list(draft.unknown)}"
+            return f"the report has no model, and whichop found no definition of {quoted_list(draft.unknown)}"
         if "def forward(" in draft.source:
             return "the report's code defines a module, but not its inputs or the lines that export it"
     return None

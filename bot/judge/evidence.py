@@ -121,9 +121,9 @@ class Evidence:
         if claim.compared_with and subject.kind == "onnx" and not subject.expected:
             return f"the report compares with {claim.compared_with}, whose outputs were not available"
         if claim.compared_with and run.gaps:
-            return f"the outputs differ here too, but within rounding ({_numbers(run.gaps[0])})"
+            return f"only differences of rounding were found ({_numbers(run.gaps[0])})"
         return None
 
 
 def _numbers(gap: Gap) -> str:
-    return f"`{gap.output}` holds {gap.got} where {gap.witness} has {gap.wanted}"
+    return f"the output `{gap.output}` has {gap.got} where {gap.witness} has {gap.wanted}"

@@ -17,7 +17,7 @@ LIMIT = 60_000
 # Of later findings, of notes and of links: more would push the table off the screen.
 MOST_POINTS = 5
 MOST_ROWS = 24  # every backend, and a second release of each that was asked for
-# Deviations that stand only in a fold: the first lines tell of the release, and the others change no result.
+# Deviations that stand in a fold: the first lines tell of the release, and the others change no result.
 FOLDED = ("release", "paths", "continued")
 FOLDED_BESIDE_A_FINDING = (*FOLDED, "system", "processor", "language", "packages", "rebuilt")
 
@@ -36,12 +36,9 @@ def comment(
         served = page_url and name in (downloads or ())
         return f"[{code(name)}]({page_url}/{name})" if served else code(name)
 
-    parts = [
-        headline_with(result, history),
-        _points(result, duplicate_of),
-        _table(result),
-        *folds(result, link),
-    ]
+    points = _points(result, duplicate_of)
+    untold = [one.text for one in result.deviations if f"- {sentence(one.text)}" not in points.split("\n")]
+    parts = [headline_with(result, history), points, _table(result), *folds(result, link, untold)]
     return fitted(parts, _footer(result, page_url, commands))
 
 

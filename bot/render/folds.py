@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from bot.judge import Result
 from bot.render.phrases import is_long, node_name, release, run_title, typed
@@ -30,8 +30,11 @@ TEST_FORMS = {
 }
 
 
-def folds(result: Result, link: FileLinker) -> Iterator[str]:
-    """In the order in which they are shown, which is also the order in which they deserve the room."""
+def folds(result: Result, link: FileLinker, deviations: Sequence[str]) -> Iterator[str]:
+    """In the order in which they are shown, which is also the order in which they deserve the room.
+
+    `deviations` are those that do not stand above the folds.
+    """
     if result.findings:
         first = result.findings[0]
         yield _repro(first, "Minimal repro", result, link)
@@ -43,7 +46,7 @@ def folds(result: Result, link: FileLinker) -> Iterator[str]:
         if first.culprit:
             yield fold("Where it is in the graph", picture(first), *map(_node, first.culprit[:MOST_LISTED]))
         yield _where_to_look(first)
-    yield _environment(result)
+    yield _environment(result, deviations)
     if result.findings:
         yield _tests(result.findings[0], result, link)
     for number, finding in enumerate(result.findings[1:], 2):
@@ -187,7 +190,7 @@ def _ran(run: Run) -> str:
     return " ".join([f"- {run_title(run)}: {'; '.join(filter(None, details))}.", *notes])
 
 
-def _environment(result: Result) -> str:
+def _environment(result: Result, deviations: Sequence[str]) -> str:
     errors = [
         _error(one) for one in result.findings[:3] if one.message.strip() and one.evidence == "executed"
     ]
@@ -200,8 +203,9 @@ def _environment(result: Result) -> str:
                 *(f"- {prose(one, 200)}" for one in result.rewrites_tried[:MOST_LISTED]),
             ]
         )
-    changes = [f"- {sentence(one.text)}" for one in result.deviations[: 3 * MOST_LISTED]]
-    changed = "\n".join(["How this run differs from the report:", *changes]) if changes else ""
+    changes = [f"- {sentence(text)}" for text in deviations[: 3 * MOST_LISTED]]
+    how = "How else" if len(deviations) < len(result.deviations) else "How"
+    changed = "\n".join([f"{how} this run differs from the report:", *changes]) if changes else ""
     if not (errors or ran or tried or changed):
         return ""
     return fold("Error and environment" if errors else "Environment", *errors, ran, changed, tried)

@@ -230,7 +230,7 @@ def _rebuilt(result: Result) -> list[str]:
             _stand_in(result.runs[0]),
             _on_newest(result),
         ),
-        _joined(advice, "What the report does not state was guessed, so your model may differ."),
+        _joined(advice, "Details that the report leaves out were guessed, so yours may differ."),
     ]
 
 
@@ -308,8 +308,10 @@ def _not_reproduced(result: Result) -> list[str]:
         advice = f"That commit may differ from {version}: please try the release."
     elif run.made_up_inputs:
         advice = "If it fails only on certain inputs, please attach them (`.npz`, in a zip)."
-    elif any(one.kind == "release" for one in result.deviations):
+    elif any(one.kind == "release" for one in result.deviations) and not run.stated_version:
         advice = "If it still fails for you, please say which release you use."
+    elif any(one.kind == "packages" for one in result.deviations):
+        advice = "Some packages differ from yours, which may hide the bug: please attach the model."
     else:
         advice = "If it still fails for you, please say how your options or machine differ."
     return [

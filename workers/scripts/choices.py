@@ -96,13 +96,16 @@ def choices(
         held = {_name(package) for package in base} | ({"numpy"} if base else set())
         plain = {name: name for name in names if name not in held}
         extras = sorted(text for name, text in {**plain, **wanted}.items() if allowed(name))
-        notes = [
-            f"The script ran with {_spelled(wanted.get(name), name)}, not {name} {version}."
+        others = [
+            _in_place_of(name, version, wanted.get(name, ""))
             for name, version in versions.items()
             if release(wanted.get(name, "").partition("==")[2]) != version and pins[name] not in base
         ]
+        notes = [f"The script did not run with the reported {', '.join(others)}."] if others else []
         held_back = [bound for bound in preferred if _name(bound) not in wanted]
-        notes += [f"The script ran with `{bound}`, which whichop asks for." for bound in held_back]
+        notes += [
+            f"The script ran with `{bound}`, which whichop prefers for this backend." for bound in held_back
+        ]
         packages = tuple(dict.fromkeys((*base, *extras)))
         bounds = (*preferred, *held_to_cpu, *_for_old_onnx(wanted.get("onnx", "onnx")))
         requirements = Requirements(packages, python, before=recipe.before, preferred=bounds, oldest=oldest)
@@ -138,9 +141,9 @@ def _for_old_onnx(requirement: str) -> tuple[str, ...]:
     return ("numpy<1.24", "protobuf<3.21") if old else ()
 
 
-def _spelled(requirement: str | None, name: str) -> str:
-    version = release((requirement or "").partition("==")[2])
-    return f"{name} {version}" if version else f"another release of {name}"
+def _in_place_of(name: str, stated: Version, requirement: str) -> str:
+    used = release(requirement.partition("==")[2])
+    return f"{name} {stated}" + (f" (it had {used})" if used else "")
 
 
 def _name(requirement: str) -> str:

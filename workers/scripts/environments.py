@@ -42,7 +42,7 @@ def _on_todays_release(candidate: Candidate, context: Context) -> Iterator[Candi
     deviations = [
         Deviation(
             "packages",
-            f"The script's packages clash with {name} {old}, so the model was made with {new}.",
+            f"The script's packages do not install beside {name} {old}, so the script ran with {new}.",
         )
         for name, new in todays.items()
         if (old := candidate.releases[name]) != new

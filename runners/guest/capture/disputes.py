@@ -74,7 +74,12 @@ def _compare(
 
 def _note_loss(pairs: list[tuple[Any, Any]]) -> None:
     for quantized, exact in pairs[:1]:
-        if quantized.shape == exact.shape and exact.size and exact.dtype.kind == "f":
+        if (
+            quantized.shape == exact.shape
+            and exact.size
+            and exact.dtype.kind == "f"
+            and (quantized != exact).any()
+        ):
             loss = np.abs(quantized - exact).max()
             text = (
                 f"In the script, quantizing changes an output by up to {loss:.3g}, "

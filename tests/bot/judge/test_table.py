@@ -173,7 +173,7 @@ def test_an_observation_that_repeats_within_rounding_is_told_with_its_numbers():
     result = judged(attempt(ORT, "passes", claim=VALUES, gaps=(SIGMOID,)), script=script)
     assert (result.verdict, result.quiet, result.own_check_fails) == ("not-run", True, True)
     assert "within rounding" in result.reason
-    assert "`p` holds 0 where ONNX's reference has 5.6e-09" in result.reason
+    assert "`p` has 0 where ONNX's reference has 5.6e-09" in result.reason
 
 
 CLAIMS = [
@@ -279,6 +279,9 @@ def test_a_script_that_opens_a_missing_model_has_reached_one():
         ("Gather fails on the NovelExecutionProvider", "It stops with", False),
         ("Gather fails", "\n\n### Execution Provider\n\nOther / Unknown\n\n### Error", False),
         ("Gather fails", "\n\n### Execution Provider\n\nDefault CPU\n\n### Error", True),
+        ("Gather fails", "It works with onnxruntime 1.21.0. It stops with", False),
+        ("Gather fails", "It worked with onnxruntime 1.19.0. It stops with", True),
+        ("Gather fails", "\n\n```cpp\nauto out = session->Run(Ort::RunOptions{}, names.data());\n```", False),
         ("How to run my custom op", "It stops with", False),
         ("The detection sample is broken", "It stops with", False),
     ],

@@ -65,7 +65,7 @@ def test_a_name_that_no_package_exports_is_asked_for(tmp_path):
 
 def test_a_fragment_with_the_reporters_own_variables_is_not_completed():
     told = report("onnxruntime refuses this.", "model = make_model(graph)\nInferenceSession(model)")
-    assert told.fragment is None and "does not define `graph`" in told.lacking
+    assert told.fragment is None and "no definition of `graph`" in told.lacking
 
 
 def test_a_failure_in_a_line_that_we_wrote_is_never_posted(tmp_path):
