@@ -20,6 +20,7 @@ CALLS = (
     lambda x: x[:, torch.tensor([[0], [-3]]), torch.tensor([1, 2, -1])],
     lambda x: F.embedding_bag(torch.tensor([1, 0, 3]), x[0], torch.tensor([0, 0, 2])),
     lambda x: torch.atan2(x.round() + 0, x.flip(1).round() + 0),
+    lambda x: x % 1 + torch.remainder(x, -2),
     lambda x: torch.logaddexp(x * 200, x.flip(1) * 200),
     lambda x: x.view(2, 2, 3, 2, 3, 2).permute(0, 1, 3, 5, 4, 2).contiguous().view(8, -1),
     lambda x: x.reshape(2, 2, 3, -1, 3, 2).transpose(1, 4).amax((3, 5)),
