@@ -15,6 +15,7 @@ from runners.formats import events
 from runners.guest.capture import journal
 from runners.guest.capture.closeness import distance
 from runners.guest.capture.files import plain
+from runners.symptom import pasted
 
 _BACKENDS = {module: one for one in backends.scripted() for module in one.scripting.modules}
 _SCRIPTING = [one.scripting for one in backends.scripted()]
@@ -79,7 +80,9 @@ def failed(
         frame for frame in every[own[-1] + 1 if own else 0 :] if not _module(frame).startswith("runners.")
     ]
     cause, thing = _cause(error, below)
-    cause = cause or ("arguments" if _before_the_model(below, stage) else None)
+    # Inputs that a tool passes on are not handed over, so no trial will say whose fault they are.
+    misfed = not handoff and pasted(message).of_inputs
+    cause = cause or ("arguments" if misfed or _before_the_model(below, stage) else None)
     library = _module(below[0]).partition(".")[0] if below else None
     if not backend and library in _BACKENDS and cause not in ("comparison", "rounding"):
         backend = _BACKENDS[library].name

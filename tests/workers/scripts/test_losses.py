@@ -64,3 +64,11 @@ def test_a_loss_is_posted_though_the_runtime_runs_both_models_rightly(case):
 def test_the_usual_loss_is_no_finding(tmp_path):
     found = prepared(tmp_path, script=SCRIPT.format(mask=-1, up=2), claim=CLAIM)
     assert {one.kind for one in found.subjects} == {"onnx"}
+
+
+def test_calibration_data_of_the_wrong_type_is_no_fault_of_the_quantizer(tmp_path):
+    script = SCRIPT.format(mask=-1, up=2).replace('astype("f")', 'astype("d")')
+    claim = Claim(error="Unexpected input data type. Actual: (tensor(double)) , expected: (tensor(float))")
+    found = prepared(tmp_path, script=script, claim=claim)
+    assert "Unexpected input data type" in found.script.errors[0]
+    assert [one.kind for one in found.subjects] == ["onnx"]
