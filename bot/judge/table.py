@@ -14,7 +14,6 @@ from bot.judge.evidence import Evidence
 from bot.judge.result import Verdict
 from runners import backends
 from runners.symptom import SymptomKind
-from workers.contracts.symptom import shown
 from workers.releases.versions import ordinal
 
 TOPICS = {
@@ -62,9 +61,10 @@ def _is_wrong_on_the_cpu_too(case: Evidence) -> bool:
 def _is_the_complaint(case: Evidence) -> bool:
     if case.paste_is_back or _is_wrong_on_the_cpu_too(case):
         return True
-    # Libraries that are years newer than the backend can write a model that it refuses.
+    # Whoever meets an error says so. Other releases than theirs may refuse what theirs got wrong.
     refused = case.finding and case.finding.kind != "mismatch"
-    if refused and case.has("packages") and not case.report.tells_of_failure:
+    on_theirs = any(one.version for one in case.report.targets) and not case.has("packages", "release")
+    if refused and not on_theirs and not case.report.tells_of_failure:
         return False
     return case.as_reported is not False and not case.about_speed and not case.has(*ELSEWHERE)
 
@@ -119,12 +119,6 @@ def _model_would_add(case: Evidence) -> bool:
     return case.refused_model or not any(one.lacks_op for one in case.symptoms)
 
 
-def _is_the_backends(case: Evidence) -> bool:
-    """Inputs that are refused are checked against a model, but cannot be inside a script's call of a tool."""
-    in_a_script = case.subject is not None and case.subject.kind == "script"
-    return not (in_a_script and case.finding and shown(case.finding).of_inputs)
-
-
 def _knows_of_a_fix(case: Evidence) -> bool:
     good = ordinal(case.report.claim.worked_on or "")
     failing = [ordinal(one.version or "") for one in case.report.targets]
@@ -138,7 +132,6 @@ def _can_be_run(case: Evidence) -> bool:
 NOT_THE_COMPLAINT = "the failure that was found is not the reported one"
 IS_THE_COMPLAINT = Condition(_is_the_complaint, NOT_THE_COMPLAINT)
 IS_WITNESSED = Condition(_is_witnessed, "only the script's own check finds the values wrong")
-IS_THE_BACKENDS = Condition(_is_the_backends, "the backend only refuses inputs that do not fit the model")
 REBUILT = (
     Condition(lambda case: case.paste_is_back, NOT_THE_COMPLAINT),
     Condition(_adds_to_the_error, "the rebuilt model shows no more than the pasted error says"),
@@ -159,10 +152,9 @@ ROWS = (
             Condition(lambda case: case.as_reported, "the script was changed, and nothing pasted came back"),
             IS_THE_COMPLAINT,
             IS_WITNESSED,
-            IS_THE_BACKENDS,
         ),
     ),
-    Row("Reproduced", "reproduced", _always, (IS_THE_COMPLAINT, IS_WITNESSED, IS_THE_BACKENDS)),
+    Row("Reproduced", "reproduced", _always, (IS_THE_COMPLAINT, IS_WITNESSED)),
     Row("Invalid model, rebuilt", "invalid-model", _is_rebuilt, (EXPLAINS_AN_ERROR, *REBUILT)),
     Row(
         "Invalid model",

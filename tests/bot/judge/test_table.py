@@ -281,7 +281,7 @@ def test_a_script_that_opens_a_missing_model_has_reached_one():
         ("Gather fails", "\n\n### Execution Provider\n\nDefault CPU\n\n### Error", True),
         ("Gather fails", "It works with onnxruntime 1.21.0. It stops with", False),
         ("Gather fails", "It worked with onnxruntime 1.19.0. It stops with", True),
-        ("Gather fails", "\n\n```cpp\nauto out = session->Run(Ort::RunOptions{}, names.data());\n```", False),
+        ("Gather fails", "\n\n```cpp\nout = session->Run(options, names.data());\n```", False),
         ("How to run my custom op", "It stops with", False),
         ("The detection sample is broken", "It stops with", False),
     ],
@@ -360,9 +360,12 @@ MISFED = [
 
 
 @pytest.mark.parametrize("error", MISFED)
-def test_inputs_that_do_not_fit_need_no_model_and_are_no_reproduction(error):
+def test_inputs_that_do_not_fit_need_no_model(error):
     error = f"[ONNXRuntimeError] : 2 : INVALID_ARGUMENT : {error}"
     assert judge(complaining(error=error), Prepared(), []).quiet
-    refusal = finding(ORT, message=error, stage="quantize", culprit=())
-    assert not posted(refusal, Claim(error=error, complaint="error"), SCRIPT)
-    assert posted(COS, PASTED, SCRIPT)
+
+
+@pytest.mark.parametrize(("release", "speaks"), [("onnxruntime", False), ("onnxruntime 0.26.0", True)])
+def test_a_refusal_that_nobody_tells_of_is_posted_only_from_the_reporters_release(release, speaks):
+    report = read(f"# Cos ignores the sign\n\nWith {release}, every angle is taken to be positive.")
+    assert judge(report, Prepared(subjects=(MODEL,)), [attempt(ORT, "fails", COS)]).quiet is not speaks
