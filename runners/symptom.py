@@ -261,7 +261,7 @@ def _is_cut_short(paste: Symptom, seen: Symptom) -> bool:
         return False
     if not paste.lines:
         # Words that were taken for noise are still words, which this error may not have.
-        worded = re.search(r"(?:[^\W\d]{2,} ){2}[^\W\d]{2,}", _without_log_prefixes(paste.text))
+        worded = re.search(r"[^\W\d]{2} [^\W\d]{2,} [^\W\d]{2}", _without_log_prefixes(paste.text))
         return not worded and bool(paste.ops & seen.ops) and paste.stage == seen.stage
     if paste.place is None or paste.place != seen.place:
         return False

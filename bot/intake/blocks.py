@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 from bot.intake import layout, python, vocabulary
 from bot.intake.report import Comment
+from runners.symptom import pasted
 
 BlockKind = Literal["heading", "prose", "python", "broken", "shell", "javascript", "foreign", "model", "log"]
 
@@ -91,6 +92,7 @@ _SHELL = re.compile(
 _LABELS: dict[str, BlockKind] = dict.fromkeys(
     ("js", "javascript", "ts", "typescript", "html", "jsx"), "javascript"
 )
+_FOREIGN_LABELS = ("c", "cpp", "c++", "cs", "csharp", "c#", "java", "objc", "rust")
 # A line this long with headings or fences inside it is a page that has lost its line breaks.
 _FLATTENED = 400
 
@@ -204,6 +206,9 @@ def _fenced(text: str, label: str) -> Iterator[Block]:
     if not python.whole(text) and (language := _language(text)):
         yield Block(language, text)
         return
+    if label in _FOREIGN_LABELS and _is_mostly_statements(text):
+        yield Block("foreign", text)
+        return
     found = python.stretches(text, fenced=True)
     damaged = any(stretch.kind == "broken" for stretch in found)
     one_line = "\n" not in text.strip() and re.match(r"\s*(import|from) \w", text) and not python.whole(text)
@@ -222,6 +227,14 @@ def _fenced(text: str, label: str) -> Iterator[Block]:
             yield Block("python", part, name)
         else:
             yield Block("shell" if _SHELL.search(part) else _LABELS.get(label, "log"), part)
+
+
+def _is_mostly_statements(text: str) -> bool:
+    """People give logs a language's label too."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    statements = sum(line.endswith((";", "{")) or line.startswith(("//", "}")) for line in lines)
+    errors = (pasted(line) for line in lines[:8])
+    return 2 * statements > len(lines) and not any(one.ops or one.place or one.stage for one in errors)
 
 
 def _damaged(script: str) -> Block:

@@ -46,6 +46,8 @@ _COMPLAINTS: tuple[tuple[Complaint, str], ...] = (
 _STOPS = re.compile(
     r"(?i)error|exception|fail|crash|thr[oe]w|rais(e|ing)|refus|reject|invalid|unable|unsupported|can ?not"
     r"|(not|n't) (\w+ )?(work|load|run|support|implement|conver|export|compil|import)|[^ -~\s]{4}"
+    r"|\b(seg)?fault|abort|panic|\b(assert(s|ion)?|hangs?|dies|stops|breaks?|broken?)\b"
+    r"|\b(fall[ao]\b|falha|err[oe])|fehl|échou|stürzt"
 )
 _PASTED_COMPARISON = re.compile(
     r"Mismatched elements|Not equal to tolerance|Tensor-likes are not|Arrays are not"
@@ -54,12 +56,13 @@ _DIFFERS = re.compile(r"(?i)differ|inconsisten|mismatch|discrepan|(not|n't) (the
 _OUTPUTS = re.compile(r"(?i)(result|output|prediction|value|score)s?\b(?! (shape|size|name|type))|结果")
 _LANGUAGES = (
     ("C#", r"c#|csharp|\.net\b"),
-    ("C++", r"c\+\+|\bcpp\b|^c$|\bOrt::"),
+    ("C++", r"c\+\+|(?<![.\w])cpp\b|^c$|\bOrt::"),
     ("Java", r"\bjava\b|kotlin"),
     ("JavaScript", r"javascript|typescript|node\.?js"),
-    ("Objective-C", r"objective-c|swift"),
+    ("Objective-C", r"objective-c|\bswift\b"),
     ("Rust", r"\brust\b"),
 )
+_DEFINITION = re.compile(r"^ *(def|class) \w", re.M)
 _OWN_CHECK = r"(?i)diff|mismatch|expected|wrong|close|equal|^AssertionError:?$|\bFAIL(ED)?\b"
 _COMPARES = re.compile(r"\b(allclose|isclose|array_equal)\(")
 _PLATFORMS = (
@@ -145,7 +148,8 @@ def _compares(title: str) -> bool:
 def _language(clues: Clues, title: str) -> str | None:
     if code := [block.text for block in clues.blocks if block.kind == "python" and block.by_reporter]:
         # A call in most languages is valid Python too.
-        return None if any(map(IMPORT.search, code)) else _first(_LANGUAGES, [title])
+        surely_python = any(IMPORT.search(text) or _DEFINITION.search(text) for text in code)
+        return None if surely_python else _first(_LANGUAGES, [title])
     foreign = [block.text for block in clues.blocks if block.kind == "foreign" and block.by_reporter]
     stated = _first(_LANGUAGES, [answer(clues.fields, r".* api"), title, said_in(clues), *foreign])
     return stated or ("another language" if foreign else None)

@@ -71,7 +71,10 @@ def _realigned(text: str) -> str | None:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
     source = "\n".join(lines)
-    return NOTICE + source if source != textwrap.dedent(text) and _compiles(source) else None
+    tree = parse(source) if source != textwrap.dedent(text) and _compiles(source) else None
+    starts = (lines[node.lineno - 1] for node in ast.walk(tree) if isinstance(node, ast.stmt)) if tree else ()
+    in_fours = all((len(line) - len(line.lstrip(" "))) % 4 == 0 for line in starts)
+    return NOTICE + source if tree and in_fours else None
 
 
 def _compiles(source: str) -> bool:

@@ -40,6 +40,7 @@ _START = r"(?<![A-Za-z0-9_-])"
 _STATED = re.compile(rf"{_START}(?:{_NAME}){_FILLER}v?(?P<version>{_NUMBER})", re.I)
 _ALONE = re.compile(rf"(?<![\w.])v?({_NUMBER})", re.I)
 _LEFT_BEHIND = re.compile(r"(?i)\b((upgrad|updat|mov|bump|switch)\w* .{0,25}from|fixed in) (\S+ )?v?$")
+_BOUND = re.compile(r"(?i)\b(since|after|from|than|above|seit|depuis|desde) (\S+ )?v?$")
 _LABEL = re.compile(rf"(?:{_NAME})(?:[ /_-]*(?:version|versi[oó]n|commit|hash|or|id|版本|\(s\)))*", re.I)
 # A printed output, as in `ORT: [0.5, 1.0]`, and not a link to a release.
 _ARRAY = re.compile(r"(?:[\w.]{1,20}\()?\[[\[ ]{0,20}-?\d(?![^\]]{0,80}\]\()")
@@ -74,6 +75,7 @@ class _Source(IntEnum):
     SAID_TO_FAIL = auto()
     NAMED = auto()
     BARE = auto()
+    BOUND = auto()  # "after 1.5", "1.5+"
     COMMIT = auto()
     SAID_TO_WORK = auto()
 
@@ -107,8 +109,7 @@ def versions_of(
     at_a_commit = {name for source, name, _ in found if dated and source is _Source.COMMIT}
     good = [version for source, name, version in found if source is _Source.SAID_TO_WORK and name == package]
     for source, name, version in sorted(found, key=lambda one: one[0]):
-        # "Since 1.5" does not outweigh "1.5 works".
-        passed = name == package and version in good and source not in (_Source.FORM, _Source.SAID_TO_FAIL)
+        passed = name == package and version in good and source in (_Source.BOUND, _Source.SAID_TO_WORK)
         if not passed and (source < _Source.COMMIT or name not in at_a_commit):
             stated.setdefault(name, version)
     imply = runtime and runtime.mentions.implied_version
@@ -160,11 +161,12 @@ def _in_prose(clauses: Sequence[Clause], corrections: set[int], runtime: Backend
                 if re.match(series, match["version"]) and (clause.sense or match["version"].count(".") > 1):
                     found.setdefault(match.start("version"), (_Source.BARE, package_of(runtime), match))
         for at, (source, package, match) in sorted(found.items()):
-            sense = (
-                "works" if _LEFT_BEHIND.search(text[max(0, at - 40) : at]) else clause.about(match.start())
-            )
+            before = text[max(0, at - 40) : at]
+            sense = "works" if _LEFT_BEHIND.search(before) else clause.about(match.start())
             if sense == "works":
                 source = _Source.SAID_TO_WORK
+            elif sense is None and (_BOUND.search(before) or text.startswith("+", match.end("version"))):
+                source = _Source.BOUND
             elif clause.post in corrections:
                 source = _Source.CORRECTION
             elif sense == "fails" and not clause.post:  # "still fails on 1.22" replaces nothing

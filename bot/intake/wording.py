@@ -18,7 +18,7 @@ _CUE = re.compile(
     rf"(?P<works>(?:{_NOT}|\bno|\bwithout|\bnothing) (?:any |an? |such |have |has |is |see |show |this |the "
     rf"|seem to ){{0,3}}"
     r"(?:fail|crash|broke|wrong|error|problem|issue|trouble|complain|happen|occur|affect|exception|reproduc"
-    r"|bug|throw)\w*"
+    r"|bug|throw|rais|\w{1,40}(?-i:Error|Exception))\w*"
     r"|没有?(?:问题|报错)|不报错|問題(?:な|あり|は?ありま)|문제\s?없)"
     rf"|(?P<fails>{_NOT} (?:be |seem to |even )?(?:work|run|load|convert|import|compil|match|support|build"
     rf"|correct|pass|agree)\w*"

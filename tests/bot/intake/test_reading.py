@@ -265,3 +265,15 @@ def test_source_that_handles_errors_is_not_the_error():
 def test_the_release_that_worked_is_not_the_one_to_run():
     report = read(f"It worked with onnxruntime 1.17.0. On the latest it crashes.\n\n{SCRIPT}")
     assert (report.targets[0].version, report.claim.worked_on) == (None, "1.17.0")
+
+
+def test_a_slip_in_blocks_of_two_spaces_is_not_guessed():
+    code = "import onnxruntime\nfor name in 'ab':\n  onnxruntime.InferenceSession(name)\n print(name)\n"
+    assert not read(f"onnxruntime crashes.\n\n```python\n{code}```").scripts
+
+
+@pytest.mark.parametrize(
+    ("words", "tells"), [("It segfaults.", True), ("By default, assert_allclose sees zeros.", False)]
+)
+def test_a_word_of_failure_is_a_whole_word(words, tells):
+    assert read(f"# About onnxruntime\n\n{words}").tells_of_failure is tells
