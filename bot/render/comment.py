@@ -129,7 +129,7 @@ def _table(result: Result) -> str:
     runs = [run for run in result.runs if not (run.backend in stopped and _left_for_a_mac(run))]
     if len(runs) < 2 or result.subject is None:
         return ""
-    converted = {run.backend for run in runs if run.stage == "convert"}
+    converted = {run.backend for run in runs if run.pool == "cpu" and run.outcome != "not-run"}
 
     def on_a_mac(run: Run) -> bool:
         """Beside the row for its conversion, which would have the same name."""

@@ -10,7 +10,7 @@ from runners import devices
 from runners.errors import NotRun
 from runners.spec import Access
 
-NO_MAC = "it needs a Mac with Apple silicon"
+NO_MAC = "needs a Mac with Apple silicon"
 
 
 def is_mac() -> bool:
@@ -19,7 +19,7 @@ def is_mac() -> bool:
 
 def access() -> Access:
     if not is_mac() or platform.machine() != "arm64":
-        raise NotRun(NO_MAC)
+        raise NotRun(f"it {NO_MAC}")
     command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
     chip = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
     return Access(

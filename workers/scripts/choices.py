@@ -101,7 +101,7 @@ def choices(
             for name, version in versions.items()
             if release(wanted.get(name, "").partition("==")[2]) != version and pins[name] not in base
         ]
-        notes = [f"The script did not run with the reported {', '.join(others)}."] if others else []
+        notes = [f"The script ran without the reported {', '.join(others)}."] if others else []
         held_back = [bound for bound in preferred if _name(bound) not in wanted]
         notes += [
             f"The script ran with `{bound}`, which whichop prefers for this backend." for bound in held_back

@@ -55,7 +55,7 @@ def test_stated_versions_come_first_and_are_then_given_up_with_a_note():
     assert older.requirements.python == "3.7"
     assert (extras(last), tuple(one.text for one in last.deviations)) == (
         {"scipy"},
-        ("The script did not run with the reported scipy 1.5.0.",),
+        ("The script ran without the reported scipy 1.5.0.",),
     )
 
 

@@ -64,7 +64,7 @@ def test_a_pixel_shuffle_becomes_depth_to_space(tmp_path):
     (finding,) = found.findings
     assert [node.op for node in finding.culprit] == ["Reshape", "Transpose"]
     assert (finding.same_as_reported, "unconfirmed" in finding.message) == (None, True)
-    assert found.runs[0].reason.startswith("it converts")
+    assert found.runs[0].reason.startswith("it converts, and compiling it needs a Mac")
     assert [node.op_type for node in rewritten(tmp_path, found).graph.node] == ["DepthToSpace"]
 
 
