@@ -59,4 +59,8 @@ def main(arguments: argparse.Namespace) -> int:
         )
         if proof.reason:
             failed.add(pool)
+    if elsewhere := sorted(failed - {"cpu"}):
+        print()
+    for pool in elsewhere:
+        print(f"To add a machine that has what `{pool}` needs, start `whichop worker --pool {pool}` on it.")
     return int(bool(failed) if arguments.pool or arguments.backend else "cpu" in failed)

@@ -17,8 +17,8 @@ def test_a_backend_that_passes_names_its_device(capsys, monkeypatch):
 def test_a_converter_passes_on_cpu_and_not_on_the_mac_pool(capsys):
     assert main(["doctor", "--backend", "coremltools"]) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert lines[-4].split() == ["ok", "coremltools", "9.0", "conversion"]
-    assert lines[-1].split()[0] == "no"
+    assert lines[-6].split() == ["ok", "coremltools", "9.0", "conversion"]
+    assert lines[-3].split()[0] == "no"
     assert "--pool macos-arm" in lines[-1]
 
 

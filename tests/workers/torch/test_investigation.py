@@ -98,7 +98,7 @@ def test_a_cure_that_overflows_is_rejected_though_this_module_would_never_show_i
     monkeypatch.setattr(workaround, "rules_for", lambda op: rules if op == "logaddexp" else [])
     _, found = examined(guest, 1)
     assert found.workaround is None
-    assert any("`naive`" in one and "on large inputs" in one and "inf" in one for one in found.tried)
+    assert any("(naive)" in one and "on large inputs" in one and "inf" in one for one in found.tried)
 
 
 def test_values_are_checked_unless_they_are_random(guest):
@@ -121,6 +121,6 @@ def test_a_cure_that_freezes_a_dynamic_size_says_so(guest, monkeypatch):
     monkeypatch.setattr(workaround, "rules_for", lambda op: rules)
     _, found = examined(guest, 5)
     assert "return F.pdist(a)" in found.texts[found.findings[0].minimal.script]
-    assert any("`a`" in one and "on a larger size" in one for one in found.tried)
+    assert any("(a)" in one and "on a larger size" in one for one in found.tried)
     assert found.workaround.rules == ("b",)
     assert "only at the example's sizes" in found.workaround.costs[-1]
