@@ -73,7 +73,8 @@ class _Investigation:
             raise NotRun("tracing freezes a value of the example, before the backend gets the module")
         if not self.backend.tool:
             return
-        if not fault.calls:
+        # No argument excuses writing an invalid graph.
+        if not fault.calls and whole.state != "invalid-model":
             raise NotRun("none of the module's calls fails alone, so the export's arguments may be at fault")
         if whole.state == "mismatch":
             first = fault.trial or whole

@@ -12,14 +12,14 @@ class Net(torch.nn.Module):
     def forward(self, x):
         return {body}
 
-torch.onnx.export(Net(), (torch.rand(3, 2),), "net.onnx", dynamo=False, input_names=["x"], {more})
+torch.onnx.export(Net(), (torch.rand(3, 2),), "net.onnx", dynamo={dynamo}, input_names=["x"], {more})
 """
 DYNAMIC = "dynamic_axes={'x': [0]}"
 
 
-def blamed(folder, body, more=""):
+def blamed(folder, body, more="", dynamo=False):
     claim = Claim(complaint="mismatch")
-    found = prepared(folder, script=SCRIPT.format(body=body, more=more), claim=claim)
+    found = prepared(folder, script=SCRIPT.format(body=body, more=more, dynamo=dynamo), claim=claim)
     subject = next((one for one in found.subjects if one.tool), None)
     if subject is None:
         return None
@@ -46,6 +46,12 @@ def test_an_export_that_raises_is_reduced_to_its_call(tmp_path):
     assert "return a.lgamma()" in found.texts[finding.minimal.script]
 
 
+def test_an_invalid_graph_is_the_exporters_though_no_call_fails_alone(tmp_path):
+    (finding,) = blamed(tmp_path, "x.tanh().neg()", "output_names=['tanh']", dynamo=True).findings
+    assert (finding.backend, finding.kind, finding.culprit) == ("torch-onnx", "invalid-model", ())
+    assert "'tanh'" in finding.message
+
+
 def test_a_module_that_fails_by_itself_is_not_the_exporters_fault(tmp_path):
     assert blamed(tmp_path, "x @ x") is None
 
@@ -56,7 +62,7 @@ def test_a_right_graph_is_not_examined_again(tmp_path):
 
 def test_a_fault_in_capturing_the_module_does_not_stop_the_script(tmp_path):
     # Capture takes it for torch's class of that name, and asks for attributes that it lacks.
-    script = SCRIPT.format(body="x.exp()", more="").replace("Net", "ExportedProgram")
+    script = SCRIPT.format(body="x.exp()", more="", dynamo=False).replace("Net", "ExportedProgram")
     (subject,) = prepared(tmp_path, script=script).subjects
     assert (subject.kind, subject.name) == ("onnx", "net.onnx")
     assert "stopped" not in [one.kind for one in subject.deviations]

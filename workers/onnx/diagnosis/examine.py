@@ -34,6 +34,8 @@ def _invalidity(
     """What can be told before an error is reduced. Raises NotRun if made-up inputs may be the cause."""
     if violation := violations.of_the_ports(sample, error):
         return Examination(sample, outcome, invalid(violation.text, error))
+    if error and (violation := violations.of_the_names(sample, error)):
+        return Examination(sample, outcome, invalid(violation.text, error), offender=violation.units[0])
     if sample.sound or outcome.stage != "run":
         return None
     if problem := next(violations.of_nodes(sample, made_up, "run"), None):

@@ -53,6 +53,24 @@ def of_the_ports(sample: Sample, failure: Failure | None) -> Violation | None:
     return None if failure and mended and failure.shown_by(engine, mended) else Violation(text)
 
 
+def of_the_names(sample: Sample, failure: Failure) -> Violation | None:
+    """A name that two nodes write, unless it still fails once they are told apart. No cut can show it."""
+    nodes = sample.view.nodes
+    last = {name: unit for unit, node in enumerate(nodes) for name in node.output if name}
+    earlier = [(unit, x) for unit, node in enumerate(nodes) for x in node.output if last.get(x, unit) > unit]
+    if not earlier:
+        return None
+    model, current = deepcopy(sample.model), dict[str, str]()
+    for unit, node in enumerate(model.graph.node):
+        node.input[:] = [current.get(name, name) for name in node.input]
+        current |= {name: f"{name}@{unit}" if last.get(name, unit) > unit else name for name in node.output}
+        node.output[:] = [current[name] for name in node.output]
+    if failure.shown_by(sample.engine, Cut(model, sample.feeds)):
+        return None
+    unit, name = earlier[0]
+    return Violation(f"`{name}` is the output of two nodes, but a name may be defined only once", (unit,))
+
+
 def _fixed_shapes(sample: Sample) -> set[str]:
     """The tensors whose shapes follow from the model alone."""
     typed = [(each.name, each.type) for each in sample.model.graph.input]

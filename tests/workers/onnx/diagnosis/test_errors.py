@@ -153,6 +153,12 @@ def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefine
             [],
             "`ids` is declared as int64",
         ),
+        (
+            "g (float[3] x) => (float[3] y) { a = Abs(x) y = Neg(a) y = Relu(y) }",
+            {},
+            ["Neg", "Relu"],
+            "`y` is the output of two nodes",
+        ),
     ],
     ids=[
         "index",
@@ -164,6 +170,7 @@ def test_a_crash_is_the_backends_even_on_input_that_the_standard_leaves_undefine
         "no outputs",
         "opset",
         "one input",
+        "a name twice",
     ],
 )
 def test_an_invalid_model_is_the_reporters_bug(warm, text, feeds, culprit, words):
