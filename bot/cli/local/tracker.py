@@ -20,7 +20,7 @@ COMMENT_PAGES = 3
 PAGE_SIZE = 100
 SECONDS = 30
 _CAUSES = {
-    401: "GitHub refused the token in GH_TOKEN or GITHUB_TOKEN",
+    401: "GitHub wants a valid token in GH_TOKEN or GITHUB_TOKEN",
     403: "GitHub refused, perhaps for its rate limit: set GH_TOKEN, or wait",
     404: "there is no such {kind}, or it is private: set GH_TOKEN",
     410: "it was deleted",
