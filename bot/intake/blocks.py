@@ -93,6 +93,8 @@ _LABELS: dict[str, BlockKind] = dict.fromkeys(
     ("js", "javascript", "ts", "typescript", "html", "jsx"), "javascript"
 )
 _FOREIGN_LABELS = ("c", "cpp", "c++", "cs", "csharp", "c#", "java", "objc", "rust")
+# People paste several lines between the marks of a form's bold heading.
+_BOLD = re.compile(r"^\*\*(\w(?:[^*]|\*(?!\*))*+)(?<=\S)\*\*$", re.M)
 # A line this long with headings or fences inside it is a page that has lost its line breaks.
 _FLATTENED = 400
 
@@ -264,6 +266,7 @@ def _language(text: str) -> BlockKind | None:
 def _unfenced(text: str) -> Iterator[Block]:
     text = re.sub(r"^> ?(?!>)", "", _WITHDRAWN.sub("", text), flags=re.M)
     text = _OPENING_TICKS.sub("", text)
+    text = _BOLD.sub(lambda bold: bold[1] if "\n" in bold[1] else bold[0], text)
     start = 0
     for model in _MODEL_START.finditer(text):
         yield from _mixed(text[start : model.start()])
