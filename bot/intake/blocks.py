@@ -94,7 +94,7 @@ _LABELS: dict[str, BlockKind] = dict.fromkeys(
 )
 _FOREIGN_LABELS = ("c", "cpp", "c++", "cs", "csharp", "c#", "java", "objc", "rust")
 # People paste several lines between the marks of a form's bold heading.
-_BOLD = re.compile(r"^\*\*(\w(?:[^*]|\*(?!\*))*+)(?<=\S)\*\*$", re.M)
+_BOLD = re.compile(r"^\*\*(\w(?:[^*]|\*(?!\*))*)(?<=\S)\*\*$", re.M)
 # A line this long with headings or fences inside it is a page that has lost its line breaks.
 _FLATTENED = 400
 
