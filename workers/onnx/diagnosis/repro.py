@@ -56,6 +56,7 @@ def _text(engine: Engine, failure: Failure, cut: Cut) -> tuple[str, str] | None:
         sample.tolerance,
         engine.dirty_runs,
         warning,
+        whole=failure.or_wrong_values,  # No run shows where a stray write will leave them.
     )
 
 

@@ -194,20 +194,22 @@ def _model(model: onnx.ModelProto) -> str:
     return f"graph = {_graph(model.graph)}\nmodel = {_call('helper.make_model', arguments)}"
 
 
-def _checks(output: str, expected: Any, actual: Any, tolerance: Tolerance, spread: int = 0) -> list[str]:
+def _checks(
+    output: str, expected: Any, actual: Any, tolerance: Tolerance, spread: int = 0, whole: bool = False
+) -> list[str]:
     if isinstance(expected, list | dict):
         keys = list(expected) if isinstance(expected, dict) else range(len(expected))
         alike = type(actual) is type(expected) and len(actual) == len(expected)
         lines = [f"assert len({output}) == {len(expected)}"]
         for key in keys:
             theirs = (actual.get(key) if isinstance(actual, dict) else actual[key]) if alike else None
-            lines += _checks(f"{output}[{key!r}]", expected[key], theirs, tolerance, spread)
+            lines += _checks(f"{output}[{key!r}]", expected[key], theirs, tolerance, spread, whole)
         return lines
     if expected is None:
         return [f"assert {output} is None"]
     expected, more = np.asarray(expected), []
     bounds = tolerance.bounds(expected)
-    if expected.size > (LITERAL if spread else LITERAL // 4):
+    if not whole and expected.size > (LITERAL if spread else LITERAL // 4):
         alike = isinstance(actual, np.ndarray) and (actual.shape, actual.dtype) == (
             expected.shape,
             expected.dtype,
@@ -234,10 +236,12 @@ def script(
     tolerance: Tolerance,
     dirty_runs: int = 0,
     warning: str = "",
+    whole: bool = False,
 ) -> str:
     """`backend` is source that defines `run(model, feeds)`.
 
-    The outputs in `expected` are compared, and the log must not hold the words in `warning`.
+    The outputs in `expected` are compared, and the log must not hold the words in `warning`. Of a large
+    output only the values that are furthest from `actual` are, unless `whole`.
     """
     lines = [_model(cut.model), f"feeds = {_value(cut.feeds)}"]
     if dirty_runs:
@@ -251,7 +255,7 @@ def script(
         lines.append("outputs = run(model, feeds)")
     for index, name in enumerate(output.name for output in cut.model.graph.output):
         if name in expected:
-            lines += _checks(f"outputs[{index}]", expected[name], actual.get(name), tolerance)
+            lines += _checks(f"outputs[{index}]", expected[name], actual.get(name), tolerance, whole=whole)
     body = "\n".join(lines if expected or warning else [*lines, "print(outputs)"])
     return _file(heading, backend, body)
 
