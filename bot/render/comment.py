@@ -144,7 +144,9 @@ def _table(result: Result) -> str:
         else:
             rows.append([name, _outcome(run)])
     if absent:
-        rows.append(["; ".join(map(", ".join, absent.values())), f"not run: {'; '.join(absent)}"])
+        rows.append(
+            ["; ".join(map(", ".join, absent.values())), "; ".join(f"not run: {why}" for why in absent)]
+        )
     return table(["Backend", "Result"], rows)
 
 
